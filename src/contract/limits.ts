@@ -1,0 +1,58 @@
+import { HcomdError } from './errors.js'
+
+const KiB = 1024
+const MiB = 1024 * KiB
+
+/** Every published limit. `GET /v1/limits` serves them and docs/errors-and-limits.md explains them. */
+export const limits = {
+  worldSize: 256,
+  nameCharacters: 127,
+  catalogEntriesPerKind: 1024,
+
+  jsonBodyBytes: 64 * MiB,
+  binaryBodyBytes: 256 * MiB,
+  replyBytes: 1024 * MiB,
+  jsonReplyValues: 2 ** 25,
+  bodyBytesInFlight: 1024 * MiB,
+  bodyIdleMs: 30_000,
+  peerCallMs: 60_000,
+  drainMs: 10_000,
+
+  dim: 65_536,
+  rowsPerShard: 4_000_000_000,
+  keysPerRequest: 2 ** 20,
+  stringKeyBytes: 16 * KiB,
+  lookupsPerCall: 1024,
+  scanRows: 100_000,
+  tableLeaseMs: 3_600_000,
+  idempotencyKeyCharacters: 255,
+  idempotencyMs: 3_600_000,
+
+  jobTimeoutMs: 3_600_000,
+  queuedJobs: 1024,
+  jobHistory: 1000,
+  jobHistoryOutputBytes: 64 * MiB,
+  inlineValues: 2 ** 20,
+  transferItems: 65_536,
+  failedJoinMs: 60_000,
+  fusedTensors: 4096,
+  fusionSegments: 8,
+
+  eventHistory: 4096,
+  socketUnsentBytes: 4 * MiB,
+  rpcInFlight: 256,
+
+  messageBytes: 16 * MiB,
+  mailboxBytes: 256 * MiB,
+  messageCreditsPerTag: 64,
+  messageTag: 2 ** 30 - 1,
+} as const
+
+/** Refuses `actual` of `what` when it is past the named limit. */
+export function requireWithin(limit: keyof typeof limits, actual: number, what: string): void {
+  if (actual <= limits[limit]) return
+  throw new HcomdError(
+    'TOO_LARGE',
+    `${actual} ${what} are past the limit of ${limits[limit]} (${limit}); send less at a time`,
+  )
+}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -69,6 +70,7 @@ class Heap : public std::enable_shared_from_this<Heap> {
   friend class Block;
   Address reserve(uint64_t bytes);
   void commit(Address begin, Address end);
+  void zero(Address begin, Address end, bool discard);
   void free(Address address, uint64_t bytes);
 
   const uint64_t limitBytes_;
@@ -80,7 +82,7 @@ class Heap : public std::enable_shared_from_this<Heap> {
   std::map<Address, uint64_t> freeRanges_;
   uint64_t usedBytes_ = 0;
   Address highWater_ = kDirectoryBytes;
-  bool keepPages_ = false;
+  std::atomic<bool> keepPages_ = false;
 };
 
 }  // namespace hcomd

@@ -9,6 +9,9 @@ namespace hcomd {
 
 inline constexpr uint64_t kHugePageBytes = 2 << 20;
 
+constexpr uint64_t roundDown(uint64_t value, uint64_t unit) { return value / unit * unit; }
+constexpr uint64_t roundUp(uint64_t value, uint64_t unit) { return roundDown(value + unit - 1, unit); }
+
 // A mapped memfd. Unlike a file in /dev/shm it has no size cap in containers and goes with its processes.
 class SharedFile {
  public:
@@ -27,8 +30,11 @@ class SharedFile {
 
  private:
   void map(uint64_t bytes, uint64_t writableBytes);
+  void dispose();
+  [[noreturn]] void fail(const std::string& action);
 
   int descriptor_;
+  std::span<std::byte> reservation_;
   std::span<std::byte> bytes_;
 };
 

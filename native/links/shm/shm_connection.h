@@ -1,0 +1,66 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "links/link.h"
+#include "links/shm/board.h"
+
+namespace hcomd::shm {
+
+class ShmConnection : public Connection, public std::enable_shared_from_this<ShmConnection> {
+ public:
+  ShmConnection(LinkHost host, std::shared_ptr<SharedFile> ownBoard, Rank peer, Epoch epoch,
+                const std::string& address);
+
+  void send(OutgoingMessage message) override;
+  std::unique_ptr<Lane> openLane(uint64_t job, const Deadline& deadline) override;
+  std::span<const std::byte> leasedHeap() const override;
+  void renewLease(Clock::duration length) override;
+  bool sharesMemory() const override { return true; }
+  void close() override;
+
+  // Moves what it can in both directions, and says whether anything moved. Link thread only.
+  bool pump();
+
+ private:
+  friend class ShmLane;
+
+  struct PeerFiles {
+    std::string boardPath;
+    std::string heapPath;
+    uint64_t nonce = 0;
+  };
+  static PeerFiles parse(const std::string& address);
+  ShmConnection(LinkHost host, std::shared_ptr<SharedFile> ownBoard, Rank peer, Epoch epoch,
+                const PeerFiles& address);
+
+  // Call after reading the peer's outbox or heap: whether what was read belongs to this connection.
+  bool peerIsCurrent() const;
+  bool pumpOut();
+  bool pumpIn();
+  bool readInto(std::span<std::byte> target, uint64_t written);
+
+  const LinkHost host_;
+  const std::shared_ptr<SharedFile> ownBoardFile_;
+  const SharedFile peerBoardFile_;
+  const SharedFile peerHeap_;
+  Board& ownBoard_;
+  Board& peerBoard_;
+  Outbox& outbox_;
+  const Outbox& inbox_;
+  std::atomic<Clock::time_point> leaseEnd_{};
+
+  // Held for every write to `outbox_`, which the next connection to this peer takes over after close().
+  std::mutex outboxMutex_;
+  std::deque<OutgoingMessage> unsent_;
+  uint64_t frontSentBytes_ = 0;
+
+  uint64_t consumed_ = 0;
+  // Until `incoming_` has its data, the length prefix is being read into its size.
+  IncomingMessage incoming_;
+  uint64_t filledBytes_ = 0;
+};
+
+}  // namespace hcomd::shm

@@ -1,0 +1,104 @@
+#include "links/shm/shm_lane.h"
+
+namespace hcomd::shm {
+
+template <typename Change>
+bool ShmLane::tryPost(const Change& change) {
+  const std::lock_guard lock(connection_->outboxMutex_);
+  if (connection_->closed()) return false;
+  change();
+  connection_->peerBoard_.laneBell.ring();
+  return true;
+}
+
+template <typename Change>
+void ShmLane::post(const Change& change) {
+  if (!tryPost(change)) throw unavailable(connection_->peer());
+}
+
+ShmLane::ShmLane(std::shared_ptr<ShmConnection> connection, uint64_t job, const Deadline& deadline)
+    : connection_(std::move(connection)),
+      job_(job),
+      deadline_(deadline),
+      ours_(connection_->outbox_.lane),
+      theirs_(connection_->inbox_.lane) {
+  post([&] {
+    ours_.job = kNoJob;
+    ours_.offered = 0;
+    ours_.released = 0;
+    ours_.job = job_;
+  });
+}
+
+// What is posted stays after a clean end, as the peer may not have seen the last release yet.
+ShmLane::~ShmLane() {
+  if (settled_ < offered_) tryPost([&] { ours_.job = job_ | kWithdrawn; });
+}
+
+uint64_t ShmLane::awaitPeerCount(const std::atomic<uint64_t>& count, uint64_t least) {
+  Bell& bell = connection_->ownBoard_.laneBell;
+  const auto isThisJob = [&] { return connection_->peerIsCurrent() && (theirs_.job & ~kWithdrawn) == job_; };
+  while (true) {
+    const uint32_t rings = bell.rings();
+    if (isThisJob()) {
+      const uint64_t reached = count;
+      if (reached >= least && isThisJob()) return reached;
+    }
+    if (connection_->closed()) throw unavailable(connection_->peer());
+    deadline_.check(connection_->peer());
+    if (!bell.ringsSoon(rings)) bell.sleep(rings, Deadline::kPollInterval);
+  }
+}
+
+void ShmLane::requireStillOffered() const {
+  if (!connection_->peerIsCurrent() || connection_->closed()) throw unavailable(connection_->peer());
+  if (theirs_.job != job_)
+    throw Error(code::kCancelled, text("rank ", connection_->peer(), " gave up the job"));
+}
+
+void ShmLane::offer(std::span<const std::byte> block) {
+  const auto heap = connection_->host_.heap->bytes();
+  const Address address =
+      reinterpret_cast<uintptr_t>(block.data()) - reinterpret_cast<uintptr_t>(heap.data());
+  if (!fits(address, block.size(), heap.size()))
+    throw Error(code::kInternal, "offered a block outside the heap");
+  settle(kWindow - 1);
+  post([&] {
+    Offer& slot = ours_.offers[offered_ % kWindow];
+    slot.address.store(address, std::memory_order_relaxed);
+    slot.bytes.store(block.size(), std::memory_order_relaxed);
+    ours_.offered = ++offered_;
+  });
+}
+
+void ShmLane::settle(size_t outstanding) {
+  if (offered_ - settled_ > outstanding) settled_ = awaitPeerCount(theirs_.released, offered_ - outstanding);
+}
+
+void ShmLane::expect(std::span<std::byte> landing) { expectedBytes_.push_back(landing.size()); }
+
+std::span<const std::byte> ShmLane::take() {
+  if (expectedBytes_.empty()) throw Error(code::kInternal, "took a block that was not expected");
+  awaitPeerCount(theirs_.offered, taken_ + 1);
+  const Offer& slot = theirs_.offers[taken_++ % kWindow];
+  const Address address = slot.address;
+  const uint64_t bytes = slot.bytes;
+  requireStillOffered();
+
+  const auto heap = connection_->peerHeap_.bytes();
+  if (bytes != expectedBytes_.front() || !fits(address, bytes, heap.size())) {
+    throw Error(code::kMismatch,
+                text("rank ", connection_->peer(), " offered ", bytes, " bytes where ",
+                     expectedBytes_.front(), " were expected"),
+                {connection_->peer()});
+  }
+  expectedBytes_.pop_front();
+  return heap.subspan(address, bytes);
+}
+
+void ShmLane::release() {
+  requireStillOffered();
+  post([&] { ours_.released++; });
+}
+
+}  // namespace hcomd::shm

@@ -1,0 +1,6 @@
+#!/bin/sh
+# The native core's tests under AddressSanitizer with UndefinedBehaviorSanitizer, then ThreadSanitizer.
+set -eu
+
+make -s -f test/native/Makefile -j"$(nproc)" SANITIZE=address,undefined
+make -s -f test/native/Makefile -j"$(nproc)" SANITIZE=thread

@@ -1,0 +1,8 @@
+// What `import ... from 'hcomd'` gives. Nothing here loads the addon.
+export { HcomdError } from '../contract/errors.js'
+export type { ErrorCode } from '../contract/errors.js'
+export { Client } from './client.js'
+export type { LookupOptions, LookupResult, Table, WriteOptions } from './table.js'
+export type { Keys, Rows, Vectors } from './tensors.js'
+export type { ClientOptions } from './transport.js'
+export type { ClusterInfo, TableDefinition, TableInfo } from './types.js'

@@ -102,6 +102,8 @@ struct LinkHost {
   std::function<void(Rank peer, Epoch epoch, IncomingMessage message)> onMessage;
   // The link itself found the connection broken, and has closed it.
   std::function<void(Rank peer, Epoch epoch, const std::string& reason)> onBroken;
+  // The numeric IP address at which other servers reach this rank. A network link uses only its interface.
+  std::string hostAddress = "127.0.0.1";
 };
 
 // One kind of transport, serving all the peers that are reached by it. It outlives its connections' lanes.

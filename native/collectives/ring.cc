@@ -1,0 +1,40 @@
+// Ring: shares travel from neighbour to neighbour. Each phase is n-1 steps of B/n, the least traffic there
+// can be, on one connection each way. The runner pipelines it: one slice is reduced while the next arrives.
+// For large messages between servers. Partial sums of 16-bit floats travel at twice their size.
+#include "collectives/algorithms.h"
+
+namespace hcomd {
+namespace {
+
+void reduceScatter(Schedule& schedule, const Reducer& reducer, const Pieces& shares, Memory result) {
+  const Team& team = schedule.team();
+  Memory outgoing = shares[team.behind(1)];
+  for (size_t step = 1; step < team.size(); step++) {
+    schedule.nextStep();
+    schedule.send(team.ahead(1), outgoing);
+
+    const Memory share = shares[team.behind(step + 1)];
+    const bool partial = step > 1;
+    const std::vector sources = {
+        schedule.incoming(team.behind(1), partial ? reducer.partialBytes(share) : share.bytes, partial),
+        schedule.own(share)};
+    if (step + 1 == team.size()) return reducer.conclude(schedule, sources, result);
+    outgoing = schedule.scratch(reducer.partialBytes(share));
+    reducer.accumulate(schedule, sources, outgoing);
+  }
+}
+
+void allGather(Schedule& schedule, const Pieces& shares) {
+  const Team& team = schedule.team();
+  for (size_t step = 1; step < team.size(); step++) {
+    schedule.nextStep();
+    schedule.send(team.ahead(1), shares[team.behind(step - 1)]);
+    schedule.receive(team.behind(1), shares[team.behind(step)]);
+  }
+}
+
+}  // namespace
+
+Phases ringPhases() { return {reduceScatter, allGather}; }
+
+}  // namespace hcomd

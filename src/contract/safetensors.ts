@@ -37,7 +37,7 @@ export interface Safetensors {
 
 const utf8 = new TextDecoder('utf-8', { fatal: true })
 
-function isRecord(value: unknown): value is Record<string, unknown> {
+export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 

@@ -6,6 +6,7 @@ const MiB = 1024 * KiB
 /** Every published limit. `GET /v1/limits` serves them and docs/errors-and-limits.md explains them. */
 export const limits = {
   worldSize: 256,
+  rankTableBytes: 64 * MiB,
   nameCharacters: 127,
   catalogEntriesPerKind: 1024,
 

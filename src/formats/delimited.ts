@@ -53,6 +53,15 @@ async function* readRecords(file: InputFile, delimiter: Delimiter): AsyncGenerat
       const [key = '', ...rest] = record
       const cells = rest.map((cell) => unquote(cell.trim()))
       while (cells.at(-1) === '') cells.pop()
+      if (
+        !quoting &&
+        /^"(?!.*"$)/.test(key) &&
+        parseNumber(cells[0]?.replace(',', '.') ?? '') === undefined
+      ) {
+        throw file.error(
+          `line ${line} quotes a tab or a line break, which TSV cannot hold; save the file as CSV`,
+        )
+      }
       if (cells.length > 0 || /[^ \t]/.test(key)) yield { line, key: quoting ? key : unquote(key), cells }
     }
   } catch (error) {

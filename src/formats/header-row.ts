@@ -66,7 +66,7 @@ export function findFirstRow(
   if (keyType !== 'string' && rows.filter(({ key }) => isFraction(key)).length > rows.length / 2) {
     throw file.error(
       `line ${first.line} starts with ${quote(first.key)}, so the rows seem to have no keys; ` +
-        'add a first column of keys, or pass --key-type string if these are the keys',
+        'put words or ids (12, not 12.0) in the first column, or pass --key-type string if these are the keys',
     )
   }
   if (headerRows > 0) notify(`the rows start at line ${first.line}; what is above is taken as a header`)

@@ -7,7 +7,7 @@ import { PREVIEW_ROWS, type PreviewRow, findFirstRow } from './header-row.js'
 import type { InputFile } from './input-file.js'
 import { type KeyedRow, keyedSource } from './keyed-rows.js'
 import { decodeKey, isIntegerKey } from './keys.js'
-import { MAX_LINE_BYTES, takeFirst } from './lines.js'
+import { MAX_LINE_BYTES, readLines, takeFirst } from './lines.js'
 import type { Notify, ReadOptions, RowSource, TextKeyType } from './rows.js'
 
 /** Of equally likely ones the first wins, since a comma may be a decimal mark. */
@@ -115,15 +115,17 @@ async function* rowsFrom(
   }
 }
 
-/** Reads on until a key is a word, which for a file of ids is one pass over it all. */
+/** Reads on until a key is a word. For a file of ids that is a whole pass, so it looks only at line starts. */
 async function findKeyType(
   file: InputFile,
   delimiter: Delimiter,
   firstLine: number,
   notify: Notify,
 ): Promise<TextKeyType> {
-  for await (const { line, key } of readRecords(file, delimiter)) {
-    if (line < firstLine || isIntegerKey(key)) continue
+  for await (const { number: line, bytes } of readLines(file)) {
+    const end = bytes.indexOf(delimiter)
+    const key = unquote(bytes.toString('latin1', 0, end < 0 ? bytes.length : end))
+    if (line < firstLine || /^ *$/.test(key) || isIntegerKey(key)) continue
     if (line > firstLine) notify(`the key on line ${line} is not an integer, so all keys are strings`)
     return 'string'
   }

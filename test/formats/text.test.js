@@ -81,6 +81,7 @@ t.test('a column of integers is uint64 ids, unless told otherwise', async (t) =>
     [0n, [3]],
   ])
   t.equal((await rowsOf(ids, { keyType: 'string' }))[1][0], '-2')
+  t.match(await load('"7",1\r\n,\r\n\r\n8,2'), { keyType: 'uint64', notices: { length: 0 } })
   t.match(await load('7,1\n007,2\n'), { keyType: 'string', notices: [/line 2 is not an integer/] })
   t.match(await load('18446744073709551616,1\n'), { keyType: 'string' })
   t.strictSame(await rowsOf('1 1\n7 0.5\n', { keyType: 'uint64' }), [[7n, [0.5]]])

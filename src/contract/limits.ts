@@ -20,7 +20,7 @@ export const limits = {
   drainMs: 10_000,
 
   dim: 65_536,
-  rowsPerShard: 4_000_000_000,
+  rowsPerShard: 2_000_000_000,
   keysPerRequest: 2 ** 20,
   stringKeyBytes: 16 * KiB,
   lookupsPerCall: 1024,

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <napi.h>
+
+// Each is in the file of that name, and typed in the file of that name in src/addon.
+namespace hcomd::binding {
+
+void exportRuntime(Napi::Object exports);
+void exportMemory(Napi::Object exports);
+void exportFloats(Napi::Object exports);
+void exportTables(Napi::Object exports);
+void exportShards(Napi::Object exports);
+
+}  // namespace hcomd::binding

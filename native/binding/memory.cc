@@ -1,0 +1,45 @@
+#include <algorithm>
+
+#include "binding/calls.h"
+#include "binding/exports.h"
+#include "binding/runtime.h"
+#include "binding/values.h"
+
+namespace hcomd::binding {
+namespace {
+
+Napi::Value usedBytes(const Arguments& arguments) {
+  return toNumber(arguments.Env(), unwrap<Runtime>(arguments[0])->host.heap->usedBytes());
+}
+
+Napi::Value allocate(const Arguments& arguments) {
+  // Committing pages costs far more than copying them.
+  constexpr uint64_t kQuickBytes = 128 << 10;
+  const uint64_t bytes = toUnsigned(arguments[1]);
+  return run(arguments, bytes <= kQuickBytes, [heap = unwrap<Runtime>(arguments[0])->host.heap, bytes] {
+    return [block = heap->allocate(bytes)](Napi::Env env) { return wrap(env, block); };
+  });
+}
+
+template <bool kIntoBlock>
+Napi::Value copy(const Arguments& arguments) {
+  const auto block = unwrap<Block>(arguments[0]);
+  const auto buffer = toBytes(arguments[2]);
+  const auto range = block->range(toUnsigned(arguments[1]), buffer.size());
+  return run(arguments, buffer.size() <= kInlineBytes, [block, range, buffer] {
+    std::copy_n(kIntoBlock ? buffer.data() : range.data(), range.size(),
+                kIntoBlock ? range.data() : buffer.data());
+    return finishWithNothing;
+  });
+}
+
+}  // namespace
+
+void exportMemory(Napi::Object exports) {
+  define(exports, "usedBytes", usedBytes);
+  define(exports, "allocate", allocate);
+  define(exports, "readBlock", copy<false>);
+  define(exports, "writeBlock", copy<true>);
+}
+
+}  // namespace hcomd::binding

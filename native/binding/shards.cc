@@ -1,0 +1,120 @@
+#include "binding/calls.h"
+#include "binding/exports.h"
+#include "binding/tables.h"
+#include "tables/write_group.h"
+
+namespace hcomd::binding {
+namespace {
+
+// Runs inline only what is small and finds no task at the shard, so the event loop never waits for its lock.
+// Tasks hold the only other references to it.
+template <typename Work>
+Napi::Value runOnShard(const Arguments& arguments, const std::shared_ptr<Shard>& shard, bool small,
+                       Work work) {
+  constexpr long kHandleAndCaller = 2;
+  const bool quick = small && shard.use_count() == kHandleAndCaller;
+  return run(arguments, quick, [shard, work = std::move(work)] { return work(*shard); });
+}
+
+bool isSmall(const Shard& shard, size_t keys) {
+  return keys * std::max<size_t>(shard.shape().rowBytes(), 256) <= kInlineBytes / 2;
+}
+
+Napi::Value createShard(const Arguments& arguments) {
+  const auto table = unwrap<TableOnRank>(arguments[0]);
+  const LinkHost& host = table->runtime->host;
+  return run(arguments, false, [heap = host.heap, rank = host.rank, shape = table->shape] {
+    return [shard = std::make_shared<Shard>(heap, shape, rank)](Napi::Env env) { return wrap(env, shard); };
+  });
+}
+
+Napi::Value shardSize(const Arguments& arguments) {
+  const auto shard = unwrap<Shard>(arguments[0]);
+  auto size = Napi::Object::New(arguments.Env());
+  size.Set("rowCount", toNumber(arguments.Env(), shard->rowCount()));
+  size.Set("bytes", toNumber(arguments.Env(), shard->heapBytes()));
+  return size;
+}
+
+Napi::Value reserveRows(const Arguments& arguments) {
+  return runOnShard(arguments, unwrap<Shard>(arguments[0]), false,
+                    [rows = toUnsigned(arguments[1])](Shard& shard) {
+                      shard.reserve({.rows = rows});
+                      return finishWithNothing;
+                    });
+}
+
+Write toWrite(const TableShape& shape, Napi::Value value) {
+  const auto write = value.As<Napi::Object>();
+  return {parseName<WriteKind>(kWriteKindNames, toString(write.Get("kind"))),
+          toKeys(shape, write.Get("keys")), toBytes(write.Get("rows"))};
+}
+
+Napi::Value prepare(const Arguments& arguments) {
+  const auto shard = unwrap<Shard>(arguments[0]);
+  const auto array = arguments[1].As<Napi::Array>();
+  std::vector<Write> writes;
+  size_t keys = 0;
+  for (uint32_t i = 0; i < array.Length(); i++)
+    keys += writes.emplace_back(toWrite(shard->shape(), array.Get(i))).keys.count();
+  const bool small = isSmall(*shard, keys) && shard->hasRoomForRows(keys);
+  return runOnShard(arguments, shard, small, [writes = std::move(writes)](Shard& shard) {
+    return [results = prepareWrites(shard, writes)](Napi::Env env) mutable -> Napi::Value {
+      auto rows = Napi::Array::New(env, results.size());
+      for (uint32_t i = 0; i < results.size(); i++) rows.Set(i, toBuffer(env, std::move(results[i])));
+      return rows;
+    };
+  });
+}
+
+Napi::Value apply(const Arguments& arguments) {
+  const auto shard = unwrap<Shard>(arguments[0]);
+  const Write write = toWrite(shard->shape(), arguments[1]);
+  return runOnShard(arguments, shard, isSmall(*shard, write.keys.count()), [write](Shard& shard) {
+    size_t affected = write.keys.count();
+    if (write.kind == WriteKind::kDelete) {
+      affected = shard.erase(write.keys);
+    } else {
+      shard.set(write.keys, write.rows);
+    }
+    return [affected](Napi::Env env) -> Napi::Value { return toNumber(env, affected); };
+  });
+}
+
+Napi::Value answer(const Arguments& arguments) {
+  const auto shard = unwrap<Shard>(arguments[0]);
+  const Keys keys = toKeys(shard->shape(), arguments[1]);
+  return runOnShard(arguments, shard, isSmall(*shard, keys.count()),
+                    [keys, output = toBytes(arguments[2])](Shard& shard) {
+                      shard.requireOwned(keys);
+                      shard.answer(keys, output);
+                      return finishWithNothing;
+                    });
+}
+
+Napi::Value scan(const Arguments& arguments) {
+  const uint64_t position = toUnsigned(arguments[1]);
+  const size_t mostRows = toUnsigned(arguments[2]);
+  const size_t mostBytes = toUnsigned(arguments[3]);
+  return runOnShard(arguments, unwrap<Shard>(arguments[0]), false, [=](Shard& shard) {
+    return [page = shard.scan(position, mostRows, mostBytes)](Napi::Env env) mutable -> Napi::Value {
+      auto object = toJs(env, std::move(page.batch));
+      if (page.next) object.Set("next", toNumber(env, *page.next));
+      return object;
+    };
+  });
+}
+
+}  // namespace
+
+void exportShards(Napi::Object exports) {
+  define(exports, "createShard", createShard);
+  define(exports, "shardSize", shardSize);
+  define(exports, "reserveRows", reserveRows);
+  define(exports, "prepareWrites", prepare);
+  define(exports, "applyWrite", apply);
+  define(exports, "answerLookup", answer);
+  define(exports, "scanShard", scan);
+}
+
+}  // namespace hcomd::binding

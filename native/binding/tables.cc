@@ -1,0 +1,100 @@
+#include "binding/tables.h"
+
+#include "binding/calls.h"
+#include "binding/exports.h"
+#include "tables/lookup.h"
+
+namespace hcomd::binding {
+
+Keys toKeys(const TableShape& shape, Napi::Value value) {
+  const auto keys = value.As<Napi::Object>();
+  return {shape, toUnsigned(keys.Get("count")), toBytes(keys.Get("bytes"))};
+}
+
+Napi::Object toJs(Napi::Env env, Batch batch) {
+  auto keys = Napi::Object::New(env);
+  keys.Set("count", toNumber(env, batch.count));
+  keys.Set("bytes", toBuffer(env, std::move(batch.keys)));
+  auto object = Napi::Object::New(env);
+  object.Set("keys", keys);
+  object.Set("rows", toBuffer(env, std::move(batch.rows)));
+  return object;
+}
+
+namespace {
+
+Napi::Value createTable(const Arguments& arguments) {
+  const auto runtime = unwrap<Runtime>(arguments[0]);
+  const auto definition = arguments[2].As<Napi::Object>();
+  const TableShape shape{
+      .id = std::stoull(toString(arguments[1]), nullptr, 16),
+      .keyType = parseName<KeyType>(kKeyTypeNames, toString(definition.Get("keyType"))),
+      .dtype = parseDtype(toString(definition.Get("dtype"))),
+      .dim = static_cast<uint32_t>(toUnsigned(definition.Get("dim"))),
+      .rows = definition.Get("rows").IsUndefined() ? 0 : toUnsigned(definition.Get("rows")),
+      .worldSize = runtime->host.worldSize,
+  };
+  return wrap(arguments.Env(), std::make_shared<TableOnRank>(TableOnRank{runtime, shape}));
+}
+
+Napi::Value split(const Arguments& arguments) {
+  const TableShape shape = unwrap<TableOnRank>(arguments[0])->shape;
+  const Keys keys = toKeys(shape, arguments[1]);
+  const auto rows = toBytes(arguments[2]);
+  return run(arguments, keys.byteLength() * 8 + rows.size() <= kInlineBytes, [=] {
+    return [batches = splitByOwner(shape, keys, rows)](Napi::Env env) mutable -> Napi::Value {
+      auto array = Napi::Array::New(env, batches.size());
+      for (uint32_t rank = 0; rank < batches.size(); rank++)
+        array.Set(rank, toJs(env, std::move(batches[rank])));
+      return array;
+    };
+  });
+}
+
+std::optional<Pooling> toPooling(Napi::Value value) {
+  if (value.IsUndefined()) return std::nullopt;
+  const auto pooling = value.As<Napi::Object>();
+  return Pooling{parseName<PoolingMode>(kPoolingModeNames, toString(pooling.Get("mode"))),
+                 toElements<uint32_t>(pooling.Get("offsets")), toElements<float>(pooling.Get("weights"))};
+}
+
+// (table, keys, pooling, answers, output, found)
+Napi::Value lookUp(const Arguments& arguments) {
+  const auto table = unwrap<TableOnRank>(arguments[0]);
+  const TableShape& shape = table->shape;
+  Lookup lookup{shape, toKeys(shape, arguments[1]), toPooling(arguments[2]),
+                {},    toBytes(arguments[4]),       toBytes(arguments[5])};
+  lookup.answers.resize(shape.worldSize);
+  for (Rank rank = 0; arguments[3].IsArray() && rank < shape.worldSize; rank++) {
+    lookup.answers[rank] = toBytes(arguments[3].As<Napi::Array>().Get(rank));
+  }
+
+  const Runtime& runtime = *table->runtime;
+  // Even the shortest row costs a cache line.
+  const bool quick =
+      lookup.keys.count() * std::max<size_t>(shape.rowBytes(), 256) + lookup.output.size() / 2 <=
+      kInlineBytes;
+  return run(arguments, quick,
+             [lookup = std::move(lookup), self = runtime.host.rank, heap = runtime.host.heap,
+              connections = runtime.connections] {
+               LookupResult result = runLookup(lookup, [&](Rank rank) -> std::span<const std::byte> {
+                 if (rank == self) return heap->bytes();
+                 const auto& connection = (*connections)[rank];
+                 return connection ? connection->leasedHeap() : std::span<const std::byte>();
+               });
+               return [result = std::move(result)](Napi::Env env) -> Napi::Value {
+                 if (!result.ask.empty()) return toArray(env, result.ask);
+                 return result.firstMissing ? toNumber(env, *result.firstMissing) : env.Undefined();
+               };
+             });
+}
+
+}  // namespace
+
+void exportTables(Napi::Object exports) {
+  define(exports, "createTable", createTable);
+  define(exports, "splitByOwner", split);
+  define(exports, "lookUp", lookUp);
+}
+
+}  // namespace hcomd::binding

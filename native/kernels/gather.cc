@@ -1,0 +1,104 @@
+#include "kernels/gather.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "kernels/convert.h"
+#include "kernels/cpu.h"
+#include "kernels/unaligned.h"
+
+namespace hcomd {
+namespace {
+
+// Keeps about as many cache lines on their way as a core has room for. The hardware fetches the rest of a
+// long row by itself.
+class RowPrefetcher {
+ public:
+  RowPrefetcher(RowPointers rows, size_t rowBytes)
+      : rows_(rows), bytes_(std::min<size_t>(rowBytes, 512)), distance_(std::min<size_t>(4096 / bytes_, 32)) {
+    for (size_t i = 0; i < distance_; i++) fetch(i);
+  }
+
+  void aheadOf(size_t row) const { fetch(row + distance_); }
+
+ private:
+  void fetch(size_t row) const {
+    if (row >= rows_.size() || rows_[row] == nullptr) return;
+    for (size_t offset = 0; offset < bytes_; offset += 64) __builtin_prefetch(rows_[row] + offset);
+    __builtin_prefetch(rows_[row] + bytes_ - 1);
+  }
+
+  RowPointers rows_;
+  size_t bytes_;
+  size_t distance_;
+};
+
+// Inlined into each caller, and so vectorised for that caller's instruction set.
+[[gnu::always_inline]] inline void pool(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling,
+                                        float* output) {
+  const RowPrefetcher prefetcher(rows, dim * sizeOf(dtype));
+  std::vector<float> widened(dim);
+  for (size_t bag = 0; bag + 1 < pooling.offsets.size(); bag++) {
+    float* __restrict pooled = output + bag * dim;
+    const size_t begin = pooling.offsets[bag];
+    const size_t end = pooling.offsets[bag + 1];
+    std::fill_n(pooled, dim, 0.0F);
+    for (size_t i = begin; i < end; i++) {
+      prefetcher.aheadOf(i);
+      const std::byte* row = rows[i];
+      if (row == nullptr || dtype != Dtype::kFloat32) {
+        if (row == nullptr) std::fill(widened.begin(), widened.end(), 0.0F);
+        if (row != nullptr) widenToFloat32(dtype, row, widened.data(), dim);
+        row = reinterpret_cast<const std::byte*>(widened.data());
+      }
+      if (pooling.mode != PoolingMode::kMax) {
+        const float weight = pooling.weights.empty() ? 1 : pooling.weights[i];
+        for (size_t j = 0; j < dim; j++) pooled[j] += weight * loadAt<float>(row, j);
+      } else if (i == begin) {
+        std::memcpy(pooled, row, dim * sizeof(float));
+      } else {
+        for (size_t j = 0; j < dim; j++)
+          pooled[j] = loadAt<float>(row, j) > pooled[j] ? loadAt<float>(row, j) : pooled[j];
+      }
+    }
+    if (pooling.mode == PoolingMode::kMean && end > begin) {
+      for (size_t j = 0; j < dim; j++) pooled[j] /= static_cast<float>(end - begin);
+    }
+  }
+}
+
+#ifdef HCOMD_AVX2
+HCOMD_AVX2 void poolAvx2(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling, float* output) {
+  pool(rows, dtype, dim, pooling, output);
+}
+#endif
+
+}  // namespace
+
+void gatherRows(RowPointers rows, size_t rowBytes, std::byte* output) {
+  const RowPrefetcher prefetcher(rows, rowBytes);
+  for (size_t i = 0; i < rows.size(); i++) {
+    prefetcher.aheadOf(i);
+    if (rows[i] != nullptr) {
+      std::memcpy(output + i * rowBytes, rows[i], rowBytes);
+    } else {
+      std::memset(output + i * rowBytes, 0, rowBytes);
+    }
+  }
+}
+
+void Pooling::validate(size_t rowCount) const {
+  if (offsets.empty() || offsets.back() > rowCount || !std::is_sorted(offsets.begin(), offsets.end()) ||
+      (!weights.empty() && weights.size() != rowCount)) {
+    throw Error(code::kInvalidRequest, "the offsets or weights do not fit the keys");
+  }
+}
+
+void poolRows(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling, float* output) {
+#ifdef HCOMD_AVX2
+  if (hasAvx2()) return poolAvx2(rows, dtype, dim, pooling, output);
+#endif
+  pool(rows, dtype, dim, pooling, output);
+}
+
+}  // namespace hcomd

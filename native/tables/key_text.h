@@ -1,0 +1,39 @@
+#pragma once
+
+#include <deque>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "tables/shard_layout.h"
+
+namespace hcomd {
+
+// The text of one shard's string keys, in the heap. The place of a deleted key goes to the next of its size.
+class KeyText {
+ public:
+  // Rounded, so that keys of nearly the same length can take each other's places.
+  static size_t placeBytes(size_t length) { return roundUp(length, 4); }
+
+  explicit KeyText(Heap& heap) : heap_(heap) {}
+
+  // After this, keys whose places take `bytes` in all, and none more than `longest`, can be stored.
+  void reserve(size_t bytes, size_t longest);
+  TextRef store(std::string_view key);
+  void erase(TextRef ref);
+  uint64_t heapBytes() const { return heapBytes_; }
+
+ private:
+  struct Unused {
+    Address address;
+    size_t bytes;
+  };
+
+  Heap& heap_;
+  std::vector<std::shared_ptr<Block>> blocks_;
+  uint64_t heapBytes_ = 0;
+  std::deque<Unused> unused_;
+  std::unordered_map<size_t, std::vector<Address>> freePlaces_;
+};
+
+}  // namespace hcomd

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "kernels/gather.h"
+#include "tables/batch.h"
+
+namespace hcomd {
+
+struct Lookup {
+  TableShape shape;
+  Keys keys;
+  std::optional<Pooling> pooling;
+  // By rank: what `Shard::answer` gave for that rank's keys, in their order, if it has been asked.
+  std::vector<std::span<const std::byte>> answers;
+  // The rows in the table's dtype, or the pooled bags as aligned float32.
+  std::span<std::byte> output;
+  // A byte per key, or empty.
+  std::span<std::byte> found;
+};
+
+struct LookupResult {
+  // Ranks whose shards could not be read from here. Unless empty, the output is void: ask them and repeat.
+  std::vector<Rank> ask;
+  std::optional<size_t> firstMissing;
+};
+
+// A rank's heap while it may be read directly, and otherwise empty.
+using HeapOf = std::function<std::span<const std::byte>(Rank)>;
+
+// Never waits. The rows of one shard are those of one moment.
+LookupResult runLookup(const Lookup& lookup, const HeapOf& heapOf);
+
+}  // namespace hcomd

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "tables/key_text.h"
+#include "tables/shard_view.h"
+
+namespace hcomd {
+
+// One rank's part of a table. One thread at a time may reserve, set and erase; `answer` and `scan` may run
+// beside it. Readers without the lock go by the directory entry's sequence.
+class Shard {
+ public:
+  // Room for keys that are about to be added.
+  struct Room {
+    size_t rows = 0;
+    size_t textBytes = 0;
+    size_t longestText = 0;
+  };
+
+  struct Page {
+    Batch batch;
+    std::optional<uint64_t> next;
+  };
+
+  Shard(std::shared_ptr<Heap> heap, const TableShape& shape, Rank rank);
+  Shard(const Shard&) = delete;
+  ~Shard();
+
+  const TableShape& shape() const { return shape_; }
+  uint64_t rowCount() const { return rowCount_; }
+  uint64_t heapBytes() const { return heapBytes_; }
+  ShardView view() const { return {shape_, heap_->bytes(), *entry_}; }
+
+  // Throws if another rank owns one of the keys.
+  void requireOwned(const Keys& keys) const;
+  // Whether `reserve` would be quick. Not while another thread changes the shard.
+  bool hasRoomForRows(size_t rows) const;
+  // Allocates ahead, so that a change that has been journalled cannot fail. Readers go on meanwhile.
+  void reserve(const Room& room);
+
+  // Readers see all of a call or none of it. Of duplicate keys the last wins. Room must have been reserved.
+  void set(const Keys& keys, std::span<const std::byte> rows);
+  // Returns how many rows existed.
+  size_t erase(const Keys& keys);
+
+  // For a reader that cannot use the mapping: the rows, then a byte per key that says whether it was found.
+  void answer(const Keys& keys, std::span<std::byte> output) const;
+  // Rows keep their positions, so pages from position 0 on hold each row that is there throughout once.
+  Page scan(uint64_t position, size_t mostRows, size_t mostBytes) const;
+
+ private:
+  class Change;
+
+  std::shared_ptr<Block> allocate(uint64_t bytes);
+  IndexSlot* slots() const { return reinterpret_cast<IndexSlot*>(index_->data()); }
+  size_t slotCount() const { return index_->size() / sizeof(IndexSlot); }
+  bool indexHolds(size_t rows) const { return rows <= slotCount() / 4 * 3; }
+  void addChunk();
+  void growIndex(size_t rows);
+  uint32_t addRow(const ShardView& shard, std::string_view key);
+  void clearSlot(size_t slot);
+
+  const std::shared_ptr<Heap> heap_;
+  const TableShape shape_;
+  const Rank rank_;
+  ShardEntry* entry_ = nullptr;
+  mutable std::mutex mutex_;
+
+  std::shared_ptr<Block> rows_;
+  std::shared_ptr<Block> index_;
+  std::vector<std::shared_ptr<Block>> chunks_;
+  KeyText keyText_;
+  uint64_t chunkedRows_ = 0;
+  // By position, up to the last that was ever used.
+  std::vector<bool> live_;
+  std::vector<uint32_t> freeRows_;
+  std::atomic<uint64_t> rowCount_ = 0;
+  std::atomic<uint64_t> heapBytes_ = 0;
+};
+
+}  // namespace hcomd

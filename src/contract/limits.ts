@@ -15,6 +15,7 @@ export const limits = {
   replyBytes: 1024 * MiB,
   jsonReplyValues: 2 ** 25,
   bodyBytesInFlight: 1024 * MiB,
+  replyBytesInFlight: 2048 * MiB,
   bodyIdleMs: 30_000,
   peerCallMs: 60_000,
   drainMs: 10_000,
@@ -28,6 +29,7 @@ export const limits = {
   tableLeaseMs: 3_600_000,
   idempotencyKeyCharacters: 255,
   idempotencyMs: 3_600_000,
+  idempotencyKeysInMemory: 250_000,
 
   jobTimeoutMs: 3_600_000,
   queuedJobs: 1024,

@@ -1,0 +1,130 @@
+// The named things of a cluster. Reads are local; changes go through rank 0.
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { BaseLogger } from 'pino'
+import type { Cluster } from '../cluster/cluster.js'
+import { type Change, Keeper, notFound } from './keeper.js'
+import { type PartHooks, Parts } from './parts.js'
+import { Replica } from './replica.js'
+import type { Entry, SnapshotStore } from './snapshot.js'
+
+export type { Entry }
+
+const JOIN_POLL_MS = 20
+const WAITING_NOTICE_MS = 5000
+
+/** The entries of one kind, with this rank's parts of them. */
+export class Collection<Spec, Part = never> {
+  constructor(
+    private readonly kind: string,
+    private readonly replica: Replica,
+    private readonly keeper: Keeper,
+    private readonly parts: Parts<Spec, Part>,
+  ) {}
+
+  find(name: string): Entry<Spec> | undefined {
+    return this.replica.named(this.kind)?.get(name) as Entry<Spec> | undefined
+  }
+
+  get(name: string): Entry<Spec> {
+    const entry = this.find(name)
+    if (!entry) throw notFound(this.kind, name)
+    return entry
+  }
+
+  /** In order of name. */
+  list(): Entry<Spec>[] {
+    const entries = [...(this.replica.named(this.kind)?.values() ?? [])] as Entry<Spec>[]
+    return entries.sort((a, b) => (a.name < b.name ? -1 : 1))
+  }
+
+  /** For a request from a peer, which has resolved the name already. */
+  withId(id: string): Entry<Spec> | undefined {
+    return this.replica.snapshot.entries.find((entry) => entry.id === id) as Entry<Spec> | undefined
+  }
+
+  /** Undefined if this rank has none, has lost it, or the entry has been dropped. */
+  partOf(id: string): Part | undefined {
+    return this.parts.get(id)
+  }
+
+  /** Creates, repeats harmlessly with an equal `spec`, or throws CONFLICT. */
+  put(name: string, spec: Spec, leaseMs?: number): Promise<{ entry: Entry<Spec>; created: boolean }> {
+    return this.#submit({ type: 'put', kind: this.kind, name, spec, leaseMs })
+  }
+
+  /** Creates, or replaces the spec and keeps the id. */
+  async set(name: string, spec: Spec): Promise<Entry<Spec>> {
+    return (await this.#submit({ type: 'set', kind: this.kind, name, spec })).entry
+  }
+
+  async rename(name: string, to: string, replace: boolean): Promise<Entry<Spec>> {
+    return (await this.#submit({ type: 'rename', kind: this.kind, name, to, replace })).entry
+  }
+
+  async drop(name: string): Promise<void> {
+    await this.#submit({ type: 'drop', kind: this.kind, name })
+  }
+
+  /** For a peer's NOT_FOUND, which may mean that it has heard of a change before this rank has. */
+  catchUp(): Promise<void> {
+    return this.replica.exchangeWithAll()
+  }
+
+  async #submit(change: Change): Promise<{ entry: Entry<Spec>; created: boolean }> {
+    // Through JSON on rank 0 too, so that specs compare equal whichever rank took the request.
+    const { entry, created } = await this.keeper.submit(0, JSON.parse(JSON.stringify(change)) as Change)
+    return { entry: entry as Entry<Spec>, created }
+  }
+}
+
+export class Catalog {
+  readonly #replica: Replica
+  readonly #keeper: Keeper
+
+  constructor(
+    private readonly cluster: Cluster,
+    store: SnapshotStore,
+    private readonly log: BaseLogger,
+  ) {
+    this.#replica = new Replica(cluster, store, log)
+    this.#keeper = new Keeper(cluster, this.#replica, log)
+  }
+
+  /** Before `join`. `kind` is stored, and is the word for it in messages. */
+  define<Spec, Part = never>(kind: string, hooks: PartHooks<Spec, Part> = {}): Collection<Spec, Part> {
+    const parts = new Parts(hooks, this.cluster.rank)
+    this.#replica.kinds.set(kind, parts)
+    return new Collection(kind, this.#replica, this.#keeper, parts)
+  }
+
+  /** Restores this rank's parts, and waits until it knows that its copy of the catalog is current. */
+  async join(): Promise<void> {
+    const replica = this.#replica
+    await replica.restore()
+    const notice = setTimeout(() => this.log.warn(this.#waitingFor()), WAITING_NOTICE_MS)
+    while (!this.cluster.membership.settled || !this.#mayJoin()) await sleep(JOIN_POLL_MS)
+    clearTimeout(notice)
+    await replica.idle()
+
+    if (replica.snapshot.clusterId === null) await this.#keeper.found()
+    replica.current = true
+    await replica.eraseDropped()
+    if (this.cluster.rank !== 0) return
+    this.#keeper.watchLeases()
+    await replica.exchangeWithAll()
+  }
+
+  /** A rank 0 with an empty disk cannot tell a new cluster from one whose catalog an absent rank holds. */
+  #mayJoin(): boolean {
+    if (this.#replica.metCurrent) return true
+    if (this.cluster.rank !== 0) return false
+    const metAll = this.cluster.membership.others.every(({ session }) => session?.caughtUp)
+    return metAll || !this.#replica.startedEmpty
+  }
+
+  #waitingFor(): string {
+    return this.cluster.rank === 0
+      ? 'rank 0 has no stored catalog, and waits to meet every rank before it serves'
+      : 'waiting for rank 0, or for a rank that is up, to learn the current catalog'
+  }
+}

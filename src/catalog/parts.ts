@@ -1,0 +1,60 @@
+import type { Entry } from './snapshot.js'
+
+/** What a kind of entry needs on each rank. A kind that is only a definition needs none of it. */
+export interface PartHooks<Spec, Part> {
+  /** The ranks that must be up to create the entry, and that then hold a part of it. */
+  ranksOf?(spec: Spec): readonly number[]
+  create?(entry: Entry<Spec>): Promise<Part>
+  /** For an entry that this process did not create. Undefined means that the part is lost. */
+  restore?(entry: Entry<Spec>): Promise<Part | undefined>
+  /** Frees memory, and leaves what is on disk. */
+  release?(part: Part): Promise<void>
+  /** Deletes what is on disk. May be repeated. */
+  erase?(id: string): Promise<void>
+  /** Repeating `put` creates the parts that are lost. */
+  repairable?: boolean
+}
+
+/** This rank's parts of one kind of entry, by id. */
+export class Parts<Spec = unknown, Part = unknown> {
+  readonly #parts = new Map<string, Part>()
+  readonly #creating = new Map<string, Promise<void>>()
+
+  constructor(
+    readonly hooks: PartHooks<Spec, Part>,
+    private readonly rank: number,
+  ) {}
+
+  get(id: string): Part | undefined {
+    return this.#parts.get(id)
+  }
+
+  async create(entry: Entry<Spec>): Promise<void> {
+    await this.#creating.get(entry.id)
+    if (this.#parts.has(entry.id) || !this.hooks.create) return
+    const creating = this.hooks.create(entry).then((part) => void this.#parts.set(entry.id, part))
+    this.#creating.set(
+      entry.id,
+      creating.catch(() => {}).finally(() => this.#creating.delete(entry.id)),
+    )
+    await creating
+  }
+
+  async restore(entry: Entry<Spec>): Promise<void> {
+    if (this.#parts.has(entry.id) || !this.hooks.ranksOf?.(entry.spec).includes(this.rank)) return
+    const part = await this.hooks.restore?.(entry)
+    if (part !== undefined) this.#parts.set(entry.id, part)
+  }
+
+  async release(id: string): Promise<void> {
+    await this.#creating.get(id)
+    const part = this.#parts.get(id)
+    this.#parts.delete(id)
+    if (part !== undefined) await this.hooks.release?.(part)
+  }
+
+  async erase(id: string): Promise<void> {
+    await this.release(id)
+    await this.hooks.erase?.(id)
+  }
+}

@@ -1,0 +1,348 @@
+// Which peers this rank has a session with, and what state it sees each in.
+import { EventEmitter } from 'node:events'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { BaseLogger } from 'pino'
+import type { WebSocket } from 'ws'
+import type { Runtime } from '../addon/runtime.js'
+import { HcomdError, StartError, unavailable } from '../contract/errors.js'
+import { limits } from '../contract/limits.js'
+import { dial, isListening } from './dial.js'
+import { Refusal, shakeHands } from './handshake.js'
+import { type Handler, Session, type SessionHost } from './session.js'
+
+export type RankState = 'starting' | 'up' | 'down'
+
+export interface MembershipOptions {
+  rank: number
+  urls: URL[]
+  serverId: string
+  engine: string
+  secret: string
+  silenceMs: number
+  runtime: Runtime
+  log: BaseLogger
+}
+
+export interface Peer {
+  readonly rank: number
+  state: RankState
+  /** Why it is down. */
+  reason?: string
+  session?: Session
+  serverId?: string
+  usedBytes?: number
+  limitBytes?: number
+  /** Until then a peer without a session is `starting` and, unless `absent`, worth waiting for. */
+  expectedUntil: number
+  absent: boolean
+  dataPingedAt?: number
+}
+
+interface Events {
+  state: [rank: number, state: RankState]
+  /** This rank cannot go on. */
+  fatal: [error: StartError]
+}
+
+const HEARTBEATS_PER_SILENCE = 6
+const FIRST_REDIAL_MS = 25
+const LONGEST_REDIAL_MS = 400
+const PING_REPEAT_MS = 50
+
+export class Membership extends EventEmitter<Events> implements SessionHost {
+  readonly runtime: Runtime
+  readonly handlers = new Map<string, Handler>()
+  /** By rank; this rank's own entry has no session. */
+  readonly peers: Peer[]
+  /** Brings the two catalogs level, before either rank counts the other as up. */
+  catchUp: (rank: number) => Promise<void> = async () => {}
+  /** Set while a rank that has stalled waits to learn what it missed. */
+  resyncing = false
+  /** This rank has restored its data and its catalog is current. */
+  prepared = false
+  #stopped = false
+  #lastEpoch = 0
+  #lastRefusal: string | undefined
+  #tickedAt = performance.now()
+  #timer: NodeJS.Timeout | undefined
+  readonly #heartbeatMs: number
+  readonly #catchingUp = new WeakMap<Session, Promise<void>>()
+
+  constructor(private readonly options: MembershipOptions) {
+    super()
+    this.runtime = options.runtime
+    this.#heartbeatMs = options.silenceMs / HEARTBEATS_PER_SILENCE
+    this.peers = options.urls.map((_, rank) => ({ rank, state: 'starting', expectedUntil: 0, absent: false }))
+    this.runtime.listener = {
+      onMessage: (rank, epoch, message) => this.#sessionAt(rank, epoch)?.receiveData(message),
+      onBroken: (rank, epoch, reason) => {
+        const session = this.#sessionAt(rank, epoch)
+        if (session) this.onLost(session, `its data link broke: ${reason}`)
+      },
+    }
+    this.handlers.set('ping', () => ({ result: null }))
+    this.handlers.set('heartbeat', (memory, _, from) => {
+      const { usedBytes, limitBytes } = memory as Peer
+      Object.assign(this.peers[from]!, { usedBytes, limitBytes })
+      this.#renewLease(this.peers[from]!)
+      return { result: null }
+    })
+    this.handlers.set('ready', async (_, __, from) => {
+      const session = this.peers[from]!.session!
+      await this.#catchingUp.get(session)
+      session.peerReady = true
+      this.#review(this.peers[from]!)
+      return { result: this.prepared }
+    })
+  }
+
+  get others(): Peer[] {
+    return this.peers.filter(({ rank }) => rank !== this.options.rank)
+  }
+
+  /** Every peer has either been caught up with, or is not worth waiting for. */
+  get settled(): boolean {
+    return this.others.every((peer) =>
+      peer.session ? peer.session.caughtUp : peer.absent || performance.now() > peer.expectedUntil,
+    )
+  }
+
+  /** Call once this rank listens, so that of two ranks starting together at least one finds the other. */
+  start(): void {
+    this.#tickedAt = performance.now()
+    this.#timer = setInterval(() => this.#tick(), this.#heartbeatMs)
+    this.#expectPeers()
+    for (const peer of this.peers.slice(0, this.options.rank)) void this.#keepDialling(peer)
+  }
+
+  /** When this resolves, every peer that can be reached counts this rank as up. */
+  async announce(): Promise<void> {
+    this.prepared = true
+    await Promise.all(this.others.map(({ session }) => session && this.#announceTo(session)))
+    this.#setState(this.peers[this.options.rank]!, 'up')
+  }
+
+  stop(): void {
+    this.#stopped = true
+    clearInterval(this.#timer)
+    this.#dropAll('stopping')
+  }
+
+  async accept(socket: WebSocket): Promise<void> {
+    await this.#meet(socket).catch((error: Error) => this.#notMet(error))
+  }
+
+  /**
+   * Peers have given up on a rank that was stopped for as long as the silence limit, so it must not act on
+   * anything they had sent. Timers do not run first after a stop, so every way in asks this.
+   */
+  noticeStall(): void {
+    const now = performance.now()
+    const stalledMs = now - this.#tickedAt
+    if (!this.#timer || stalledMs < this.options.silenceMs - this.#heartbeatMs / 2) return
+    this.#tickedAt = now
+    if (this.peers.length === 1) return
+    this.options.log.warn(`this rank stalled for ${Math.round(stalledMs)} ms, and meets its peers again`)
+    this.resyncing = true
+    this.#expectPeers()
+    this.#dropAll('waking from a stall')
+  }
+
+  onHeard(session: Session): void {
+    this.noticeStall()
+    session.heardAt = performance.now()
+  }
+
+  onLost(session: Session, reason: string): void {
+    this.noticeStall()
+    if (session.closed) return
+    const peer = this.peers[session.rank]!
+    Object.assign(peer, { reason, expectedUntil: 0 })
+    this.#drop(peer, unavailable([peer.rank], `down (${reason})`))
+  }
+
+  onFault(error: unknown): void {
+    this.options.log.error({ err: error }, 'a call from a peer failed')
+  }
+
+  #sessionAt(rank: number, epoch: number): Session | undefined {
+    const session = this.peers[rank]?.session
+    return session?.meeting.epoch === epoch ? session : undefined
+  }
+
+  #expectPeers(): void {
+    for (const peer of this.others) {
+      Object.assign(peer, { expectedUntil: performance.now() + this.options.silenceMs, absent: false })
+      if (peer.rank < this.options.rank) continue
+      void isListening(this.options.urls[peer.rank]!, this.options.silenceMs).then((listening) => {
+        peer.absent = !listening
+      })
+    }
+  }
+
+  async #keepDialling(peer: Peer): Promise<void> {
+    for (
+      let pauseMs = FIRST_REDIAL_MS;
+      !this.#stopped;
+      pauseMs = Math.min(pauseMs * 1.3, LONGEST_REDIAL_MS)
+    ) {
+      try {
+        const socket = await dial(this.options.urls[peer.rank]!, this.options.silenceMs)
+        const closed = new Promise((resolve) => socket.once('close', resolve))
+        await this.#meet(socket, peer.rank)
+        if (peer.session) pauseMs = FIRST_REDIAL_MS
+        await closed
+      } catch (error) {
+        peer.absent = true
+        this.#notMet(error as Error)
+      }
+      await sleep(pauseMs)
+    }
+  }
+
+  #notMet(error: Error): void {
+    if (error instanceof StartError) this.emit('fatal', error)
+    if (!(error instanceof Refusal)) return
+    const peer = this.peers[error.peerRank ?? -1]
+    if (peer) peer.reason = error.message
+    if (error.message !== this.#lastRefusal) {
+      this.options.log.error({ peer: peer?.rank, reason: error.message }, 'a peer was not admitted')
+    }
+    this.#lastRefusal = error.message
+  }
+
+  async #meet(socket: WebSocket, dialledRank?: number): Promise<void> {
+    const { rank, urls, serverId, engine, secret, silenceMs: timeoutMs, runtime } = this.options
+    // From the clock, so that epochs rise across restarts too.
+    const lastEpoch = Math.max(this.#lastEpoch, Date.now())
+    const self = { rank, worldSize: urls.length, serverId, engine, lastEpoch }
+    const meeting = await shakeHands(socket, { self, dialledRank, secret, runtime, timeoutMs })
+    if (this.#stopped || socket.readyState !== socket.OPEN) return socket.terminate()
+
+    const peer = this.peers[meeting.peer.rank]!
+    if (peer.session) this.onLost(peer.session, 'it connected again')
+    this.#lastEpoch = Math.max(this.#lastEpoch, meeting.epoch)
+    const session = new Session(socket, meeting, this)
+    Object.assign(peer, { session, serverId: meeting.peer.serverId, dataPingedAt: undefined })
+    this.#review(peer)
+    const catchingUp = this.#connectAndCatchUp(peer, session)
+    this.#catchingUp.set(session, catchingUp)
+    await catchingUp
+    if (this.prepared) await this.#announceTo(session)
+  }
+
+  async #connectAndCatchUp(peer: Peer, session: Session): Promise<void> {
+    try {
+      const { link, epoch, address } = session.meeting
+      this.runtime.connect(peer.rank, link, epoch, address)
+      await this.#firstDataPing(session)
+      this.#beat(session)
+      await this.catchUp(peer.rank)
+      session.caughtUp = true
+      this.#review(peer)
+      if (this.settled) this.resyncing = false
+    } catch (error) {
+      this.onLost(session, (error as Error).message)
+    }
+  }
+
+  /** The peer may not have connected its end yet, and then a ping is dropped. */
+  async #firstDataPing(session: Session): Promise<void> {
+    const { silenceMs } = this.options
+    const ping = () => session.call('data', 'ping', null, undefined, silenceMs)
+    const pings = [ping()]
+    for (let pauseMs = PING_REPEAT_MS; ; pauseMs *= 2) {
+      try {
+        if (await Promise.race([...pings, sleep(pauseMs, false)])) return
+      } catch (error) {
+        if (!(error instanceof HcomdError) || error.code !== 'TIMEOUT') throw error
+        throw new Error(`its ${session.meeting.link} link does not answer`, { cause: error })
+      }
+      pings.push(ping())
+    }
+  }
+
+  async #announceTo(session: Session): Promise<void> {
+    try {
+      await this.#catchingUp.get(session)
+      const { result } = await session.call('control', 'ready', null, undefined, limits.peerCallMs)
+      session.peerReady ||= result === true
+      this.#review(this.peers[session.rank]!)
+    } catch (error) {
+      this.onLost(session, (error as Error).message)
+    }
+  }
+
+  #beat(session: Session): void {
+    session.notify('heartbeat', { usedBytes: this.runtime.usedBytes, limitBytes: this.runtime.limitBytes })
+  }
+
+  #tick(): void {
+    this.noticeStall()
+    const now = performance.now()
+    // What arrived while this rank was busy has not been read yet, so that time is not the peers' silence.
+    const lateMs = Math.max(0, now - this.#tickedAt - this.#heartbeatMs)
+    this.#tickedAt = now
+    for (const peer of this.others) {
+      if (peer.session) this.#watch(peer, peer.session, lateMs)
+      else this.#review(peer)
+    }
+    if (this.settled) this.resyncing = false
+  }
+
+  #watch(peer: Peer, session: Session, lateMs: number): void {
+    const { silenceMs } = this.options
+    const now = performance.now()
+    session.heardAt = Math.min(now, session.heardAt + lateMs)
+    if (now - session.heardAt > silenceMs) return this.onLost(session, `silent for ${silenceMs} ms`)
+    this.#beat(session)
+
+    // Shared memory cannot be cut off by itself; a network link can.
+    if (session.meeting.link === 'shm' || !session.caughtUp) return
+    if (peer.dataPingedAt === undefined) {
+      peer.dataPingedAt = now
+      session.call('data', 'ping', null, undefined, limits.peerCallMs).then(
+        () => (peer.dataPingedAt = undefined),
+        () => {},
+      )
+    } else if (now - (peer.dataPingedAt += lateMs) > silenceMs - this.#heartbeatMs / 2) {
+      this.onLost(session, `its data link was silent for ${silenceMs} ms`)
+    }
+  }
+
+  #dropAll(reason: string): void {
+    for (const peer of this.others) this.#drop(peer, unavailable([this.options.rank], reason))
+  }
+
+  #drop(peer: Peer, error: HcomdError): void {
+    peer.session?.close(error)
+    peer.session = undefined
+    this.runtime.disconnect(peer.rank)
+    if (!this.#stopped) this.#review(peer)
+  }
+
+  #renewLease({ rank, state }: Peer): void {
+    if (state === 'up') this.runtime.renewLease(rank, this.options.silenceMs + this.#heartbeatMs)
+  }
+
+  #review(peer: Peer): void {
+    const { session } = peer
+    if (session?.caughtUp && session.peerReady) return this.#setState(peer, 'up')
+    // A peer that was lost stays down while its links are only being tried.
+    const expected = session
+      ? session.caughtUp || peer.state !== 'down'
+      : performance.now() < peer.expectedUntil
+    this.#setState(peer, expected ? 'starting' : 'down')
+  }
+
+  #setState(peer: Peer, state: RankState): void {
+    if (peer.state === state) return
+    peer.state = state
+    if (state === 'down') peer.reason ??= 'it has not been reached'
+    else peer.reason = undefined
+    this.#renewLease(peer)
+    const level = state === 'down' ? 'warn' : 'debug'
+    this.options.log[level]({ peer: peer.rank, reason: peer.reason }, `rank ${peer.rank} is ${state}`)
+    this.emit('state', peer.rank, state)
+  }
+}

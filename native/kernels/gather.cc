@@ -88,10 +88,20 @@ void gatherRows(RowPointers rows, size_t rowBytes, std::byte* output) {
 }
 
 void Pooling::validate(size_t rowCount) const {
-  if (offsets.empty() || offsets.back() > rowCount || !std::is_sorted(offsets.begin(), offsets.end()) ||
-      (!weights.empty() && weights.size() != rowCount)) {
-    throw Error(code::kInvalidRequest, "the offsets or weights do not fit the keys");
+  if (offsets.empty() || (!weights.empty() && weights.size() != rowCount)) {
+    throw Error(code::kInternal, "the offsets or weights do not fit the keys");
   }
+  const auto refuse = [&](size_t i, const std::string& rule) {
+    throw Error(code::kInvalidRequest, text("offsets[", i, "] is ", offsets[i], "; ", rule));
+  };
+  if (offsets[0] != 0) refuse(0, "the first bag starts at 0");
+  for (size_t i = 1; i < offsets.size(); i++) {
+    if (offsets[i] < offsets[i - 1])
+      refuse(i, text("it must not be below the one before it, ", offsets[i - 1]));
+    if (offsets[i] > rowCount) refuse(i, text("there are only ", rowCount, " keys"));
+  }
+  if (offsets.back() != rowCount)
+    refuse(offsets.size() - 1, text("the last must be the number of keys, ", rowCount));
 }
 
 void poolRows(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling, float* output) {

@@ -1,0 +1,26 @@
+import { getCluster, getHealth, getLimits, getReadiness } from '../schemas/cluster.js'
+import type { Cluster } from '../src/cluster/cluster.js'
+import { PEER_PATH } from '../src/cluster/dial.js'
+import type { Drain } from '../src/cluster/drain.js'
+import { unavailable } from '../src/contract/errors.js'
+import { limits } from '../src/contract/limits.js'
+import type { App } from './http/server.js'
+
+export function clusterRoutes(app: App, cluster: Cluster, drain: Drain): void {
+  const open = { open: true, always: true }
+
+  app.get('/healthz', { schema: getHealth, config: open }, () => ({ status: 'alive' }))
+
+  app.get('/readyz', { schema: getReadiness, config: open }, () => {
+    drain.admit()
+    if (cluster.stateOf(cluster.rank) !== 'up') throw unavailable([cluster.rank], 'still starting')
+    return { status: 'ready' }
+  })
+
+  app.get('/v1/cluster', { schema: getCluster, config: { always: true } }, () => cluster.describe())
+
+  app.get('/v1/limits', { schema: getLimits, config: { always: true } }, () => limits)
+
+  // Open to the token's check only: a peer proves the peer secret instead.
+  app.get(PEER_PATH, { websocket: true, config: open }, (socket) => cluster.membership.accept(socket))
+}

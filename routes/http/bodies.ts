@@ -1,0 +1,122 @@
+// Reads request bodies within the published limits: of one body, of all in flight, and of a sender's silence.
+import type { IncomingMessage } from 'node:http'
+import type { FastifyRequest } from 'fastify'
+import { HcomdError, invalid, quote } from '../../src/contract/errors.js'
+import { parseJson } from '../../src/contract/json.js'
+import { limits, requireWithin } from '../../src/contract/limits.js'
+import type { App } from './server.js'
+
+export const JSON_TYPE = 'application/json'
+export const RAW_TYPE = 'application/octet-stream'
+
+type BodyLimit = 'jsonBodyBytes' | 'binaryBodyBytes'
+type Done = (error: Error | null, body?: Buffer) => void
+
+/** Smaller bodies are not counted against the bytes in flight, so large ones cannot starve lookups. */
+const SMALL_BODY_BYTES = 256 << 10
+
+class BodyReader {
+  #bytesInFlight = 0
+  /** Bodies that have not ended, and whether each has moved since the last sweep. */
+  readonly #unfinished = new Map<Done, boolean>()
+
+  constructor() {
+    setInterval(() => this.#sweep(), limits.bodyIdleMs / 2).unref()
+  }
+
+  read(stream: IncomingMessage, limit: BodyLimit, done: Done): void {
+    let chunks: Buffer[] = []
+    let received = 0
+    let counted = 0
+    const finish: Done = (error, body) => {
+      if (!this.#unfinished.delete(finish)) return
+      this.#bytesInFlight -= counted
+      stream.off('data', onData)
+      chunks = []
+      done(error, body)
+    }
+    const onData = (chunk: Buffer) => {
+      chunks.push(chunk)
+      received += chunk.length
+      this.#unfinished.set(finish, true)
+      if (received <= SMALL_BODY_BYTES) return
+      this.#bytesInFlight += received - counted
+      counted = received
+      try {
+        requireWithin(limit, received, 'bytes of body')
+        if (this.#bytesInFlight > limits.bodyBytesInFlight) {
+          throw new HcomdError('BUSY', 'too many large bodies are on their way in (bodyBytesInFlight); retry')
+        }
+      } catch (error) {
+        finish(error as Error)
+      }
+    }
+    this.#unfinished.set(finish, true)
+    stream.on('data', onData)
+    stream.on('end', () => finish(null, chunks.length === 1 ? chunks[0] : Buffer.concat(chunks, received)))
+    stream.on('error', () => finish(invalid('the connection closed before the body ended')))
+  }
+
+  #sweep(): void {
+    for (const [finish, moved] of this.#unfinished) {
+      if (moved) this.#unfinished.set(finish, false)
+      else
+        finish(
+          new HcomdError('TIMEOUT', 'the body stopped arriving (bodyIdleMs); is Content-Length too large?'),
+        )
+    }
+  }
+}
+
+function unsupported(type: string | undefined, accepted: string[]): HcomdError {
+  const given = type === undefined ? 'the body has no Content-Type' : `the Content-Type is ${quote(type)}`
+  const remedy = accepted[0] === JSON_TYPE ? ` (curl: -H 'Content-Type: ${JSON_TYPE}')` : ''
+  return new HcomdError(
+    'UNSUPPORTED_MEDIA_TYPE',
+    `${given}; this route takes ${accepted.join(' or ')}${remedy}`,
+  )
+}
+
+/** Whether the body is to be parsed as JSON. Throws if the route does not take its type. */
+function isJson({ mediaType }: FastifyRequest, schema: unknown): boolean {
+  const content = (schema as { content?: object } | undefined)?.content ?? { [JSON_TYPE]: schema }
+  if (mediaType === undefined || !Object.hasOwn(content, mediaType))
+    throw unsupported(mediaType, Object.keys(content))
+  return mediaType === JSON_TYPE
+}
+
+export function readBodies(app: App): void {
+  const reader = new BodyReader()
+  app.removeAllContentTypeParsers()
+  app.addContentTypeParser('*', (request, stream, done) => {
+    const { config, schema } = request.routeOptions
+    const {
+      'content-length': declared,
+      'content-encoding': encoding,
+      'transfer-encoding': chunked,
+    } = stream.headers
+    if (encoding !== undefined && encoding !== 'identity') {
+      throw new HcomdError(
+        'UNSUPPORTED_MEDIA_TYPE',
+        `the Content-Encoding is ${quote(encoding)}; send the body as it is`,
+      )
+    }
+    if (config.rawBody === 'stream') return done(null, stream)
+    if (request.is404 || (!schema?.body && !config.rawBody && !chunked && !Number(declared)))
+      return done(null)
+
+    const json = !config.rawBody && isJson(request, schema?.body)
+    const limit = json ? 'jsonBodyBytes' : 'binaryBodyBytes'
+    requireWithin(limit, Number(declared ?? 0), 'bytes of body')
+    reader.read(stream, limit, (error, bytes) => {
+      if (error || !json) return done(error, bytes)
+      let body: unknown
+      try {
+        body = bytes!.length === 0 ? {} : parseJson(bytes!)
+      } catch (error) {
+        return done(error as Error)
+      }
+      done(null, body)
+    })
+  })
+}

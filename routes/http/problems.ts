@@ -1,0 +1,36 @@
+// Every failure leaves as application/problem+json, with a code from the catalogue.
+import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify'
+import { HcomdError, quote } from '../../src/contract/errors.js'
+import type { App } from './server.js'
+
+/** Logs what is our own fault, since the client sees none of its text. */
+export function errorForClient(thrown: unknown, request: FastifyRequest): HcomdError {
+  const { statusCode = 500, message } = thrown as FastifyError
+  if (!(thrown instanceof HcomdError) && statusCode < 500) {
+    return new HcomdError(statusCode === 415 ? 'UNSUPPORTED_MEDIA_TYPE' : 'INVALID_REQUEST', message)
+  }
+  const error = HcomdError.from(thrown)
+  const level = request.raw.socket.destroyed ? 'debug' : 'error'
+  if (error.code === 'INTERNAL') request.log[level]({ err: error.cause ?? error }, 'a request failed')
+  return error
+}
+
+export function sendProblem(thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {
+  const problem = errorForClient(thrown, request).toProblem()
+  // Fastify would close on a refused body, and a client that is still sending would lose this answer.
+  reply.removeHeader('connection')
+  request.raw.resume()
+  if (problem.code === 'UNAUTHORIZED') reply.header('www-authenticate', 'Bearer')
+  if (problem.code === 'BUSY') reply.header('retry-after', '1')
+  void reply.code(problem.status).type('application/problem+json').send(JSON.stringify(problem))
+}
+
+export function answerWithProblems(app: App): void {
+  app.setErrorHandler(sendProblem)
+  app.setNotFoundHandler(({ method, url }) => {
+    throw new HcomdError(
+      'NOT_FOUND',
+      `there is no route ${method} ${quote(url.split('?')[0])}; /docs lists them`,
+    )
+  })
+}

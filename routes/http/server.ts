@@ -1,0 +1,74 @@
+// The Fastify instance that all routes share, set up to keep the contract where its defaults would not.
+import { IncomingMessage } from 'node:http'
+import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox'
+import websocket from '@fastify/websocket'
+import Fastify, {
+  type FastifyBaseLogger,
+  type FastifyInstance,
+  LogController,
+  type RawReplyDefaultExpression,
+  type RawRequestDefaultExpression,
+  type RawServerDefault,
+} from 'fastify'
+import { PEER_MESSAGE_BYTES } from '../../src/cluster/dial.js'
+import { type AccessOptions, guardAccess } from './access.js'
+import { readBodies } from './bodies.js'
+import { answerWithProblems, sendProblem } from './problems.js'
+import { validateStrictly } from './validation.js'
+
+export type App = FastifyInstance<
+  RawServerDefault,
+  RawRequestDefaultExpression,
+  RawReplyDefaultExpression,
+  FastifyBaseLogger,
+  TypeBoxTypeProvider
+>
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** Needs no token. */
+    open?: boolean
+    /** Also answers while this rank starts or drains. */
+    always?: boolean
+    /** The body, of any content type, reaches the handler as one Buffer or as the unread stream. */
+    rawBody?: 'bytes' | 'stream'
+  }
+}
+
+/** Java's HTTP client offers an upgrade to HTTP/2 on ordinary requests, which Node would hand to the WebSocket server. */
+class Request extends IncomingMessage {
+  declare private offersUpgrade: boolean
+
+  get upgrade(): boolean {
+    return this.offersUpgrade && this.headers.upgrade?.toLowerCase() === 'websocket'
+  }
+
+  set upgrade(offered: boolean) {
+    this.offersUpgrade = offered
+  }
+}
+
+export async function createServer(log: FastifyBaseLogger, access: AccessOptions): Promise<App> {
+  const app = Fastify({
+    loggerInstance: log,
+    logController: new LogController({ disableRequestLogging: true }),
+    http: { IncomingMessage: Request },
+    exposeHeadRoutes: false,
+    forceCloseConnections: true,
+    // Long enough that a name past its limit gets the schema's message.
+    routerOptions: { maxParamLength: 16_384 },
+    frameworkErrors: sendProblem,
+  }).withTypeProvider<TypeBoxTypeProvider>()
+  await app.register(websocket, {
+    options: { maxPayload: PEER_MESSAGE_BYTES },
+    errorHandler(error, socket, request) {
+      request.log.debug({ err: error }, 'a WebSocket failed')
+      socket.terminate()
+    },
+  })
+  answerWithProblems(app)
+  guardAccess(app, access)
+  readBodies(app)
+  validateStrictly(app)
+  return app
+}

@@ -1,0 +1,48 @@
+import { dropRegion, getRegion, listRegions, putRegion, readRegion, writeRegion } from '../schemas/regions.js'
+import { limits } from '../src/contract/limits.js'
+import type { Regions } from '../src/regions/regions.js'
+import { readStream, writeStream } from '../src/regions/streams.js'
+import { RAW_TYPE } from './http/bodies.js'
+import type { App } from './http/server.js'
+
+export function regionRoutes(app: App, regions: Regions): void {
+  app.get('/v1/regions', { schema: listRegions }, () => ({ items: regions.list() }))
+
+  app.put('/v1/regions/:name', { schema: putRegion }, async ({ params, body }, reply) => {
+    const { region, created } = await regions.put(params.name, body)
+    return reply.code(created ? 201 : 200).send(region)
+  })
+
+  app.get('/v1/regions/:name', { schema: getRegion }, ({ params }) => regions.describe(params.name))
+
+  app.delete('/v1/regions/:name', { schema: dropRegion }, async ({ params }, reply) => {
+    await regions.drop(params.name)
+    return reply.code(204).send(null)
+  })
+
+  const part = '/v1/regions/:name/ranks/:rank'
+
+  app.put(
+    part,
+    { schema: writeRegion, config: { rawBody: 'stream' } },
+    async ({ params, query, raw }, reply) => {
+      const declared = raw.headers['content-length']
+      const place = { region: params.name, rank: params.rank, offset: query.offset }
+      raw.setTimeout(limits.bodyIdleMs)
+      // The socket must outlive a refusal, to carry it.
+      const body = raw.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>
+      await writeStream(regions, place, body, declared === undefined ? undefined : Number(declared))
+      return reply.code(204).send(null)
+    },
+  )
+
+  app.get(part, { schema: readRegion }, async ({ params, query, raw }, reply) => {
+    const place = { region: params.name, rank: params.rank, offset: query.offset }
+    const { length, stream } = await readStream(regions, place, query.length)
+    raw.setTimeout(limits.bodyIdleMs)
+    return reply
+      .type(RAW_TYPE)
+      .header('content-length', length)
+      .send(stream as never)
+  })
+}

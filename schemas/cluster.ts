@@ -1,0 +1,52 @@
+import { Type } from 'typebox'
+
+export const RankState = Type.Enum(['starting', 'up', 'down'])
+
+export const ClusterInfo = Type.Object({
+  rank: Type.Integer({ description: 'The rank that answered' }),
+  worldSize: Type.Integer(),
+  engine: Type.String(),
+  ranks: Type.Array(
+    Type.Object({
+      rank: Type.Integer(),
+      url: Type.String(),
+      serverId: Type.Union([Type.String(), Type.Null()], { description: 'Null until the rank has been met' }),
+      link: Type.Union([Type.Enum(['self', 'shm', 'ucx']), Type.Null()]),
+      state: RankState,
+      reason: Type.Optional(Type.String({ description: 'Why it is down' })),
+      memory: Type.Optional(Type.Object({ usedBytes: Type.Integer(), limitBytes: Type.Integer() })),
+    }),
+  ),
+})
+
+const tags = ['Cluster']
+const Status = Type.Object({ status: Type.String() })
+
+export const getHealth = {
+  operationId: 'getHealth',
+  summary: 'Whether the process is alive',
+  tags,
+  response: { 200: Status },
+}
+
+export const getReadiness = {
+  operationId: 'getReadiness',
+  summary: 'Whether this rank has restored its data and joined',
+  description: 'It stays ready if a peer dies.',
+  tags,
+  response: { 200: Status },
+}
+
+export const getCluster = {
+  operationId: 'getCluster',
+  summary: 'The ranks, as this rank sees them',
+  tags,
+  response: { 200: ClusterInfo },
+}
+
+export const getLimits = {
+  operationId: 'getLimits',
+  summary: 'The published limits',
+  tags,
+  response: { 200: Type.Object({}, { additionalProperties: Type.Integer() }) },
+}

@@ -1,0 +1,76 @@
+import { type Static, Type } from 'typebox'
+import { Binary, Items, Name, Named, NoContent, Rank, Size, Strict } from './basics.js'
+
+const Location = Type.Enum(['host', 'device'], { default: 'host' })
+
+export const RegionDefinition = Strict({
+  bytes: Type.Integer({ minimum: 0, maximum: Number.MAX_SAFE_INTEGER, description: 'On each of its ranks' }),
+  ranks: Type.Optional(Type.Array(Rank, { minItems: 1, uniqueItems: true, description: 'By default, all' })),
+  location: Type.Optional(Location),
+})
+export type RegionDefinition = Static<typeof RegionDefinition>
+
+export const RegionInfo = Type.Object({
+  name: Type.String(),
+  id: Type.String(),
+  bytes: Type.Integer(),
+  ranks: Type.Array(Type.Integer()),
+  location: Location,
+})
+export type RegionInfo = Static<typeof RegionInfo>
+
+const tags = ['Regions']
+const Part = Strict({ name: Name, rank: Rank })
+const Bytes = { content: { 'application/octet-stream': { schema: Binary } } }
+
+export const listRegions = {
+  operationId: 'listRegions',
+  summary: 'List the regions',
+  tags,
+  response: { 200: Items(RegionInfo) },
+}
+
+export const putRegion = {
+  operationId: 'putRegion',
+  summary: 'Create a zero-filled region',
+  description: 'Repeating it zeroes the part of any rank that has restarted, and leaves the other parts.',
+  tags,
+  params: Named,
+  body: RegionDefinition,
+  response: { 200: RegionInfo, 201: RegionInfo },
+}
+
+export const getRegion = {
+  operationId: 'getRegion',
+  summary: 'Describe a region',
+  tags,
+  params: Named,
+  response: { 200: RegionInfo },
+}
+
+export const dropRegion = {
+  operationId: 'dropRegion',
+  summary: 'Drop a region',
+  tags,
+  params: Named,
+  response: { 204: NoContent },
+}
+
+export const writeRegion = {
+  operationId: 'writeRegion',
+  summary: "Write bytes into one rank's part, streamed",
+  tags,
+  params: Part,
+  querystring: Strict({ offset: Type.Optional(Size) }),
+  body: Bytes,
+  response: { 204: NoContent },
+}
+
+export const readRegion = {
+  operationId: 'readRegion',
+  summary: "Read bytes of one rank's part, streamed",
+  tags,
+  params: Part,
+  querystring: Strict({ offset: Type.Optional(Size), length: Type.Optional(Size) }),
+  response: { 200: { description: 'The bytes; by default, to the end', ...Bytes } },
+}

@@ -1,0 +1,80 @@
+// Wires one rank's services to its routes. It never listens.
+import type { Logger } from 'pino'
+import { clusterRoutes } from '../routes/cluster.js'
+import { describeRoutes } from '../routes/http/openapi.js'
+import { type App, createServer } from '../routes/http/server.js'
+import { regionRoutes } from '../routes/regions.js'
+import { rowRoutes } from '../routes/rows.js'
+import { tableRoutes } from '../routes/tables.js'
+import { Runtime } from './addon/runtime.js'
+import { Catalog } from './catalog/catalog.js'
+import { Cluster } from './cluster/cluster.js'
+import { Drain } from './cluster/drain.js'
+import { limits } from './contract/limits.js'
+import { Regions } from './regions/regions.js'
+import { Tables } from './tables/tables.js'
+
+export interface RankSettings {
+  rank: number
+  urls: URL[]
+  serverId: string
+  /** The numeric address by which other servers reach this rank. */
+  hostAddress: string
+  dataDir: string
+  engine: 'auto' | 'host' | 'hccl'
+  token: string | undefined
+  peerSecret: string
+  memoryLimitBytes: number
+  silenceMs: number
+}
+
+export interface Rank {
+  app: App
+  cluster: Cluster
+  /** Once `app` listens: restores, meets the peers, and resolves when this rank is ready. */
+  join(): Promise<void>
+  /** Drains first. The process should exit afterwards. */
+  stop(): Promise<void>
+}
+
+/** The largest reply, with its byte per key and its head. */
+const MAX_MESSAGE_BYTES = limits.replyBytes + 2 * limits.keysPerRequest
+
+export async function buildRank(settings: RankSettings, log: Logger): Promise<Rank> {
+  const { rank, urls, serverId, hostAddress, silenceMs } = settings
+  const runtime = new Runtime({
+    rank,
+    worldSize: urls.length,
+    hostAddress,
+    limitBytes: settings.memoryLimitBytes,
+    maxMessageBytes: MAX_MESSAGE_BYTES,
+  })
+  const secret = settings.peerSecret
+  const cluster = new Cluster({ rank, urls, serverId, engine: 'host', secret, silenceMs, runtime, log })
+  const drain = new Drain(cluster)
+  const store = { path: settings.dataDir, loadCatalog: () => undefined, saveCatalog: async () => {} }
+  const catalog = new Catalog(cluster, store, log)
+  const regions = new Regions(cluster, catalog)
+  const tables = new Tables(cluster, catalog, regions)
+
+  const app = await createServer(log, { token: settings.token, admit: (response) => drain.admit(response) })
+  await describeRoutes(app)
+  clusterRoutes(app, cluster, drain)
+  tableRoutes(app, tables)
+  rowRoutes(app, tables)
+  regionRoutes(app, regions)
+
+  return {
+    app,
+    cluster,
+    async join() {
+      cluster.membership.start()
+      await catalog.join()
+      await cluster.membership.announce()
+    },
+    async stop() {
+      await drain.run()
+      cluster.membership.stop()
+    },
+  }
+}

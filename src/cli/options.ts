@@ -1,0 +1,27 @@
+import { type Command, InvalidArgumentError, Option } from 'commander'
+
+export const DEFAULT_PORT = 7700
+
+export interface ClientFlags {
+  url: string
+  token?: string
+}
+
+/** An option with its variable: --data-dir is also HCOMD_DATA_DIR. */
+export function option(flags: string, description: string): Option {
+  const made = new Option(flags, description)
+  return made.env(`HCOMD_${made.name().toUpperCase().replaceAll('-', '_')}`)
+}
+
+export function wholeNumber(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text)
+    throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`)
+  }
+}
+
+export function withClientOptions(command: Command): Command {
+  return command
+    .addOption(option('--url <url>', 'any rank of the cluster').default(`http://127.0.0.1:${DEFAULT_PORT}`))
+    .addOption(option('--token <token>', "the cluster's token"))
+}

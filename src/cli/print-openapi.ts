@@ -1,0 +1,28 @@
+// Prints openapi.yaml, from the routes of a rank that is built and never started.
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { pino } from 'pino'
+import { stringify } from 'yaml'
+import { buildRank } from '../app.js'
+
+const dataDir = mkdtempSync(join(tmpdir(), 'hcomd-'))
+const { app } = await buildRank(
+  {
+    rank: 0,
+    urls: [new URL('http://127.0.0.1')],
+    serverId: 'openapi',
+    hostAddress: '127.0.0.1',
+    dataDir,
+    engine: 'host',
+    token: undefined,
+    peerSecret: '',
+    memoryLimitBytes: 2 ** 26,
+    silenceMs: 3000,
+  },
+  pino({ level: 'silent' }),
+)
+await app.ready()
+rmSync(dataDir, { recursive: true })
+// Through JSON, so that a schema used twice is written twice, not as a YAML alias that some tools refuse.
+process.stdout.write(stringify(JSON.parse(JSON.stringify(app.swagger()))), () => process.exit(0))

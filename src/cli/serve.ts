@@ -1,0 +1,127 @@
+import { lookup } from 'node:dns/promises'
+import { join } from 'node:path'
+import { Command, InvalidArgumentError } from 'commander'
+import { addon } from '../addon/load.js'
+import type { Rank } from '../app.js'
+import { addressOf } from '../cluster/dial.js'
+import { StartError } from '../contract/errors.js'
+import { limits } from '../contract/limits.js'
+import { createLogger } from './logger.js'
+import { option, wholeNumber } from './options.js'
+import { type RankFlags, peerSecretOf, requireClosed, withRankOptions } from './settings.js'
+
+interface ServeFlags extends RankFlags {
+  rank: number
+  peers: URL[]
+  listen?: URL
+}
+
+const STOP_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const
+
+function parsePeers(text: string): URL[] {
+  const urls = text.split(',').map((item) => {
+    const url = URL.parse(item.trim())
+    if (url?.protocol === 'http:' && url.href === `${url.origin}/`) return url
+    throw new InvalidArgumentError(
+      `${JSON.stringify(item)} is not a rank's URL, such as http://127.0.0.1:7700.`,
+    )
+  })
+  if (new Set(urls.map(String)).size < urls.length) throw new InvalidArgumentError('A URL is there twice.')
+  if (urls.length > limits.worldSize) throw new InvalidArgumentError(`At most ${limits.worldSize} ranks.`)
+  return urls
+}
+
+function parseListen(text: string): URL {
+  const url = URL.parse(text.includes('://') ? text : `http://${text}`)
+  if (url && /:\d+\/?$/.test(text)) return url
+  throw new InvalidArgumentError('Write it as HOST:PORT, such as 0.0.0.0:7700.')
+}
+
+async function numericAddressOf(url: URL): Promise<string> {
+  const { host } = addressOf(url)
+  const found = await lookup(host).catch((error: NodeJS.ErrnoException) => {
+    throw new StartError(`this rank's host name, ${host}, does not resolve (${error.code}); check --peers`)
+  })
+  return found.address
+}
+
+async function listen({ app }: Rank, url: URL): Promise<void> {
+  const { host, port } = addressOf(url)
+  await app.ready()
+  try {
+    await app.listen({ host, port, listenTextResolver: () => `listening on ${url.origin}` })
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException
+    throw new StartError(
+      code === 'EADDRINUSE'
+        ? `port ${port} is in use on ${host}. Stop what holds it, or choose another: --port for "up", --peers for "serve".`
+        : `cannot listen on ${url.host} (${message}); use an address and port of this machine, or --listen`,
+    )
+  }
+}
+
+async function serve(flags: ServeFlags, command: Command): Promise<void> {
+  const { peers: urls, dataDir, serverId, engine, token, silenceMs } = flags
+  const url = urls[flags.rank]
+  if (!url) command.error(`error: --rank is ${flags.rank}, but --peers lists ranks 0 to ${urls.length - 1}`)
+  requireClosed(command, flags, (flags.listen ?? url).hostname, urls)
+  if (process.send) {
+    // Started by `up`, which may have died before the kernel was asked to pass that on.
+    addon().dieWithParent()
+    process.on('disconnect', () => process.exit(1))
+    if (!process.connected) process.exit(1)
+  }
+  const stopAsked = new Promise((resolve) => STOP_SIGNALS.forEach((signal) => process.on(signal, resolve)))
+  if (engine === 'hccl') throw new StartError('the hccl engine is not available')
+
+  const log = await createLogger(flags.logLevel, flags.rank)
+  const { buildRank } = await import('../app.js')
+  const settings = {
+    rank: flags.rank,
+    urls,
+    serverId,
+    hostAddress: await numericAddressOf(url),
+    dataDir: join(dataDir, `rank-${flags.rank}`),
+    engine,
+    token,
+    peerSecret: peerSecretOf(flags),
+    memoryLimitBytes: flags.memoryLimit,
+    silenceMs,
+  }
+  const rank = await buildRank(settings, log)
+  await listen(rank, flags.listen ?? url)
+
+  const failed = new Promise((_, reject) => {
+    rank.cluster.membership.on('fatal', reject)
+    rank.join().then(() => {
+      log.info('ready')
+      process.send?.('ready')
+    }, reject)
+  })
+  await Promise.race([stopAsked, failed])
+  log.info('draining')
+  await rank.stop()
+  process.exit(0)
+}
+
+export function serveCommand(): Command {
+  const command = new Command('serve')
+    .description('run one rank')
+    .addOption(
+      option('--rank <rank>', 'which one this is')
+        .argParser(wholeNumber(0, limits.worldSize - 1))
+        .makeOptionMandatory(),
+    )
+    .addOption(
+      option('--peers <urls>', "every rank's URL, in order, with commas")
+        .argParser(parsePeers)
+        .makeOptionMandatory(),
+    )
+    .addOption(option('--listen <host:port>', 'bind here instead of to its own URL').argParser(parseListen))
+    .addHelpText(
+      'after',
+      '\nExample:\n  hcomd serve --rank 0 --peers http://127.0.0.1:7700,http://127.0.0.1:7701',
+    )
+    .action(serve)
+  return withRankOptions(command)
+}

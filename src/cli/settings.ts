@@ -1,0 +1,109 @@
+// The flags that `up` and `serve` share, and the rules that keep a cluster closed by default.
+import { randomBytes } from 'node:crypto'
+import { mkdirSync, lstatSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { hostname, tmpdir } from 'node:os'
+import { join } from 'node:path'
+import bytes from 'bytes'
+import { type Command, InvalidArgumentError } from 'commander'
+import { isLoopback } from '../cluster/loopback.js'
+import { StartError } from '../contract/errors.js'
+import { option, wholeNumber } from './options.js'
+
+export interface RankFlags {
+  dataDir: string
+  engine: 'auto' | 'host' | 'hccl'
+  serverId: string
+  token?: string
+  peerSecret?: string
+  memoryLimit: number
+  silenceMs: number
+  logLevel: string
+}
+
+const LEAST_MEMORY = 2 ** 20
+const MOST_MEMORY = 2 ** 44
+
+function parseSize(text: string): number {
+  // The library reads "8GB" as 8 GiB, and anything that it does not know as its leading digits.
+  const [, amount, unit = ''] = /^([\d.]+) ?([kmgt]?)(?:i?b)?$/i.exec(text) ?? []
+  const size = bytes.parse(`${amount}${unit}b`) ?? 0
+  if (size >= LEAST_MEMORY && size <= MOST_MEMORY) return size
+  throw new InvalidArgumentError('Write a size from 1MiB to 16TiB, such as 512MiB or 8GiB.')
+}
+
+export function withRankOptions(command: Command): Command {
+  const levels = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent']
+  return command
+    .addOption(option('--data-dir <dir>', 'rank R keeps its data in DIR/rank-R').default('hcomd-data'))
+    .addOption(
+      option('--engine <engine>', 'what runs jobs').choices(['auto', 'host', 'hccl']).default('auto'),
+    )
+    .addOption(
+      option('--server-id <id>', 'ranks that share it share memory').default(hostname(), 'the host name'),
+    )
+    .addOption(option('--token <token>', 'what clients must send; needed beyond loopback'))
+    .addOption(option('--peer-secret <secret>', 'what ranks prove to each other; needed beyond loopback'))
+    .addOption(
+      option('--memory-limit <size>', 'for tables and regions, per rank')
+        .argParser(parseSize)
+        .default(8 * 2 ** 30, '8GiB'),
+    )
+    .addOption(
+      option('--silence-ms <ms>', 'a peer that is silent this long is down')
+        .argParser(wholeNumber(100, 3_600_000))
+        .default(3000),
+    )
+    .addOption(option('--log-level <level>', 'the least that is logged').choices(levels).default('info'))
+}
+
+/** Checks the flags against where this rank listens and where its peers are. */
+export function requireClosed(command: Command, flags: RankFlags, listenHost: string, urls: URL[]): void {
+  const { token, peerSecret } = flags
+  if (token !== undefined && !/^[\x21-\x7e]+$/.test(token)) {
+    command.error('error: --token must be printable ASCII without spaces, and not empty')
+  }
+  if (peerSecret === '') command.error('error: --peer-secret is empty')
+  const remote = urls.find((url) => !isLoopback(url.hostname))?.hostname
+  const exposed = isLoopback(listenHost) ? remote : listenHost
+  if (exposed !== undefined && token === undefined) {
+    command.error(
+      `error: ${exposed} is not loopback, so clients must be given a token: pass --token or set HCOMD_TOKEN`,
+    )
+  }
+  if (remote !== undefined && urls.length > 1 && peerSecret === undefined) {
+    command.error(
+      `error: ${remote} is not loopback, so ranks must share a secret: pass --peer-secret or set HCOMD_PEER_SECRET`,
+    )
+  }
+  if (token !== undefined && token === peerSecret) {
+    command.error('error: --peer-secret must differ from --token, or any client could pose as a rank')
+  }
+}
+
+/**
+ * Without a token, whoever reaches loopback may do anything already. With one, the peer route must not be a
+ * way around it, so ranks that were given no secret share one that only their user can read.
+ */
+export function peerSecretOf({ peerSecret, token }: RankFlags): string {
+  if (peerSecret !== undefined || token === undefined) return peerSecret ?? ''
+  const uid = process.getuid!()
+  const folder = join(tmpdir(), `hcomd-${uid}`)
+  mkdirSync(folder, { recursive: true, mode: 0o700 })
+  const stats = lstatSync(folder)
+  if (stats.uid !== uid || (stats.mode & 0o077) !== 0) {
+    throw new StartError(
+      `others can reach ${folder}, where ranks keep their secret; remove it or pass --peer-secret`,
+    )
+  }
+  // Linking a finished file lets ranks that start together agree on one.
+  const [path, draft] = [join(folder, 'peer-secret'), join(folder, `draft-${process.pid}`)]
+  writeFileSync(draft, randomBytes(32).toString('hex'))
+  try {
+    linkSync(draft, path)
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error
+  } finally {
+    rmSync(draft)
+  }
+  return readFileSync(path, 'utf8')
+}

@@ -1,0 +1,70 @@
+import bytes from 'bytes'
+import { Command } from 'commander'
+import type { TableInfo } from '../../schemas/tables.js'
+import { Client } from '../client/index.js'
+import type { ClusterView } from '../cluster/cluster.js'
+import { type ClientFlags, option, withClientOptions } from './options.js'
+
+function size(count: number | undefined): string {
+  return count === undefined
+    ? '-'
+    : bytes.format(count, { decimalPlaces: 1, unitSeparator: ' ' })!.replace(/([KMGT])B/, '$1iB')
+}
+
+function columns(rows: (string | number)[][]): string {
+  const cells = rows.map((row) => row.map((cell) => String(cell).replace(/\p{Cc}/gu, '?')))
+  const widths = cells[0]!.map((_, column) => Math.max(...cells.map((row) => row[column]!.length)))
+  return cells
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column]!))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n')
+}
+
+function rankLines({ ranks }: ClusterView): string {
+  const rows = ranks.map(({ rank, url, serverId, link, memory, state, reason }) => [
+    rank,
+    url,
+    serverId ?? '-',
+    link ?? '-',
+    memory ? `${size(memory.usedBytes)} of ${size(memory.limitBytes)}` : '-',
+    reason ? `${state}: ${reason}` : state,
+  ])
+  return columns([['RANK', 'URL', 'SERVER', 'LINK', 'MEMORY', 'STATE'], ...rows])
+}
+
+function tableLines(tables: TableInfo[]): string {
+  const rows = tables.map(({ name, keyType, dim, dtype, rowCount, bytes, shards }) => {
+    const troubles = shards
+      .filter(({ state }) => state !== 'up')
+      .map(({ rank, state }) => `rank ${rank} ${state}`)
+    return [name, keyType, dim, dtype, rowCount ?? '-', size(bytes), troubles.join(', ') || 'up']
+  })
+  return columns([['TABLE', 'KEYS', 'DIM', 'DTYPE', 'ROWS', 'MEMORY', 'SHARDS'], ...rows])
+}
+
+async function status({ url, token, json }: ClientFlags & { json?: boolean }): Promise<void> {
+  const client = new Client(url, { token, retries: 0, timeoutMs: 10_000 })
+  const cluster = await client.request<ClusterView>('GET', '/v1/cluster')
+  const serving = cluster.ranks[cluster.rank]!.state === 'up'
+  const tables = serving ? (await client.request<{ items: TableInfo[] }>('GET', '/v1/tables')).items : []
+  if (json) {
+    console.log(JSON.stringify({ ...cluster, tables }))
+  } else {
+    console.log(`Engine ${cluster.engine}, as rank ${cluster.rank} sees it\n\n${rankLines(cluster)}`)
+    if (tables.length > 0) console.log(`\n${tableLines(tables)}`)
+  }
+  if (cluster.ranks.some(({ state }) => state !== 'up')) process.exitCode = 1
+}
+
+export function statusCommand(): Command {
+  const command = new Command('status')
+    .description('show the ranks and tables; exits 1 unless every rank is up')
+    .addOption(option('--json', 'print JSON'))
+    .addHelpText('after', '\nExample:\n  hcomd status --url http://127.0.0.1:7701')
+    .action(status)
+  return withClientOptions(command)
+}

@@ -31,7 +31,7 @@ const importsPointDown = layers.map((folders, depth) => ({
 }))
 
 export default tseslint.config(
-  { ignores: ['build', 'dist', '.tap'] },
+  { ignores: ['build', 'dist', '.tap', 'src/client/openapi.ts'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {

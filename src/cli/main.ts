@@ -10,6 +10,8 @@ const EXIT_USAGE = 2
 const commands: Record<string, () => Promise<Command>> = {
   up: async () => (await import('./up.js')).upCommand(),
   serve: async () => (await import('./serve.js')).serveCommand(),
+  import: async () => (await import('./import.js')).importCommand(),
+  export: async () => (await import('./export.js')).exportCommand(),
   status: async () => (await import('./status.js')).statusCommand(),
 }
 

@@ -1,8 +1,6 @@
 import bytes from 'bytes'
 import { Command } from 'commander'
-import type { TableInfo } from '../../schemas/tables.js'
-import { Client } from '../client/index.js'
-import type { ClusterView } from '../cluster/cluster.js'
+import { Client, type ClusterInfo, type TableInfo } from '../client/index.js'
 import { type ClientFlags, option, withClientOptions } from './options.js'
 
 function size(count: number | undefined): string {
@@ -24,7 +22,7 @@ function columns(rows: (string | number)[][]): string {
     .join('\n')
 }
 
-function rankLines({ ranks }: ClusterView): string {
+function rankLines({ ranks }: ClusterInfo): string {
   const rows = ranks.map(({ rank, url, serverId, link, memory, state, reason }) => [
     rank,
     url,
@@ -48,9 +46,9 @@ function tableLines(tables: TableInfo[]): string {
 
 async function status({ url, token, json }: ClientFlags & { json?: boolean }): Promise<void> {
   const client = new Client(url, { token, retries: 0, timeoutMs: 10_000 })
-  const cluster = await client.request<ClusterView>('GET', '/v1/cluster')
+  const cluster = await client.cluster()
   const serving = cluster.ranks[cluster.rank]!.state === 'up'
-  const tables = serving ? (await client.request<{ items: TableInfo[] }>('GET', '/v1/tables')).items : []
+  const tables = serving ? await client.tables() : []
   if (json) {
     console.log(JSON.stringify({ ...cluster, tables }))
   } else {

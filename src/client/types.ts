@@ -1,32 +1,14 @@
-import type { KeyType, TableDtype } from '../contract/dtypes.js'
+// The API's JSON, by way of openapi.yaml. `npm run build:types` generates ./openapi.ts from it.
+import type { operations } from './openapi.js'
 
-export interface TableDefinition {
-  dim: number
-  keyType: KeyType
-  rows?: number
-  dtype?: TableDtype
-  durable?: boolean
-  leaseMs?: number
-}
+type Json<Message> = Message extends { content: { 'application/json': infer Body } } ? Body : never
+type Sent<Name extends keyof operations> = Json<NonNullable<operations[Name]['requestBody']>>
+type Answer<Name extends keyof operations> = operations[Name]['responses'] extends { 200: infer Reply }
+  ? Json<Reply>
+  : never
 
-export interface TableInfo extends TableDefinition {
-  name: string
-  id: string
-  dtype: TableDtype
-  rowCount: number
-  bytes: number
-}
-
-export interface ClusterInfo {
-  rank: number
-  worldSize: number
-  engine: string
-  ranks: {
-    rank: number
-    url: string
-    serverId: string
-    link: string
-    state: string
-    memory?: { usedBytes: number; limitBytes: number }
-  }[]
-}
+export type ClusterInfo = Answer<'getCluster'>
+export type TableDefinition = Sent<'putTable'>
+export type TableInfo = Answer<'getTable'>
+export type RegionDefinition = Sent<'putRegion'>
+export type RegionInfo = Answer<'getRegion'>

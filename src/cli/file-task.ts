@@ -1,0 +1,55 @@
+// What import and export share: a progress bar, notices and a clean end on a signal.
+import { Presets, SingleBar } from 'cli-progress'
+import { HcomdError } from '../contract/errors.js'
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
+const BAR_STEPS = 1000
+/** In a log, where a line cannot be redrawn. */
+const LOGGED_BAR_INTERVAL_MS = 10_000
+
+export interface FileTask {
+  notify: (notice: string) => void
+  onProgress: (progress: number, rows: number) => void
+  /** From this call on, a first signal aborts the result instead of ending the process, so the task can clean up. */
+  catchSignals: () => AbortSignal
+}
+
+export async function runFileTask<T>(verb: string, task: (task: FileTask) => Promise<T>): Promise<T> {
+  const bar = new SingleBar(
+    {
+      format: `${verb} {bar} {percentage}% | {rows} rows | {duration_formatted}`,
+      barsize: 30,
+      linewrap: true,
+      noTTYOutput: true,
+      notTTYSchedule: LOGGED_BAR_INTERVAL_MS,
+    },
+    Presets.shades_classic,
+  )
+  let started = false
+  const interrupted = new AbortController()
+  const releaseSignals = () => SIGNALS.forEach((name) => process.off(name, interrupt))
+  function interrupt(name: string) {
+    releaseSignals()
+    interrupted.abort(new HcomdError('CANCELLED', `stopped by ${name}; nothing was changed`))
+  }
+  try {
+    return await task({
+      notify: (notice) =>
+        console.error(`${started && process.stderr.isTTY ? '\r\x1b[K' : ''}Note: ${notice}.`),
+      onProgress(progress, rows) {
+        if (started) bar.update(progress * BAR_STEPS, { rows })
+        else bar.start(BAR_STEPS, progress * BAR_STEPS, { rows })
+        started = true
+      },
+      catchSignals() {
+        for (const name of SIGNALS) process.on(name, interrupt)
+        return interrupted.signal
+      },
+    })
+  } catch (error) {
+    throw interrupted.signal.aborted ? interrupted.signal.reason : error
+  } finally {
+    releaseSignals()
+    bar.stop()
+  }
+}

@@ -1,0 +1,140 @@
+import { readFileSync, readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import t from 'tap'
+import { Client } from '../../dist/src/client/index.js'
+import { float32, npy, raw, safetensors, save } from '../formats/vector-files.js'
+import { startCluster, until } from '../support/cluster.js'
+import { ROOT, startHcomd, tempDir } from '../support/processes.js'
+
+const cluster = await startCluster(t, { ranks: 3, token: 'files-token' })
+const clients = cluster.urls.map((url) => new Client(url, { token: 'files-token' }))
+const [client] = clients
+const env = { HCOMD_URL: cluster.urls[1], HCOMD_TOKEN: 'files-token' }
+const start = (...args) => startHcomd(args, { env })
+const hcomd = (...args) => start(...args).ended
+
+const names = async () => (await client.tables()).map(({ name }) => name)
+const isStaging = (name) => name.startsWith('_import.')
+const vectorsOf = async (name, keys, through = client) => [
+  ...(await through.table(name).lookup(keys)).vectors,
+]
+const manyRows = (count, value) => Array.from({ length: count }, (_, row) => `w${row} ${value}\n`).join('')
+
+t.test('every row of a file reads back through every rank', async (t) => {
+  const path = join(ROOT, 'examples/words.txt')
+  t.match(await hcomd('import', 'words', path), {
+    code: 0,
+    stdout: 'Imported words from glove: 12 rows of 4 float32, string keys.\n',
+    stderr: /100% \| 12 rows/,
+  })
+  const rows = readFileSync(path, 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => line.split(' '))
+  for (const through of clients) {
+    t.strictSame(
+      await vectorsOf(
+        'words',
+        rows.map(([key]) => key),
+        through,
+      ),
+      rows.flatMap((row) => row.slice(1).map(Number)),
+    )
+  }
+})
+
+t.test('an existing table is replaced only when asked, and duplicates are counted', async (t) => {
+  const path = save('cat 1\ndog 2\ncat 3\n')
+  t.match(await hcomd('import', 'words', path), { code: 1, stderr: /CONFLICT.*--replace/ })
+  t.match(await hcomd('import', 'words', path, '--replace'), {
+    code: 0,
+    stdout: /2 rows of 1 .*\n1 duplicate key/,
+  })
+  t.strictSame(await vectorsOf('words', ['cat', 'dog']), [3, 2])
+})
+
+t.test('a fault late in a file leaves the old table and nothing else', async (t) => {
+  const broken = save(`${manyRows(20_000, 1)}cat 1 2\n`)
+  t.match(await hcomd('import', 'words', broken, '--replace'), {
+    code: 1,
+    stdout: /^$/,
+    stderr: /line 20001 has 2 numbers/,
+  })
+  t.strictSame(await names(), ['words'])
+  t.strictSame(await vectorsOf('words', ['cat']), [3])
+})
+
+t.test('readers of a table that is replaced see the old rows or the new', async (t) => {
+  const keys = Array.from({ length: 50 }, (_, index) => `w${index * 400}`)
+  await hcomd('import', 'live', save(manyRows(20_000, 1)))
+  const replacing = start('import', 'live', save(manyRows(20_000, 2)), '--replace')
+  const seen = new Set()
+  const readOnce = async (through) => seen.add([...new Set(await vectorsOf('live', keys, through))].join())
+  while (replacing.exitCode === null) await Promise.all(clients.map(readOnce))
+  await readOnce(client)
+  t.strictSame([...seen], ['1', '2'])
+})
+
+t.test('an interrupted import leaves no table and no memory behind', async (t) => {
+  const usedBytes = async () => (await client.cluster()).ranks[0].memory.usedBytes
+  const before = await usedBytes()
+  const path = save(manyRows(1_000_000, 1))
+  for (const signal of ['SIGINT', 'SIGKILL']) {
+    const importing = start('import', 'cut', path)
+    await until('staged rows', async () =>
+      (await client.tables()).some(({ name, rowCount }) => isStaging(name) && rowCount > 0),
+    )
+    importing.kill(signal)
+    const ended = await importing.ended
+    if (signal === 'SIGINT') t.match(ended, { code: 1, stderr: /stopped by SIGINT/ })
+    else await until('the lease to run out', async () => !(await names()).some(isStaging))
+    t.strictSame((await names()).sort(), ['live', 'words'], signal)
+    await until('the memory to come back', async () => (await usedBytes()) <= before)
+  }
+})
+
+t.test('an export to safetensors imports back exactly', async (t) => {
+  const half = raw(Uint16Array.of(0x3f80, 0x8000, 0x0001, 0x7f80))
+  const sources = {
+    string: save('"a,\nb",0.1\n😀,-2\n'),
+    uint64: save(
+      safetensors({
+        vectors: ['BF16', [2, 2], half],
+        keys: ['U64', [2], raw(BigUint64Array.of(2n ** 64n - 1n, 0n))],
+      }),
+    ),
+    index: save(npy('<f2', [2, 2], half)),
+  }
+  async function contents(name) {
+    const { keyType, dtype, dim, rows } = await client.table(name).describe()
+    const pages = []
+    for await (const page of client.table(name).scan({ limit: 1 })) pages.push(page)
+    return { keyType, dtype, dim, rows, pages: pages.sort((a, b) => (a.keys[0] < b.keys[0] ? -1 : 1)) }
+  }
+  const roundTrip = async ([keyType, source]) => {
+    const path = join(tempDir(), 'table.safetensors')
+    await hcomd('import', keyType, source)
+    t.match(await hcomd('export', keyType, path), { code: 0, stdout: /2 rows/ })
+    await hcomd('import', `${keyType}-again`, path)
+    const again = await contents(`${keyType}-again`)
+    t.equal(again.keyType, keyType)
+    t.strictSame(again, await contents(keyType))
+  }
+  await Promise.all(Object.entries(sources).map(roundTrip))
+})
+
+t.test('an index table is exported in row order', async (t) => {
+  const values = float32(Array.from({ length: 20_000 }, (_, row) => row))
+  await hcomd('import', 'ordered', save(npy('<f4', [20_000, 1], values)))
+  const path = join(tempDir(), 'ordered.npy')
+  await hcomd('export', 'ordered', path)
+  t.ok(readFileSync(path).subarray(128).equals(values))
+})
+
+t.test('an export that cannot be whole writes nothing', async (t) => {
+  const folder = tempDir()
+  t.match(await hcomd('export', 'words', join(folder, 'words.bin')), { code: 2, stderr: /--format/ })
+  await cluster.ranks[2].kill()
+  t.match(await hcomd('export', 'words', join(folder, 'words.vec')), { code: 1, stderr: /rank 2 is not up/ })
+  t.strictSame(readdirSync(folder), [])
+})

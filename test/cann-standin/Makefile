@@ -1,0 +1,24 @@
+# Builds the stand-in CANN into $(STANDIN)/lib64. From the project root: npm run build:standin
+STANDIN ?= build/cann-standin
+STANDIN_FLAGS ?= -O1
+here := test/cann-standin
+
+# Like CANN, it is built with the old libstdc++ string.
+standin_compile = $(CXX) -std=gnu++20 $(STANDIN_FLAGS) -Wall -Wextra -Wno-missing-field-initializers -pthread -fPIC \
+  -fvisibility=hidden -D_GLIBCXX_USE_CXX11_ABI=0 -Inative
+standin_headers := $(wildcard $(here)/*.h) native/hccl/abi.h
+standin_objects := $(patsubst $(here)/%.cc,$(STANDIN)/objects/%.o,$(filter-out %/exports.cc,$(wildcard $(here)/*.cc)))
+
+.PHONY: standin
+standin: $(foreach name,ascendcl hccl hcomm hcom_graph_adaptor,$(STANDIN)/lib64/lib$(name).so)
+
+$(STANDIN)/lib64/lib%.so: $(here)/exports.cc $(STANDIN)/lib64/standin.so
+	$(standin_compile) -shared -DLIBRARY_$* $< -L$(@D) -l:standin.so -Wl,-rpath,'$$ORIGIN' -o $@
+
+$(STANDIN)/lib64/standin.so: $(standin_objects)
+	@mkdir -p $(@D)
+	$(standin_compile) -shared -Wl,--no-undefined $^ -o $@
+
+$(STANDIN)/objects/%.o: $(here)/%.cc $(standin_headers)
+	@mkdir -p $(@D)
+	$(standin_compile) -c $< -o $@

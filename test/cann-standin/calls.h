@@ -1,0 +1,71 @@
+#pragma once
+
+#include <chrono>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+
+#include "hccl/hcom_executor_abi.h"
+#include "symbols.h"
+
+// What every call has in common: refusals, the trace and injected faults.
+namespace standin {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+#define DECLARE(symbol, type) std::type_identity_t<type> symbol;
+HCOMD_REQUIRED_FUNCTIONS(DECLARE)
+HCOMD_NEWER_ACL_FUNCTIONS(DECLARE)
+HCOMD_UNEVEN_FUNCTIONS(DECLARE)
+HCOMD_HCOM_FUNCTIONS(DECLARE)
+HCOMD_HCOM_EXECUTOR_FUNCTIONS(DECLARE)
+HCOMD_ONE_SIDED_FUNCTIONS(DECLARE)
+#undef DECLARE
+EnqueueRemoteAccess enqueueRemoteAccess;
+
+template <typename... Parts>
+std::string text(const Parts&... parts) {
+  std::ostringstream joined;
+  (joined << ... << parts);
+  return joined.str();
+}
+
+// Becomes the call's result, and the text of aclGetRecentErrMsg.
+struct Refusal : std::runtime_error {
+  template <typename Code>
+  Refusal(Code code, const std::string& why) : std::runtime_error(why), code(static_cast<int>(code)) {}
+  int code;
+};
+
+// Appends {"call": the present call, "device": ..., `fields`} to the trace.
+void trace(const std::string& fields);
+
+// For a rule that the caller must keep.
+template <typename Code>
+void require(bool kept, Code code, const char* rule) {
+  if (kept) return;
+  trace(text("\"violation\":\"", rule, "\""));
+  throw Refusal(code, rule);
+}
+
+// The call that a thread is in, or whose queued work it runs.
+struct Call {
+  const char* symbol = "";
+  // Of the thread's context.
+  int device = -1;
+
+  static Call& current();
+  // The action that CANN_STANDIN_FAULTS now has for this call, if any.
+  std::string fault() const;
+};
+
+// For state that threads still use while the process exits.
+template <typename State>
+State& immortal() {
+  static auto* state = new State();
+  return *state;
+}
+
+}  // namespace standin

@@ -1,0 +1,34 @@
+// Built once for each of CANN's libraries. Each symbol is an indirect function, so that dlsym finds it only
+// if the model in CANN_STANDIN has it in this library.
+#include <type_traits>
+
+#include "symbols.h"
+
+using namespace standin;
+
+#define EXPORT_IF(condition, symbol, type)                                                      \
+  extern "C" {                                                                                  \
+  static Pointer<type> find##symbol() { return (condition) ? functions().symbol : nullptr; }    \
+  [[gnu::visibility("default"), gnu::ifunc("find" #symbol)]] std::type_identity_t<type> symbol; \
+  }
+#define ALWAYS(symbol, type) EXPORT_IF(true, symbol, type)
+#define IN_CANN_8(symbol, type) EXPORT_IF(model() != Model::kCann9, symbol, type)
+#define IN_CANN_9(symbol, type) EXPORT_IF(model() == Model::kCann9, symbol, type)
+#define ON_A2(symbol, type) EXPORT_IF(model() == Model::kA2, symbol, type)
+#define WITH_HCOM(symbol, type) EXPORT_IF(model() == Model::k910 || model() == Model::kA2, symbol, type)
+
+#if defined(LIBRARY_ascendcl)
+HCOMD_ACL_FUNCTIONS(ALWAYS)
+HCOMD_NEWER_ACL_FUNCTIONS(ALWAYS)
+#elif defined(LIBRARY_hccl)
+HCOMD_COLLECTIVE_FUNCTIONS(ALWAYS)
+HCOMD_UNEVEN_FUNCTIONS(ALWAYS)
+HCOMD_COMMUNICATOR_FUNCTIONS(IN_CANN_8)
+HCOMD_HCOM_FUNCTIONS(WITH_HCOM)
+HCOMD_ONE_SIDED_FUNCTIONS(ON_A2)
+#elif defined(LIBRARY_hcomm)
+HCOMD_COMMUNICATOR_FUNCTIONS(IN_CANN_9)
+HCOMD_ONE_SIDED_FUNCTIONS(IN_CANN_9)
+#else
+HCOMD_HCOM_EXECUTOR_FUNCTIONS(WITH_HCOM)
+#endif

@@ -58,6 +58,11 @@ void ShmConnection::close() {
   ownBoard_.messageBell.ring();
 }
 
+void ShmConnection::fail(const std::string& reason) {
+  close();
+  host_.onBroken(peer(), epoch(), reason);
+}
+
 bool ShmConnection::peerIsCurrent() const {
   std::atomic_thread_fence(std::memory_order_acquire);
   return inbox_.epoch == epoch();
@@ -143,13 +148,16 @@ bool ShmConnection::readInto(std::span<std::byte> target, uint64_t written) {
 bool ShmConnection::pumpIn() {
   if (closed() || !peerIsCurrent()) return false;
   const uint64_t written = inbox_.written;
-  if (written == consumed_) return false;
+  if (written == consumed_ || !peerIsCurrent()) return false;
+  if (written - consumed_ > kRingBytes) {
+    fail("it wrote past its ring");
+    return true;
+  }
   while (true) {
     if (!incoming_.data) {
       if (!readInto(std::as_writable_bytes(std::span(&incoming_.size, 1)), written)) break;
       if (incoming_.size > host_.maxMessageBytes) {
-        close();
-        host_.onBroken(peer(), epoch(), text("it announced a message of ", incoming_.size, " bytes"));
+        fail(text("it announced a message of ", incoming_.size, " bytes"));
         break;
       }
       incoming_.data = std::make_unique_for_overwrite<std::byte[]>(incoming_.size);

@@ -38,6 +38,7 @@ class ShmConnection : public Connection, public std::enable_shared_from_this<Shm
 
   // Call after reading the peer's outbox or heap: whether what was read belongs to this connection.
   bool peerIsCurrent() const;
+  void fail(const std::string& reason);
   bool pumpOut();
   bool pumpIn();
   bool readInto(std::span<std::byte> target, uint64_t written);

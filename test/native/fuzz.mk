@@ -1,0 +1,17 @@
+# libFuzzer on what decodes a peer's bytes. Each corpus stays beside its program, and so does a crashing input:
+#
+#   make -f test/native/Makefile fuzz CXX=clang++ SANITIZE=address,undefined,fuzzer-no-link FUZZ_SECONDS=600
+FUZZ_SECONDS ?= 20
+FUZZERS := $(wildcard test/native/fuzz/*_fuzz.cc)
+
+.PHONY: fuzz
+fuzz: $(FUZZERS:%.cc=$(OUT)/%.run)
+
+$(OUT)/%_fuzz.run: $(OUT)/%_fuzz
+	@mkdir -p $<-corpus
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 -print_final_stats=1 -artifact_prefix=$<- $<-corpus
+
+$(OUT)/%_fuzz: $(OUT)/%_fuzz.o $(OUT)/test/native/fuzz/main.o $(OUT)/core.a
+	$(CXX) $(CXXFLAGS) -fsanitize=fuzzer $(filter %.o,$^) $(OUT)/core.a $(LDLIBS) -o $@
+
+$(OUT)/test/native/fuzz/ucx_frames_fuzz: $(OUT)/native/links/ucx/block_streams.o $(OUT)/native/links/ucx/message_streams.o

@@ -1,0 +1,40 @@
+// Keys and packed answers as they come from a peer are refused, or read within their bytes.
+#include "fuzz/input.h"
+#include "tables/lookup.h"
+
+namespace hcomd::fuzz {
+namespace {
+
+void checkSplit(const TableShape& shape, const Keys& keys, const std::vector<Batch>& batches) {
+  std::vector<size_t> seen(shape.worldSize);
+  for (size_t i = 0; i < keys.count(); i++) {
+    const Rank owner = shape.ownerOf(keys.wordAt(i));
+    const Keys owned(shape, batches[owner].count, batches[owner].keys);
+    require(seen[owner] < owned.count() && owned.bytesAt(seen[owner]++) == keys.bytesAt(i));
+  }
+}
+
+}  // namespace
+
+void run(Input& input) {
+  TableShape shape{.id = 1, .keyType = static_cast<KeyType>(input.byte() % 3)};
+  shape.dim = input.byte() % 3 + 1;
+  shape.rows = input.byte() + 1;
+  shape.worldSize = input.byte() % 3 + 1;
+  const std::vector<std::byte> bytes = input.bytes(input.byte());
+  const Keys keys(shape, input.number(bytes.size() / sizeof(uint64_t)), bytes);
+  const std::vector<Batch> batches = splitByOwner(shape, keys, {});
+  checkSplit(shape, keys, batches);
+
+  std::vector<std::vector<std::byte>> answers;
+  answers.reserve(batches.size());
+  for (const Batch& batch : batches) {
+    answers.push_back(input.bytes(input.number(batch.count * (shape.rowBytes() + 1)) % 1024));
+  }
+  std::vector<std::byte> output(keys.count() * shape.rowBytes());
+  std::vector<std::byte> found(keys.count());
+  const Lookup lookup{shape, keys, std::nullopt, {answers.begin(), answers.end()}, output, found};
+  runLookup(lookup, [](Rank) { return std::span<const std::byte>(); });
+}
+
+}  // namespace hcomd::fuzz

@@ -22,5 +22,7 @@ export function clusterRoutes(app: App, cluster: Cluster, drain: Drain): void {
   app.get('/v1/limits', { schema: getLimits, config: { always: true } }, () => limits)
 
   // Open to the token's check only: a peer proves the peer secret instead.
-  app.get(PEER_PATH, { websocket: true, config: open }, (socket) => cluster.membership.accept(socket))
+  app.get(PEER_PATH, { websocket: true, config: open }, (socket, { raw }) =>
+    cluster.membership.accept(socket, raw.socket),
+  )
 }

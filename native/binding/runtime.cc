@@ -97,6 +97,11 @@ Napi::Value renewLease(const Arguments& arguments) {
   return arguments.Env().Undefined();
 }
 
+Napi::Value arrivals(const Arguments& arguments) {
+  const auto& connection = unwrap<Runtime>(arguments[0])->connections->at(toUnsigned(arguments[1]));
+  return toNumber(arguments.Env(), connection ? connection->arrivals() : 0);
+}
+
 Napi::Value send(const Arguments& arguments) {
   const auto head = toElements<char>(arguments[2]);
   OutgoingMessage message{{head.begin(), head.end()}, toBytes(arguments[3]), nullptr};
@@ -114,6 +119,7 @@ void exportRuntime(Napi::Object exports) {
   define(exports, "connect", connect);
   define(exports, "disconnect", disconnect);
   define(exports, "renewLease", renewLease);
+  define(exports, "arrivals", arrivals);
   define(exports, "send", send);
 }
 

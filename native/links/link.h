@@ -80,6 +80,8 @@ class Connection {
   // the lease holds. Otherwise empty. Ask again after reading, before using what was read.
   virtual std::span<const std::byte> leasedHeap() const { return {}; }
   virtual void renewLease(Clock::duration /*length*/) {}
+  // On a network, a count that rises while anything arrives, even a part of a long message.
+  virtual uint64_t arrivals() const { return 0; }
   // Whether `Lane::take` gives the peer's own bytes.
   virtual bool sharesMemory() const { return false; }
 

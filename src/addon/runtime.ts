@@ -30,6 +30,7 @@ interface Functions {
   connect(runtime: RuntimeHandle, peer: number, kind: LinkKind, epoch: number, address: string): void
   disconnect(runtime: RuntimeHandle, peer: number): void
   renewLease(runtime: RuntimeHandle, peer: number, ms: number): void
+  arrivals(runtime: RuntimeHandle, peer: number): number
   send(runtime: RuntimeHandle, peer: number, head: Uint8Array, body?: Uint8Array): void
   usedBytes(runtime: RuntimeHandle): number
 }
@@ -91,6 +92,11 @@ export class Runtime {
   /** Lets lookups read the peer's memory directly for `ms` more, where the link maps it. */
   renewLease(peer: number, ms: number): void {
     this.#native.renewLease(this.handle, peer, ms)
+  }
+
+  /** On the ucx link, a count that rises while anything arrives from the peer. */
+  arrivals(peer: number): number {
+    return this.#native.arrivals(this.handle, peer)
   }
 
   /** `head` is copied. `body` is read later, and must not change. */

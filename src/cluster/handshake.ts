@@ -13,6 +13,7 @@ export interface Identity {
   worldSize: number
   serverId: string
   engine: string
+  silenceMs: number
   lastEpoch: number
 }
 
@@ -29,7 +30,6 @@ export interface HandshakeOptions {
   dialledRank?: number
   secret: string
   runtime: Runtime
-  timeoutMs: number
 }
 
 /** Meeting again will not help until somebody changes a setting. */
@@ -48,6 +48,7 @@ function requireEqual(what: string, mine: unknown, theirs: unknown, remedy: stri
 function checkIdentity(peer: Identity, { self, dialledRank }: HandshakeOptions): void {
   requireEqual('world size', self.worldSize, peer.worldSize, 'give every rank the same --peers')
   requireEqual('engine', self.engine, peer.engine, 'give every rank the same --engine')
+  requireEqual('silence limit', self.silenceMs, peer.silenceMs, 'give every rank the same --silence-ms')
   const expected =
     dialledRank === undefined
       ? peer.rank > self.rank && peer.rank < self.worldSize
@@ -61,7 +62,7 @@ function checkIdentity(peer: Identity, { self, dialledRank }: HandshakeOptions):
 export async function shakeHands(socket: WebSocket, options: HandshakeOptions): Promise<Meeting> {
   const { self, secret, runtime } = options
   const dialled = options.dialledRank !== undefined
-  const incoming = on(socket, 'message', { signal: AbortSignal.timeout(options.timeoutMs), close: ['close'] })
+  const incoming = on(socket, 'message', { signal: AbortSignal.timeout(self.silenceMs), close: ['close'] })
 
   // The end that was dialled checks before it answers, so a stranger learns nothing from it.
   async function swap<T>(mine: T, check: (theirs: T) => void): Promise<T> {
@@ -95,7 +96,7 @@ export async function shakeHands(socket: WebSocket, options: HandshakeOptions): 
       )
     })
 
-    peer = await swap(self, (theirs) => checkIdentity(theirs, options))
+    peer = await swap(self, (theirs) => checkIdentity((peer = theirs), options))
     const link = peer.serverId === self.serverId ? 'shm' : 'ucx'
     const endpoint = runtime.endpoint(link)
     const { address } = await swap<LinkEndpoint>(endpoint, ({ version }) =>
@@ -104,7 +105,7 @@ export async function shakeHands(socket: WebSocket, options: HandshakeOptions): 
     return { peer, epoch: Math.max(self.lastEpoch, peer.lastEpoch) + 1, link, address }
   } catch (error) {
     if (error instanceof Refusal) {
-      error.peerRank = options.dialledRank ?? peer?.rank
+      error.peerRank = peer?.rank
       socket.send(JSON.stringify({ refused: error.message }))
     }
     socket.close()

@@ -1,5 +1,6 @@
 // Which peers this rank has a session with, and what state it sees each in.
 import { EventEmitter } from 'node:events'
+import type { Socket } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { BaseLogger } from 'pino'
 import type { WebSocket } from 'ws'
@@ -8,7 +9,8 @@ import { HcomdError, StartError, unavailable } from '../contract/errors.js'
 import { limits } from '../contract/limits.js'
 import { dial, isListening } from './dial.js'
 import { Refusal, shakeHands } from './handshake.js'
-import { type Handler, Session, type SessionHost } from './session.js'
+import { type Beat, HEARTBEATS_PER_SILENCE, Pulse } from './pulse.js'
+import { type Handler, HEARTBEAT, Session, type SessionHost } from './session.js'
 
 export type RankState = 'starting' | 'up' | 'down'
 
@@ -18,6 +20,8 @@ export interface MembershipOptions {
   serverId: string
   engine: string
   secret: string
+  /** PEM: who signs the peers' certificates. */
+  ca?: string
   silenceMs: number
   runtime: Runtime
   log: BaseLogger
@@ -35,7 +39,6 @@ export interface Peer {
   /** Until then a peer without a session is `starting` and, unless `absent`, worth waiting for. */
   expectedUntil: number
   absent: boolean
-  dataPingedAt?: number
 }
 
 interface Events {
@@ -44,10 +47,13 @@ interface Events {
   fatal: [error: StartError]
 }
 
-const HEARTBEATS_PER_SILENCE = 6
+/** A handshake takes a fraction of this, and until it ends the caller may be anyone. */
+const HANDSHAKE_BYTES = 64 << 10
 const FIRST_REDIAL_MS = 25
 const LONGEST_REDIAL_MS = 400
 const PING_REPEAT_MS = 50
+const REFUSAL_REPEAT_MS = 60_000
+const REFUSALS_LOGGED = 32
 
 export class Membership extends EventEmitter<Events> implements SessionHost {
   readonly runtime: Runtime
@@ -62,7 +68,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
   prepared = false
   #stopped = false
   #lastEpoch = 0
-  #lastRefusal: string | undefined
+  readonly #refusalsLogged = new Set<string>()
   #tickedAt = performance.now()
   #timer: NodeJS.Timeout | undefined
   readonly #heartbeatMs: number
@@ -81,10 +87,11 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
       },
     }
     this.handlers.set('ping', () => ({ result: null }))
-    this.handlers.set('heartbeat', (memory, _, from) => {
-      const { usedBytes, limitBytes } = memory as Peer
-      Object.assign(this.peers[from]!, { usedBytes, limitBytes })
-      this.#renewLease(this.peers[from]!)
+    this.handlers.set(HEARTBEAT, (body, _, from) => {
+      const { usedBytes, limitBytes, ...beat } = body as Beat & Pick<Peer, 'usedBytes' | 'limitBytes'>
+      const peer = Object.assign(this.peers[from]!, { usedBytes, limitBytes })
+      peer.session!.pulse.noteBeat(beat)
+      this.#renewLease(peer)
       return { result: null }
     })
     this.handlers.set('ready', async (_, __, from) => {
@@ -128,7 +135,12 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     this.#dropAll('stopping')
   }
 
-  async accept(socket: WebSocket): Promise<void> {
+  async accept(socket: WebSocket, stream: Socket): Promise<void> {
+    const limitStranger = () => {
+      if (this.peers.some(({ session }) => session?.socket === socket)) stream.off('data', limitStranger)
+      else if (stream.bytesRead > HANDSHAKE_BYTES) socket.terminate()
+    }
+    stream.on('data', limitStranger)
     await this.#meet(socket).catch((error: Error) => this.#notMet(error))
   }
 
@@ -146,11 +158,6 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     this.resyncing = true
     this.#expectPeers()
     this.#dropAll('waking from a stall')
-  }
-
-  onHeard(session: Session): void {
-    this.noticeStall()
-    session.heardAt = performance.now()
   }
 
   onLost(session: Session, reason: string): void {
@@ -187,43 +194,47 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
       pauseMs = Math.min(pauseMs * 1.3, LONGEST_REDIAL_MS)
     ) {
       try {
-        const socket = await dial(this.options.urls[peer.rank]!, this.options.silenceMs)
+        const socket = await dial(this.options.urls[peer.rank]!, this.options.silenceMs, this.options.ca)
         const closed = new Promise((resolve) => socket.once('close', resolve))
         await this.#meet(socket, peer.rank)
         if (peer.session) pauseMs = FIRST_REDIAL_MS
         await closed
       } catch (error) {
         peer.absent = true
-        this.#notMet(error as Error)
+        this.#notMet(error as Error, peer.rank)
       }
       await sleep(pauseMs)
     }
   }
 
-  #notMet(error: Error): void {
+  #notMet(error: Error, dialledRank?: number): void {
     if (error instanceof StartError) this.emit('fatal', error)
     if (!(error instanceof Refusal)) return
-    const peer = this.peers[error.peerRank ?? -1]
-    if (peer) peer.reason = error.message
-    if (error.message !== this.#lastRefusal) {
+    const peer = this.peers[dialledRank ?? error.peerRank ?? -1]
+    if (peer && !peer.session && peer.rank !== this.options.rank) peer.reason = error.message
+    // Ranks dial again and again, so each reason is logged once in a while.
+    if (!this.#refusalsLogged.has(error.message) && this.#refusalsLogged.size < REFUSALS_LOGGED) {
+      this.#refusalsLogged.add(error.message)
+      setTimeout(() => this.#refusalsLogged.delete(error.message), REFUSAL_REPEAT_MS).unref()
       this.options.log.error({ peer: peer?.rank, reason: error.message }, 'a peer was not admitted')
     }
-    this.#lastRefusal = error.message
   }
 
   async #meet(socket: WebSocket, dialledRank?: number): Promise<void> {
-    const { rank, urls, serverId, engine, secret, silenceMs: timeoutMs, runtime } = this.options
+    const { rank, urls, serverId, engine, secret, silenceMs, runtime } = this.options
     // From the clock, so that epochs rise across restarts too.
     const lastEpoch = Math.max(this.#lastEpoch, Date.now())
-    const self = { rank, worldSize: urls.length, serverId, engine, lastEpoch }
-    const meeting = await shakeHands(socket, { self, dialledRank, secret, runtime, timeoutMs })
+    const self = { rank, worldSize: urls.length, serverId, engine, silenceMs, lastEpoch }
+    const pulse = new Pulse(silenceMs)
+    const meeting = await shakeHands(socket, { self, dialledRank, secret, runtime })
     if (this.#stopped || socket.readyState !== socket.OPEN) return socket.terminate()
 
     const peer = this.peers[meeting.peer.rank]!
     if (peer.session) this.onLost(peer.session, 'it connected again')
     this.#lastEpoch = Math.max(this.#lastEpoch, meeting.epoch)
-    const session = new Session(socket, meeting, this)
-    Object.assign(peer, { session, serverId: meeting.peer.serverId, dataPingedAt: undefined })
+    const session = new Session(socket, meeting, pulse, this)
+    pulse.noteControl()
+    Object.assign(peer, { session, serverId: meeting.peer.serverId })
     this.#review(peer)
     const catchingUp = this.#connectAndCatchUp(peer, session)
     this.#catchingUp.set(session, catchingUp)
@@ -274,7 +285,8 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
   }
 
   #beat(session: Session): void {
-    session.notify('heartbeat', { usedBytes: this.runtime.usedBytes, limitBytes: this.runtime.limitBytes })
+    const { usedBytes, limitBytes } = this.runtime
+    session.notify(HEARTBEAT, { ...session.pulse.nextBeat(), usedBytes, limitBytes })
   }
 
   #tick(): void {
@@ -284,30 +296,19 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     const lateMs = Math.max(0, now - this.#tickedAt - this.#heartbeatMs)
     this.#tickedAt = now
     for (const peer of this.others) {
-      if (peer.session) this.#watch(peer, peer.session, lateMs)
+      if (peer.session) this.#watch(peer.session, lateMs)
       else this.#review(peer)
     }
     if (this.settled) this.resyncing = false
   }
 
-  #watch(peer: Peer, session: Session, lateMs: number): void {
-    const { silenceMs } = this.options
-    const now = performance.now()
-    session.heardAt = Math.min(now, session.heardAt + lateMs)
-    if (now - session.heardAt > silenceMs) return this.onLost(session, `silent for ${silenceMs} ms`)
-    this.#beat(session)
-
+  #watch(session: Session, lateMs: number): void {
     // Shared memory cannot be cut off by itself; a network link can.
-    if (session.meeting.link === 'shm' || !session.caughtUp) return
-    if (peer.dataPingedAt === undefined) {
-      peer.dataPingedAt = now
-      session.call('data', 'ping', null, undefined, limits.peerCallMs).then(
-        () => (peer.dataPingedAt = undefined),
-        () => {},
-      )
-    } else if (now - (peer.dataPingedAt += lateMs) > silenceMs - this.#heartbeatMs / 2) {
-      this.onLost(session, `its data link was silent for ${silenceMs} ms`)
-    }
+    const watchesData = session.meeting.link === 'ucx' && session.caughtUp
+    const silence = session.pulse.check(lateMs, watchesData ? this.runtime.arrivals(session.rank) : undefined)
+    if (silence) return this.onLost(session, silence)
+    this.#beat(session)
+    if (session.meeting.link === 'ucx') session.stirDataLink()
   }
 
   #dropAll(reason: string): void {

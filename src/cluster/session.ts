@@ -3,6 +3,7 @@ import type { WebSocket } from 'ws'
 import type { Runtime } from '../addon/runtime.js'
 import { HcomdError, type Problem } from '../contract/errors.js'
 import type { Meeting } from './handshake.js'
+import type { Pulse } from './pulse.js'
 
 export type Channel = 'control' | 'data'
 
@@ -31,12 +32,13 @@ export interface SessionHost {
   runtime: Runtime
   handlers: ReadonlyMap<string, Handler>
   /** Runs before each incoming message, and may close the session. */
-  onHeard(session: Session): void
+  noticeStall(): void
   onLost(session: Session, reason: string): void
   /** A fault of ours in a handler, which the caller sees only as INTERNAL. */
   onFault(error: unknown): void
 }
 
+export const HEARTBEAT = 'heartbeat'
 export const NO_PAYLOAD = Buffer.alloc(0)
 const LENGTH_BYTES = 4
 
@@ -50,17 +52,19 @@ function encodeHead(json: string): Buffer {
 
 export class Session {
   readonly rank: number
-  heardAt = performance.now()
   /** The data link has answered and the catalogs have been compared. */
   caughtUp = false
   peerReady = false
   #closedBy: HcomdError | undefined
   #nextId = 1
   readonly #pending = new Map<number, Pending>()
+  /** What came while the peer may already have given up on this rank, in order. */
+  readonly #held: [Channel, Envelope, Buffer][] = []
 
   constructor(
-    private readonly socket: WebSocket,
+    readonly socket: WebSocket,
     readonly meeting: Meeting,
+    readonly pulse: Pulse,
     private readonly host: SessionHost,
   ) {
     this.rank = meeting.peer.rank
@@ -95,6 +99,16 @@ export class Session {
     if (!this.closed) this.#send('control', { name, body })
   }
 
+  /** Gives the peer something to hear on the data link. */
+  stirDataLink(): void {
+    // It fails only if the link has just broken, and the link reports that itself.
+    try {
+      this.#send('data', { name: 'ping' })
+    } catch {
+      return
+    }
+  }
+
   receiveData(message: Buffer): void {
     this.#receive('data', message)
   }
@@ -108,6 +122,7 @@ export class Session {
       reject(error)
     }
     this.#pending.clear()
+    this.#held.length = 0
   }
 
   #send(channel: Channel, envelope: Envelope, payload?: Uint8Array): void {
@@ -118,18 +133,25 @@ export class Session {
   }
 
   #receive(channel: Channel, message: Buffer): void {
-    this.host.onHeard(this)
+    this.host.noticeStall()
     if (this.closed) return
+    if (channel === 'control') this.pulse.noteControl()
     try {
       const end = channel === 'data' ? message.readUInt32LE() : message.length
       const json = message.toString('utf8', channel === 'data' ? LENGTH_BYTES : 0, end)
-      const { name, id, body, error } = JSON.parse(json) as Envelope
-      const payload = message.subarray(end)
-      if (name === undefined) this.#settle(id!, error, { result: body, payload })
-      else void this.#answer(channel, { name, id, body }, payload)
+      const envelope = JSON.parse(json) as Envelope
+      if (envelope.name === HEARTBEAT) this.#handle(channel, envelope, NO_PAYLOAD)
+      else this.#held.push([channel, envelope, message.subarray(end)])
+      while (this.#held.length > 0 && this.pulse.peerStillCountsOnUs) this.#handle(...this.#held.shift()!)
     } catch {
       this.host.onLost(this, `it sent a malformed message on the ${channel} link`)
     }
+  }
+
+  #handle(channel: Channel, envelope: Envelope, payload: Buffer): void {
+    const { name, id, body, error } = envelope
+    if (name === undefined) this.#settle(id!, error, { result: body, payload })
+    else void this.#answer(channel, envelope, payload)
   }
 
   #settle(id: number, error: Problem | undefined, reply: Required<Reply>): void {

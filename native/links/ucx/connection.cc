@@ -99,6 +99,7 @@ void UcxConnection::attach(std::unique_ptr<Endpoint> endpoint) {
 
 void UcxConnection::receive(const Frame& frame) {
   if (closed()) return;
+  ++arrivals_;
   try {
     switch (frame.header.kind) {
       case FrameKind::kHello:

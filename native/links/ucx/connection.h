@@ -19,6 +19,7 @@ class UcxConnection final : public Connection, public std::enable_shared_from_th
 
   void send(OutgoingMessage message) override;
   std::unique_ptr<Lane> openLane(uint64_t job, const Deadline& deadline) override;
+  uint64_t arrivals() const override { return arrivals_; }
   void close() override;
 
   // The rest is for the link, under the worker's lock.
@@ -48,6 +49,7 @@ class UcxConnection final : public Connection, public std::enable_shared_from_th
 
   std::unique_ptr<Endpoint> endpoint_;
   bool greeted_ = false;
+  std::atomic<uint64_t> arrivals_ = 0;
   Outbox outbox_;
   Inbox inbox_;
 

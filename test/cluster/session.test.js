@@ -1,0 +1,42 @@
+import { EventEmitter } from 'node:events'
+import { setTimeout as sleep } from 'node:timers/promises'
+import t from 'tap'
+import { Pulse } from '../../dist/src/cluster/pulse.js'
+import { HEARTBEAT, Session } from '../../dist/src/cluster/session.js'
+
+const SILENCE_MS = 600
+
+t.test(
+  'a request that arrives after the peer may have given up waits for proof that it has not',
+  async (t) => {
+    const written = []
+    const socket = new EventEmitter()
+    const pulse = new Pulse(SILENCE_MS)
+    const handlers = new Map([
+      [HEARTBEAT, (beat) => pulse.noteBeat(beat)],
+      ['write', (value) => written.push(value)],
+    ])
+    new Session(socket, { peer: { rank: 1 } }, pulse, { handlers, noticeStall() {} })
+    const arrive = (name, body) => socket.emit('message', Buffer.from(JSON.stringify({ name, body })))
+
+    const beforeTheCut = pulse.nextBeat()
+    await sleep(SILENCE_MS)
+    arrive('write', 1)
+    arrive(HEARTBEAT, { sentAt: 0, echo: beforeTheCut.sentAt })
+    arrive('write', 2)
+    t.same(written, [])
+    arrive(HEARTBEAT, { sentAt: 0, echo: pulse.nextBeat().sentAt })
+    t.same(written, [1, 2])
+  },
+)
+
+t.test("each link's silence is told apart, and time spent busy is not the peer's", async (t) => {
+  const [control, data, busy] = [0, 1, 2].map(() => new Pulse(SILENCE_MS))
+  const start = performance.now()
+  for (const pulse of [control, data, busy]) pulse.check(0, 1)
+  await sleep(SILENCE_MS + 10)
+  data.noteControl()
+  t.match(data.check(0, 1), /^its data link was silent/)
+  t.match(control.check(0, 2), /^silent/)
+  t.equal(busy.check(performance.now() - start, 1), undefined)
+})

@@ -10,6 +10,7 @@ import { Runtime } from './addon/runtime.js'
 import { Catalog } from './catalog/catalog.js'
 import { Cluster } from './cluster/cluster.js'
 import { Drain } from './cluster/drain.js'
+import type { RankTable } from './cluster/rank-table/rank-table.js'
 import { limits } from './contract/limits.js'
 import { Regions } from './regions/regions.js'
 import { Tables } from './tables/tables.js'
@@ -24,6 +25,9 @@ export interface RankSettings {
   engine: 'auto' | 'host' | 'hccl'
   token: string | undefined
   peerSecret: string
+  /** PEM. */
+  tls?: { cert: string; key: string; ca?: string }
+  rankTable?: RankTable
   memoryLimitBytes: number
   silenceMs: number
 }
@@ -50,14 +54,28 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     maxMessageBytes: MAX_MESSAGE_BYTES,
   })
   const secret = settings.peerSecret
-  const cluster = new Cluster({ rank, urls, serverId, engine: 'host', secret, silenceMs, runtime, log })
+  const cluster = new Cluster({
+    rank,
+    urls,
+    serverId,
+    engine: 'host',
+    secret,
+    ca: settings.tls?.ca,
+    silenceMs,
+    runtime,
+    log,
+  })
   const drain = new Drain(cluster)
   const store = { path: settings.dataDir, loadCatalog: () => undefined, saveCatalog: async () => {} }
   const catalog = new Catalog(cluster, store, log)
   const regions = new Regions(cluster, catalog)
   const tables = new Tables(cluster, catalog, regions)
 
-  const app = await createServer(log, { token: settings.token, admit: (response) => drain.admit(response) })
+  const app = await createServer(
+    log,
+    { token: settings.token, admit: (response) => drain.admit(response) },
+    settings.tls,
+  )
   await describeRoutes(app)
   clusterRoutes(app, cluster, drain)
   tableRoutes(app, tables)

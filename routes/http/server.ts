@@ -48,11 +48,17 @@ class Request extends IncomingMessage {
   }
 }
 
-export async function createServer(log: FastifyBaseLogger, access: AccessOptions): Promise<App> {
+export async function createServer(
+  log: FastifyBaseLogger,
+  access: AccessOptions,
+  tls?: { cert: string; key: string },
+): Promise<App> {
+  const http = { IncomingMessage: Request }
   const app = Fastify({
     loggerInstance: log,
     logController: new LogController({ disableRequestLogging: true }),
-    http: { IncomingMessage: Request },
+    // The two kinds of server differ in nothing that a route sees.
+    ...(tls ? ({ https: { ...http, cert: tls.cert, key: tls.key } } as object) : { http }),
     exposeHeadRoutes: false,
     forceCloseConnections: true,
     // Long enough that a name past its limit gets the schema's message.

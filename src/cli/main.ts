@@ -12,6 +12,7 @@ const commands: Record<string, () => Promise<Command>> = {
   serve: async () => (await import('./serve.js')).serveCommand(),
   import: async () => (await import('./import.js')).importCommand(),
   export: async () => (await import('./export.js')).exportCommand(),
+  topology: async () => (await import('./topology.js')).topologyCommand(),
   status: async () => (await import('./status.js')).statusCommand(),
 }
 

@@ -4,11 +4,20 @@ import { Command, InvalidArgumentError } from 'commander'
 import { addon } from '../addon/load.js'
 import type { Rank } from '../app.js'
 import { addressOf } from '../cluster/dial.js'
-import { StartError } from '../contract/errors.js'
+import { quote, StartError } from '../contract/errors.js'
 import { limits } from '../contract/limits.js'
 import { createLogger } from './logger.js'
 import { option, wholeNumber } from './options.js'
-import { type RankFlags, peerSecretOf, requireClosed, withRankOptions } from './settings.js'
+import {
+  isGiven,
+  parsePeers,
+  peerSecretOf,
+  type RankFlags,
+  rankTableOf,
+  requireClosed,
+  withRankOptions,
+} from './settings.js'
+import { tlsOf } from './tls.js'
 
 interface ServeFlags extends RankFlags {
   rank: number
@@ -17,19 +26,6 @@ interface ServeFlags extends RankFlags {
 }
 
 const STOP_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const
-
-function parsePeers(text: string): URL[] {
-  const urls = text.split(',').map((item) => {
-    const url = URL.parse(item.trim())
-    if (url?.protocol === 'http:' && url.href === `${url.origin}/`) return url
-    throw new InvalidArgumentError(
-      `${JSON.stringify(item)} is not a rank's URL, such as http://127.0.0.1:7700.`,
-    )
-  })
-  if (new Set(urls.map(String)).size < urls.length) throw new InvalidArgumentError('A URL is there twice.')
-  if (urls.length > limits.worldSize) throw new InvalidArgumentError(`At most ${limits.worldSize} ranks.`)
-  return urls
-}
 
 function parseListen(text: string): URL {
   const url = URL.parse(text.includes('://') ? text : `http://${text}`)
@@ -49,7 +45,7 @@ async function listen({ app }: Rank, url: URL): Promise<void> {
   const { host, port } = addressOf(url)
   await app.ready()
   try {
-    await app.listen({ host, port, listenTextResolver: () => `listening on ${url.origin}` })
+    await app.listen({ host, port, listenTextResolver: () => `listening on ${url.host}` })
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException
     throw new StartError(
@@ -61,10 +57,18 @@ async function listen({ app }: Rank, url: URL): Promise<void> {
 }
 
 async function serve(flags: ServeFlags, command: Command): Promise<void> {
-  const { peers: urls, dataDir, serverId, engine, token, silenceMs } = flags
+  const { peers: urls, dataDir, engine, token, silenceMs } = flags
   const url = urls[flags.rank]
   if (!url) command.error(`error: --rank is ${flags.rank}, but --peers lists ranks 0 to ${urls.length - 1}`)
   requireClosed(command, flags, (flags.listen ?? url).hostname, urls)
+  const tls = tlsOf(command, flags, urls)
+  const rankTable = rankTableOf(command, flags)
+  const { serverId } = rankTable?.ranks[flags.rank] ?? flags
+  if (isGiven(command, 'serverId') && serverId !== flags.serverId) {
+    command.error(
+      `error: --server-id is ${quote(flags.serverId)}, but the rank table has rank ${flags.rank} on ${quote(serverId)}`,
+    )
+  }
   if (process.send) {
     // Started by `up`, which may have died before the kernel was asked to pass that on.
     addon().dieWithParent()
@@ -85,6 +89,8 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     engine,
     token,
     peerSecret: peerSecretOf(flags),
+    tls,
+    rankTable,
     memoryLimitBytes: flags.memoryLimit,
     silenceMs,
   }

@@ -6,7 +6,9 @@ import { join } from 'node:path'
 import bytes from 'bytes'
 import { type Command, InvalidArgumentError } from 'commander'
 import { isLoopback } from '../cluster/loopback.js'
+import { type RankTable, readRankTable } from '../cluster/rank-table/rank-table.js'
 import { StartError } from '../contract/errors.js'
+import { limits } from '../contract/limits.js'
 import { option, wholeNumber } from './options.js'
 
 export interface RankFlags {
@@ -15,6 +17,10 @@ export interface RankFlags {
   serverId: string
   token?: string
   peerSecret?: string
+  rankTable?: string
+  tlsCert?: string
+  tlsKey?: string
+  tlsCa?: string
   memoryLimit: number
   silenceMs: number
   logLevel: string
@@ -31,6 +37,40 @@ function parseSize(text: string): number {
   throw new InvalidArgumentError('Write a size from 1MiB to 16TiB, such as 512MiB or 8GiB.')
 }
 
+export function parsePeers(text: string): URL[] {
+  const urls = text.split(',').map((item) => {
+    const url = URL.parse(item.trim())
+    if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url
+    throw new InvalidArgumentError(
+      `${JSON.stringify(item)} is not a rank's URL, such as http://127.0.0.1:7700.`,
+    )
+  })
+  if (new Set(urls.map(String)).size < urls.length) throw new InvalidArgumentError('A URL is there twice.')
+  if (urls.length > limits.worldSize) throw new InvalidArgumentError(`At most ${limits.worldSize} ranks.`)
+  return urls
+}
+
+/** Whether a flag was given, on the command line or as a variable. */
+export function isGiven(command: Command, name: string): boolean {
+  return ['cli', 'env'].includes(command.getOptionValueSource(name) ?? '')
+}
+
+/** The table of --rank-table, which has as many ranks as `peers`. */
+export function rankTableOf(command: Command, flags: RankFlags & { peers?: URL[] }): RankTable | undefined {
+  if (flags.rankTable === undefined) return undefined
+  const table = readRankTable(flags.rankTable)
+  const { length } = table.ranks
+  if (length > limits.worldSize) {
+    throw new StartError(
+      `the rank table has ${length} ranks, past the limit of ${limits.worldSize} (worldSize)`,
+    )
+  }
+  if (flags.peers && flags.peers.length !== length) {
+    command.error(`error: --peers lists ${flags.peers.length} URLs, but the rank table has ${length} ranks`)
+  }
+  return table
+}
+
 export function withRankOptions(command: Command): Command {
   const levels = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent']
   return command
@@ -41,8 +81,12 @@ export function withRankOptions(command: Command): Command {
     .addOption(
       option('--server-id <id>', 'ranks that share it share memory').default(hostname(), 'the host name'),
     )
+    .addOption(option('--rank-table <file>', "HCCL's rank table, which gives each rank's server and device"))
     .addOption(option('--token <token>', 'what clients must send; needed beyond loopback'))
     .addOption(option('--peer-secret <secret>', 'what ranks prove to each other; needed beyond loopback'))
+    .addOption(option('--tls-cert <file>', 'serve HTTPS with this PEM certificate, followed by its chain'))
+    .addOption(option('--tls-key <file>', "the certificate's PEM key"))
+    .addOption(option('--tls-ca <file>', "the PEM certificates of whoever signs the peers' certificates"))
     .addOption(
       option('--memory-limit <size>', 'for tables and regions, per rank')
         .argParser(parseSize)

@@ -1,25 +1,13 @@
 import bytes from 'bytes'
 import { Command } from 'commander'
 import { Client, type ClusterInfo, type TableInfo } from '../client/index.js'
+import { columns } from './columns.js'
 import { type ClientFlags, option, withClientOptions } from './options.js'
 
 function size(count: number | undefined): string {
   return count === undefined
     ? '-'
     : bytes.format(count, { decimalPlaces: 1, unitSeparator: ' ' })!.replace(/([KMGT])B/, '$1iB')
-}
-
-function columns(rows: (string | number)[][]): string {
-  const cells = rows.map((row) => row.map((cell) => String(cell).replace(/\p{Cc}/gu, '?')))
-  const widths = cells[0]!.map((_, column) => Math.max(...cells.map((row) => row[column]!.length)))
-  return cells
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column]!))
-        .join('  ')
-        .trimEnd(),
-    )
-    .join('\n')
 }
 
 function rankLines({ ranks }: ClusterInfo): string {

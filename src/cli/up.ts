@@ -1,18 +1,13 @@
-import { isIPv6 } from 'node:net'
 import { Command } from 'commander'
 import { addon } from '../addon/load.js'
+import { addressOf } from '../cluster/dial.js'
 import { limits } from '../contract/limits.js'
 import { DEFAULT_PORT, option, wholeNumber } from './options.js'
-import { type RankFlags, requireClosed, withRankOptions } from './settings.js'
+import { LAST_PORT, placeRanks, type UpFlags } from './placement.js'
+import { parsePeers, requireClosed, withRankOptions } from './settings.js'
 import { Supervisor } from './supervisor.js'
+import { tlsOf } from './tls.js'
 
-interface UpFlags extends RankFlags {
-  ranks: number
-  port: number
-  host: string
-}
-
-const LAST_PORT = 65_535
 /** One Ctrl-C reaches this process twice when npm passes it on. */
 const REPEATED_SIGNAL_MS = 500
 
@@ -38,25 +33,25 @@ function firstSteps({ origin }: URL, hasToken: boolean): string {
 }
 
 async function up(flags: UpFlags, command: Command): Promise<void> {
-  const { ranks, port } = flags
-  if (port + ranks - 1 > LAST_PORT) command.error(`error: ${ranks} ranks do not fit from --port ${port} up`)
-  const host = URL.parse(`http://${isIPv6(flags.host) ? `[${flags.host}]` : flags.host}:1`)?.hostname
-  if (host === undefined)
-    command.error(`error: --host ${JSON.stringify(flags.host)} is not a host name or address`)
-  const reachedAt = ['0.0.0.0', '[::]'].includes(host) ? '127.0.0.1' : host
-  const urls = Array.from({ length: ranks }, (_, rank) => new URL(`http://${reachedAt}:${port + rank}`))
-  requireClosed(command, flags, host, urls)
-  // Says once, instead of once per rank, if the addon is not built.
+  const { urls, serverId, own } = placeRanks(command, flags)
+  for (const { listenHost } of own) requireClosed(command, flags, listenHost, urls)
+  // These say once, instead of once per rank, if a certificate is unfit or the addon is not built.
+  tlsOf(command, flags, urls)
   addon()
 
   const peers = urls.map(({ origin }) => origin).join(',')
-  const processes = urls.map((_, rank) => ({
-    rank,
-    args: ['serve', '--rank', String(rank), '--peers', peers, '--listen', `${host}:${port + rank}`],
-  }))
-  const supervisor = new Supervisor(processes, sharedEnvironment(command), () => {
-    const lines = urls.map(({ origin }, rank) => `  rank ${rank}  ${origin}  (pid ${supervisor.pidOf(rank)})`)
-    console.log(`hcomd is ready:\n${lines.join('\n')}\n\n${firstSteps(urls[0]!, flags.token !== undefined)}`)
+  const processes = own.map(({ rank, listenHost }) => {
+    const listen = `${listenHost}:${addressOf(urls[rank]!).port}`
+    return { rank, args: ['serve', '--rank', String(rank), '--peers', peers, '--listen', listen] }
+  })
+  const env = { ...sharedEnvironment(command), HCOMD_SERVER_ID: serverId }
+  const supervisor = new Supervisor(processes, env, () => {
+    const lines = own.map(
+      ({ rank }) => `  rank ${rank}  ${urls[rank]!.origin}  (pid ${supervisor.pidOf(rank)})`,
+    )
+    console.log(
+      `hcomd is ready:\n${lines.join('\n')}\n\n${firstSteps(urls[own[0]!.rank]!, flags.token !== undefined)}`,
+    )
   })
   let signalledAt = -Infinity
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) {
@@ -73,12 +68,23 @@ export function upCommand(): Command {
     .description("run this server's ranks, and restart one that dies")
     .addOption(option('--ranks <count>', 'how many').argParser(wholeNumber(1, limits.worldSize)).default(2))
     .addOption(
-      option('--port <port>', "rank 0's; the others take the next")
+      option('--port <port>', "the first rank's; the others take the next")
         .argParser(wholeNumber(1, LAST_PORT))
         .default(DEFAULT_PORT),
     )
-    .addOption(option('--host <host>', 'the address to listen on').default('127.0.0.1'))
-    .addHelpText('after', '\nExample:\n  hcomd up --ranks 4 --data-dir /var/lib/hcomd --memory-limit 16GiB')
+    .addOption(option('--host <host>', "the address to listen on (default: 127.0.0.1, or the rank table's)"))
+    .addOption(
+      option('--peers <urls>', "with --rank-table: every rank's URL, in order, with commas").argParser(
+        parsePeers,
+      ),
+    )
+    .addHelpText(
+      'after',
+      `
+Examples:
+  hcomd up --ranks 4 --data-dir /var/lib/hcomd --memory-limit 16GiB
+  hcomd up --rank-table ranks.json --server-id node_0 --token "$TOKEN" --peer-secret "$SECRET"`,
+    )
     .action(up)
   return withRankOptions(command)
 }

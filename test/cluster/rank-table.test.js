@@ -183,7 +183,10 @@ t.test('any value in any place is read or refused by name', async (t) => {
 })
 
 t.test('peer URLs', async (t) => {
-  const urls = (table) => peerUrlsOf(read(table), 'http', 7700).map((url) => url.slice('http://'.length))
+  const urls = (table) =>
+    peerUrlsOf(read(table).ranks, { scheme: 'http', firstPort: 7700, soleHost: '127.0.0.1' }).map((url) =>
+      url.slice('http://'.length),
+    )
   t.same(urls(forms['1.0']()), ['198.51.100.1:7700', '198.51.100.1:7701', '[2001:db8::2]:7700'])
   t.same(urls(forms['2.0']()), ['198.51.100.1:7700', '198.51.100.1:7701', '198.51.100.2:7700'])
   t.equal(urls(changed('1.0', '.server_list[0].host_ip', '198.51.100.1'))[2], '198.51.100.1:7702')

@@ -1,10 +1,17 @@
 import { isIP, isIPv6 } from 'node:net'
 import { quote, StartError } from '../../contract/errors.js'
-import type { RankTable, TableRank } from './rank-table.js'
+import type { TableRank } from './rank-table.js'
 
-function hostOf({ hostAddress, serverId }: TableRank, alone: boolean): string {
-  if (hostAddress) return hostAddress
-  if (alone) return '127.0.0.1'
+type Placed = Pick<TableRank, 'serverId' | 'hostAddress'>
+
+export interface UrlOptions {
+  scheme: 'http' | 'https'
+  firstPort: number
+  /** Where the ranks are if they all share one server, and that has no address. */
+  soleHost: string
+}
+
+function hostNamedBy(serverId: string): string {
   if (isIP(serverId)) return serverId
   throw new StartError(
     `the rank table gives no host address for server ${quote(serverId)}; ` +
@@ -13,11 +20,11 @@ function hostOf({ hostAddress, serverId }: TableRank, alone: boolean): string {
 }
 
 /** The ranks at one address take `firstPort`, `firstPort + 1`, and so on. */
-export function peerUrlsOf({ ranks }: RankTable, scheme: 'http' | 'https', firstPort: number): string[] {
-  const alone = ranks.every(({ serverId }) => serverId === ranks[0]!.serverId)
+export function peerUrlsOf(ranks: readonly Placed[], { scheme, firstPort, soleHost }: UrlOptions): string[] {
+  const oneServer = ranks.every(({ serverId }) => serverId === ranks[0]!.serverId)
   const nextPorts = new Map<string, number>()
-  return ranks.map((rank) => {
-    const host = hostOf(rank, alone)
+  return ranks.map(({ serverId, hostAddress }) => {
+    const host = hostAddress ?? (oneServer ? soleHost : hostNamedBy(serverId))
     const port = nextPorts.get(host) ?? firstPort
     nextPorts.set(host, port + 1)
     return `${scheme}://${isIPv6(host) ? `[${host}]` : host}:${port}`

@@ -13,6 +13,7 @@ import { Drain } from './cluster/drain.js'
 import type { RankTable } from './cluster/rank-table/rank-table.js'
 import { limits } from './contract/limits.js'
 import { Regions } from './regions/regions.js'
+import { DataFolder } from './storage/data-folder.js'
 import { Tables } from './tables/tables.js'
 
 export interface RankSettings {
@@ -66,10 +67,10 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     log,
   })
   const drain = new Drain(cluster)
-  const store = { path: settings.dataDir, loadCatalog: () => undefined, saveCatalog: async () => {} }
-  const catalog = new Catalog(cluster, store, log)
+  const folder = new DataFolder(settings.dataDir, { rank, worldSize: urls.length }, log)
+  const catalog = new Catalog(cluster, folder, log)
   const regions = new Regions(cluster, catalog)
-  const tables = new Tables(cluster, catalog, regions)
+  const tables = new Tables(cluster, catalog, folder, regions)
 
   const app = await createServer(
     log,

@@ -5,6 +5,7 @@
 // Each is in the file of that name, and typed in the file of that name in src/addon.
 namespace hcomd::binding {
 
+void exportProcess(Napi::Object exports);
 void exportRuntime(Napi::Object exports);
 void exportMemory(Napi::Object exports);
 void exportFloats(Napi::Object exports);

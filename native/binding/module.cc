@@ -1,7 +1,3 @@
-#include <sys/prctl.h>
-
-#include <csignal>
-
 #include "binding/calls.h"
 #include "binding/exports.h"
 #include "binding/values.h"
@@ -20,17 +16,11 @@ Napi::Value release(const Arguments& arguments) {
              [object = std::move(toHandle(arguments[0]).object)] { return finishWithNothing; });
 }
 
-// Unlike a closed pipe, this also ends a process that is stopped or busy.
-Napi::Value dieWithParent(const Arguments& arguments) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  return arguments.Env().Undefined();
-}
-
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   env.SetInstanceData(new Addon{.jsThread = JsThread::start(env), .makeError = {}});
   define(exports, "setErrorFactory", setErrorFactory);
   define(exports, "release", release);
-  define(exports, "dieWithParent", dieWithParent);
+  exportProcess(exports);
   exportRuntime(exports);
   exportMemory(exports);
   exportFloats(exports);

@@ -12,7 +12,6 @@ export interface Handle<Kind extends string> {
 interface Module {
   setErrorFactory(make: (code: ErrorCode, detail: string, ranks: number[], hcclResult: number) => Error): void
   release(handle: Handle<string>): Promise<void>
-  dieWithParent(): void
 }
 
 const require = createRequire(import.meta.url)

@@ -1,4 +1,4 @@
-import type { KeyType, TableDtype } from '../contract/dtypes.js'
+import { type KeyType, type TableDtype, dtypes } from '../contract/dtypes.js'
 import { addon, type Eventually, type Handle } from './load.js'
 import type { Runtime, RuntimeHandle } from './runtime.js'
 
@@ -7,6 +7,10 @@ export interface TableShape {
   dtype: TableDtype
   dim: number
   rows?: number
+}
+
+export function rowBytesOf({ dim, dtype }: TableShape): number {
+  return dim * dtypes[dtype].bytes
 }
 
 /** Integer keys are uint64s. String keys are a uint32 each, where its text ends, and then all the text. */

@@ -171,7 +171,7 @@ export class Replica extends EventEmitter<{ change: [] }> {
 
   #publish(snapshot: Snapshot): void {
     this.snapshot = snapshot
-    this.#byName = new Map([...this.kinds.keys()].map((kind) => [kind, new Map()]))
+    this.#byName = new Map([...this.kinds.keys()].map((kind) => [kind, new Map<string, Entry>()]))
     for (const entry of snapshot.entries) this.#byName.get(entry.kind)?.set(entry.name, entry)
     this.emit('change')
   }

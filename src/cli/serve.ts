@@ -1,7 +1,7 @@
 import { lookup } from 'node:dns/promises'
 import { join } from 'node:path'
 import { Command, InvalidArgumentError } from 'commander'
-import { addon } from '../addon/load.js'
+import { dieWithParent } from '../addon/process.js'
 import type { Rank } from '../app.js'
 import { addressOf } from '../cluster/dial.js'
 import { quote, StartError } from '../contract/errors.js'
@@ -71,7 +71,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   }
   if (process.send) {
     // Started by `up`, which may have died before the kernel was asked to pass that on.
-    addon().dieWithParent()
+    dieWithParent()
     process.on('disconnect', () => process.exit(1))
     if (!process.connected) process.exit(1)
   }

@@ -1,6 +1,5 @@
 import type { TableShape } from '../addon/tables.js'
 import type { TableDefinition } from '../../schemas/tables.js'
-import { dtypes } from '../contract/dtypes.js'
 import { invalid } from '../contract/errors.js'
 import { requireWithin } from '../contract/limits.js'
 
@@ -17,8 +16,4 @@ export function specOf(definition: TableDefinition, worldSize: number): TableSpe
   }
   requireWithin('rowsPerShard', Math.ceil((rows ?? 0) / worldSize), 'rows on each rank')
   return { dim, keyType, rows, dtype, durable }
-}
-
-export function rowBytesOf({ dim, dtype }: TableShape): number {
-  return dim * dtypes[dtype].bytes
 }

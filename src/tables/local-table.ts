@@ -3,8 +3,9 @@ import { TableReader } from '../addon/tables.js'
 import type { Collection, Entry } from '../catalog/catalog.js'
 import type { PartHooks } from '../catalog/parts.js'
 import type { Cluster } from '../cluster/cluster.js'
-import { HcomdError } from '../contract/errors.js'
-import { VolatileLog } from '../storage/write-log.js'
+import { HcomdError, StartError } from '../contract/errors.js'
+import type { DataFolder } from '../storage/data-folder.js'
+import { VolatileLog, type WriteLog } from '../storage/write-log.js'
 import type { TableSpec } from './definition.js'
 import { Shard } from './shard.js'
 
@@ -19,18 +20,35 @@ export interface LocalTable {
 
 export type TableCollection = Collection<TableSpec, LocalTable>
 
-export function tableHooks(cluster: Cluster): PartHooks<TableSpec, LocalTable> {
-  const readerOf = ({ id, spec }: Entry<TableSpec>) => new TableReader(cluster.runtime, id, spec)
+export function tableHooks(cluster: Cluster, folder: DataFolder): PartHooks<TableSpec, LocalTable> {
+  async function open(
+    { id, spec }: Entry<TableSpec>,
+    openLog?: (memory: ShardMemory) => Promise<WriteLog> | WriteLog,
+  ): Promise<LocalTable> {
+    const reader = new TableReader(cluster.runtime, id, spec)
+    if (!openLog) return { id, spec, reader, shard: undefined }
+    const memory = await ShardMemory.create(reader)
+    try {
+      return { id, spec, reader, shard: new Shard(memory, await openLog(memory)) }
+    } catch (error) {
+      await memory.release()
+      throw error
+    }
+  }
+
   return {
     ranksOf: () => cluster.ranks,
-    async create(entry) {
-      const reader = readerOf(entry)
-      const shard = new Shard(await ShardMemory.create(reader), new VolatileLog())
-      return { id: entry.id, spec: entry.spec, reader, shard }
+    create: (entry) =>
+      open(entry, (memory) => (entry.spec.durable ? folder.createShard(entry, memory) : new VolatileLog())),
+    async restore(entry) {
+      if (!folder.hasShard(entry.id)) return open(entry)
+      return open(entry, (memory) => folder.restoreShard(entry, memory)).catch((error: unknown) => {
+        if (!(error instanceof HcomdError)) throw error
+        throw new StartError(`cannot restore the table ${entry.name}: ${error.message}`)
+      })
     },
-    restore: (entry) =>
-      Promise.resolve({ id: entry.id, spec: entry.spec, reader: readerOf(entry), shard: undefined }),
     release: async ({ shard }) => shard?.close(),
+    erase: (id) => folder.eraseShard(id),
   }
 }
 

@@ -1,12 +1,11 @@
 // Rows are copied straight from the shards that this rank can map. For the others it asks their owners.
-import type { Answers, Keys, LookupStep, Pooling } from '../addon/tables.js'
+import { type Answers, type Keys, type LookupStep, type Pooling, rowBytesOf } from '../addon/tables.js'
 import { onAll } from '../cluster/all-ranks.js'
 import type { Cluster, DataMethod } from '../cluster/cluster.js'
 import { dtypes } from '../contract/dtypes.js'
 import { HcomdError, invalid, quote } from '../contract/errors.js'
 import { limits, requireWithin } from '../contract/limits.js'
 import { type Arrays, offsetsOf, refuseOtherTensors, weightsOf } from './arrays.js'
-import { rowBytesOf } from './definition.js'
 import { FoundRows } from './found-rows.js'
 import { keyTensorNames, keyText, keysOf } from './keys.js'
 import { type LocalTable, type TableCollection, localTable, shardOf } from './local-table.js'

@@ -5,6 +5,7 @@ import type { Cluster, Method } from '../cluster/cluster.js'
 import { type TableDtype } from '../contract/dtypes.js'
 import { HcomdError } from '../contract/errors.js'
 import type { RankPlace, Regions } from '../regions/regions.js'
+import type { DataFolder } from '../storage/data-folder.js'
 import type { Arrays } from './arrays.js'
 import { type TableSpec, specOf } from './definition.js'
 import type { FoundRows } from './found-rows.js'
@@ -33,9 +34,10 @@ export class Tables {
   constructor(
     private readonly cluster: Cluster,
     catalog: Catalog,
+    folder: DataFolder,
     private readonly regions: Regions,
   ) {
-    this.#tables = catalog.define('table', tableHooks(cluster))
+    this.#tables = catalog.define('table', tableHooks(cluster, folder))
     this.#lookups = new Lookups(cluster, this.#tables)
     this.#writes = new Writes(cluster, this.#tables)
     this.#scans = new Scans(cluster, this.#tables, this.#lookups)

@@ -1,0 +1,57 @@
+import type { ChildProcess } from 'node:child_process'
+import { randomInt } from 'node:crypto'
+import { once } from 'node:events'
+import { createServer } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { fileURLToPath } from 'node:url'
+import type { Bench } from './harness.js'
+
+export const HCOMD = fileURLToPath(new URL('../src/cli/main.js', import.meta.url))
+
+export interface BenchCluster {
+  urls: string[]
+  dataDir: string
+  processes: ChildProcess[]
+  stop(): Promise<void>
+}
+
+export interface ClusterOptions {
+  ranks?: number
+  /** One per rank. Ranks whose ids differ use the ucx link. */
+  serverIds?: string[]
+  dataDir?: string
+  args?: string[]
+}
+
+/** Below the range that the kernel hands out, so that no outgoing connection takes it meanwhile. */
+export async function freePort(): Promise<number> {
+  for (;;) {
+    const port = randomInt(2000, 10_000)
+    const server = createServer().listen(port, '127.0.0.1')
+    if (await once(server, 'listening').catch(() => false)) {
+      await once(server.close(), 'close')
+      return port
+    }
+  }
+}
+
+/** Ranks on loopback with default settings. Resolves once all are ready. */
+export async function startCluster(bench: Bench, options: ClusterOptions = {}): Promise<BenchCluster> {
+  const { serverIds, ranks = serverIds?.length ?? 2, dataDir = bench.tempDir(), args = [] } = options
+  const ports = new Set<number>()
+  while (ports.size < ranks) ports.add(await freePort())
+  const urls = [...ports].map((port) => `http://127.0.0.1:${port}`)
+  const processes = urls.map((_, rank) => {
+    const flags = ['--rank', rank, '--peers', urls.join(), '--data-dir', dataDir, '--log-level', 'error']
+    const server = serverIds ? ['--server-id', serverIds[rank]!] : []
+    return bench.spawn(process.execPath, [HCOMD, 'serve', ...flags, ...server, ...args])
+  })
+  for (const url of urls) {
+    while (!(await fetch(`${url}/readyz`).catch(() => undefined))?.ok) {
+      if (processes.some(({ exitCode }) => exitCode !== null)) throw new Error('a rank did not start')
+      await sleep(20)
+    }
+  }
+  const stop = async () => void (await Promise.all(processes.map((child) => bench.stop(child))))
+  return { urls, dataDir, processes, stop }
+}

@@ -1,0 +1,105 @@
+// Durable writes beside Redis with a sync on every write, and a restart beside reading the same files.
+import { readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { Client } from '../src/client/index.js'
+import { bytesOf } from '../src/contract/dtypes.js'
+import { SAFETENSORS_TYPE, encodeSafetensors } from '../src/contract/safetensors.js'
+import { startCluster } from './cluster.js'
+import type { Bench, Suite } from './harness.js'
+import { httpLoad, times } from './load.js'
+import { Redis } from './redis.js'
+import {
+  type BenchTable,
+  DIM,
+  ROW_BYTES,
+  checkLookup,
+  keysOf,
+  loadTable,
+  randomRows,
+  vectorsOf,
+} from './rows.js'
+
+const BATCH_ROWS = 1024
+const PREPARED_BATCHES = 512
+/** Long enough for the checkpoint or rewrite that a round set off to end before the other side's round. */
+const SETTLE_MS = 4000
+
+export function writeBodies(table: BenchTable): Buffer[] {
+  return Array.from({ length: PREPARED_BATCHES }, () => {
+    const rows = randomRows(BATCH_ROWS, table.rows)
+    return encodeSafetensors({
+      keys: { dtype: 'U64', shape: [BATCH_ROWS], data: bytesOf(keysOf(table, rows)) },
+      vectors: { dtype: 'F32', shape: [BATCH_ROWS, DIM], data: bytesOf(vectorsOf(rows)) },
+    })
+  })
+}
+
+async function compareWrites(bench: Bench, name: string): Promise<void> {
+  const { urls } = await startCluster(bench)
+  const client = new Client(urls[0])
+  const table: BenchTable = { name: 'rows', keyType: 'uint64', rows: 1_000_000 }
+  await loadTable(client, table)
+  const redis = await Redis.start(bench, table.rows, ['--appendonly', 'yes', '--appendfsync', 'always'])
+  const ours = httpLoad(bench, {
+    url: `${urls[0]}/v1/tables/rows/write`,
+    contentType: SAFETENSORS_TYPE,
+    bodies: writeBodies(table),
+    replyBytes: JSON.stringify({ written: BATCH_ROWS }).length,
+    check: () => checkLookup(client, table, 128),
+  })
+  const peer = redis.mset(BATCH_ROWS)
+  await bench.compare({
+    name,
+    unit: 'rows/s',
+    ours: times(BATCH_ROWS, () => sleep(SETTLE_MS).then(ours)),
+    peerName: 'Redis MSET, appendfsync always',
+    peer: times(BATCH_ROWS, () => sleep(SETTLE_MS).then(peer)),
+    bar: 2,
+  })
+}
+
+async function compareRestart(bench: Bench, name: string): Promise<void> {
+  const loaded = await startCluster(bench)
+  const { dataDir } = loaded
+  const table: BenchTable = { name: 'rows', keyType: 'index', rows: 2 ** 30 / ROW_BYTES }
+  await loadTable(new Client(loaded.urls[0]), table)
+  await sleep(4 * SETTLE_MS)
+  await loaded.stop()
+  const files = readdirSync(dataDir, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map(({ parentPath, name }) => join(parentPath, name))
+
+  for (const cached of [false, true]) {
+    const seconds = async (work: () => Promise<unknown>) => {
+      for (const file of cached ? [] : files)
+        await bench.run('dd', [`if=${file}`, 'iflag=nocache', 'count=0', 'status=none'])
+      const started = performance.now()
+      await work()
+      return (performance.now() - started) / 1000
+    }
+    const read = () => bench.run('sh', ['-c', 'cat "$@" >/dev/null', 'sh', ...files])
+    await bench.compare({
+      name: `${name}, ${cached ? 'from the page cache' : 'from disk'}`,
+      unit: 's',
+      async ours() {
+        let cluster = loaded
+        const taken = await seconds(async () => (cluster = await startCluster(bench, { dataDir })))
+        await checkLookup(new Client(cluster.urls[1]), table, 100_000)
+        await cluster.stop()
+        return taken
+      },
+      peerName: 'cat of its files',
+      peer: () => seconds(read),
+      bar: 3,
+    })
+  }
+}
+
+export const suite: Suite = async (bench) => {
+  const cases = { 'durable writes of 1024 rows': compareWrites, 'restart with 1 GiB': compareRestart }
+  for (const [name, run] of Object.entries(cases)) {
+    if (bench.wants(name)) await run(bench, name)
+    await bench.cleanUp()
+  }
+}

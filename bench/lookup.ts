@@ -1,0 +1,82 @@
+// Lookups of random rows beside Redis MGET: 2 ranks, with every request sent to one of them.
+import { readFileSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { Client } from '../src/client/index.js'
+import { bytesOf } from '../src/contract/dtypes.js'
+import { startCluster } from './cluster.js'
+import type { Bench, Measure, Suite } from './harness.js'
+import { httpLoad, times } from './load.js'
+import { Redis } from './redis.js'
+import { type BenchTable, ROW_BYTES, checkLookup, keysOf, loadTable, randomRows } from './rows.js'
+
+export const ROWS = 1_000_000
+const IDLE_SECONDS = 10
+const TICKS_PER_SECOND = 100
+
+/** Rows per second. The prepared requests hold as many keys as the table has rows, so no cache can hold theirs. */
+export function lookupLoad(bench: Bench, url: string, table: BenchTable, keys: number): Measure {
+  const client = new Client(url)
+  const bodies = Array.from({ length: Math.ceil(Math.min(table.rows, 4 * ROWS) / keys) }, () =>
+    bytesOf(keysOf(table, randomRows(keys, table.rows))),
+  )
+  const load = httpLoad(bench, {
+    url: `${url}/v1/tables/${table.name}/lookup`,
+    contentType: 'application/octet-stream',
+    bodies,
+    replyBytes: keys * ROW_BYTES,
+    check: () => checkLookup(client, table, Math.min(keys, 128)),
+  })
+  return times(keys, load)
+}
+
+function cpuTicks(pid: number): number {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ').slice(11, 13)
+  return Number(user) + Number(system)
+}
+
+async function idlePercent(pids: number[]): Promise<number[]> {
+  const before = pids.map(cpuTicks)
+  await sleep(IDLE_SECONDS * 1000)
+  return pids.map((pid, i) => (100 * (cpuTicks(pid) - before[i]!)) / TICKS_PER_SECOND / IDLE_SECONDS)
+}
+
+export const suite: Suite = async (bench) => {
+  const { urls, processes } = await startCluster(bench)
+  const client = new Client(urls[0])
+  const index: BenchTable = { name: 'index', keyType: 'index', rows: ROWS }
+  const hashed: BenchTable = { name: 'uint64', keyType: 'uint64', rows: ROWS }
+  for (const table of [index, hashed]) {
+    await loadTable(client, table)
+    const perRow = (await client.table(table.name).describe()).bytes! / ROWS
+    bench.report(
+      `memory, ${table.keyType} keys`,
+      'B a row',
+      [perRow],
+      ROW_BYTES * 1.05 + (table === hashed ? 40 : 0),
+    )
+  }
+  const redis = await Redis.start(bench, ROWS)
+
+  const cases = [
+    [index, 1024, 5],
+    [hashed, 1024, 4],
+    [index, 128, 2],
+    [index, 16, 0.7],
+  ] as const
+  for (const [table, keys, bar] of cases) {
+    const name = `lookup of ${keys} ${table.keyType} keys`
+    if (!bench.wants(name)) continue
+    const ours = lookupLoad(bench, urls[0]!, table, keys)
+    await ours()
+    await bench.compare({
+      name,
+      unit: 'rows/s',
+      ours,
+      peerName: 'Redis MGET',
+      peer: times(keys, redis.mget(keys)),
+      bar,
+    })
+  }
+  if (bench.wants('idle rank'))
+    bench.report('idle rank', '% of a core', await idlePercent(processes.map(({ pid }) => pid!)), 1)
+}

@@ -1511,6 +1511,3136 @@ paths:
                 format: binary
         default:
           $ref: "#/components/responses/Problem"
+  /v1/groups:
+    get:
+      operationId: listGroups
+      summary: List the groups
+      tags:
+        - Groups
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - items
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - size
+                        - members
+                        - fusion
+                      properties:
+                        name:
+                          type: string
+                        size:
+                          type: integer
+                        members:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - groupRank
+                              - worldRank
+                              - localRank
+                              - localSize
+                            properties:
+                              groupRank:
+                                type: integer
+                              worldRank:
+                                type: integer
+                              localRank:
+                                type:
+                                  - integer
+                                  - "null"
+                              localSize:
+                                type:
+                                  - integer
+                                  - "null"
+                        algorithm:
+                          enum:
+                            - direct
+                            - ring
+                            - halving-doubling
+                            - two-level
+                            - pairwise
+                          description: On the host engine, for the ops that it applies to
+                        deterministic:
+                          type: boolean
+                          description: The same inputs give the same bits on every run, whatever the
+                            timing
+                        fusion:
+                          type: object
+                          properties:
+                            byIndex:
+                              type: array
+                              items:
+                                type: integer
+                                minimum: 0
+                                maximum: 4095
+                              minItems: 1
+                              maxItems: 8
+                              description: Each segment's last gradient, rising
+                            bySize:
+                              type: array
+                              items:
+                                type: number
+                                minimum: 0
+                              minItems: 1
+                              maxItems: 8
+                              description: Each segment's percentage of the bytes; they sum to 100
+                          additionalProperties: false
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/groups/{name}:
+    put:
+      operationId: putGroup
+      summary: Create a group
+      tags:
+        - Groups
+      description: Group order is ascending world rank.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required:
+                - ranks
+              properties:
+                ranks:
+                  type: array
+                  items:
+                    type: integer
+                    minimum: 0
+                    maximum: 255
+                  minItems: 1
+                  maxItems: 256
+                algorithm:
+                  enum:
+                    - direct
+                    - ring
+                    - halving-doubling
+                    - two-level
+                    - pairwise
+                  description: On the host engine, for the ops that it applies to
+                deterministic:
+                  type: boolean
+                  description: The same inputs give the same bits on every run, whatever the
+                    timing
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - size
+                  - members
+                  - fusion
+                properties:
+                  name:
+                    type: string
+                  size:
+                    type: integer
+                  members:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - groupRank
+                        - worldRank
+                        - localRank
+                        - localSize
+                      properties:
+                        groupRank:
+                          type: integer
+                        worldRank:
+                          type: integer
+                        localRank:
+                          type:
+                            - integer
+                            - "null"
+                        localSize:
+                          type:
+                            - integer
+                            - "null"
+                  algorithm:
+                    enum:
+                      - direct
+                      - ring
+                      - halving-doubling
+                      - two-level
+                      - pairwise
+                    description: On the host engine, for the ops that it applies to
+                  deterministic:
+                    type: boolean
+                    description: The same inputs give the same bits on every run, whatever the
+                      timing
+                  fusion:
+                    type: object
+                    properties:
+                      byIndex:
+                        type: array
+                        items:
+                          type: integer
+                          minimum: 0
+                          maximum: 4095
+                        minItems: 1
+                        maxItems: 8
+                        description: Each segment's last gradient, rising
+                      bySize:
+                        type: array
+                        items:
+                          type: number
+                          minimum: 0
+                        minItems: 1
+                        maxItems: 8
+                        description: Each segment's percentage of the bytes; they sum to 100
+                    additionalProperties: false
+        "201":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - size
+                  - members
+                  - fusion
+                properties:
+                  name:
+                    type: string
+                  size:
+                    type: integer
+                  members:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - groupRank
+                        - worldRank
+                        - localRank
+                        - localSize
+                      properties:
+                        groupRank:
+                          type: integer
+                        worldRank:
+                          type: integer
+                        localRank:
+                          type:
+                            - integer
+                            - "null"
+                        localSize:
+                          type:
+                            - integer
+                            - "null"
+                  algorithm:
+                    enum:
+                      - direct
+                      - ring
+                      - halving-doubling
+                      - two-level
+                      - pairwise
+                    description: On the host engine, for the ops that it applies to
+                  deterministic:
+                    type: boolean
+                    description: The same inputs give the same bits on every run, whatever the
+                      timing
+                  fusion:
+                    type: object
+                    properties:
+                      byIndex:
+                        type: array
+                        items:
+                          type: integer
+                          minimum: 0
+                          maximum: 4095
+                        minItems: 1
+                        maxItems: 8
+                        description: Each segment's last gradient, rising
+                      bySize:
+                        type: array
+                        items:
+                          type: number
+                          minimum: 0
+                        minItems: 1
+                        maxItems: 8
+                        description: Each segment's percentage of the bytes; they sum to 100
+                    additionalProperties: false
+        default:
+          $ref: "#/components/responses/Problem"
+    get:
+      operationId: getGroup
+      summary: Describe a group
+      tags:
+        - Groups
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - size
+                  - members
+                  - fusion
+                properties:
+                  name:
+                    type: string
+                  size:
+                    type: integer
+                  members:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - groupRank
+                        - worldRank
+                        - localRank
+                        - localSize
+                      properties:
+                        groupRank:
+                          type: integer
+                        worldRank:
+                          type: integer
+                        localRank:
+                          type:
+                            - integer
+                            - "null"
+                        localSize:
+                          type:
+                            - integer
+                            - "null"
+                  algorithm:
+                    enum:
+                      - direct
+                      - ring
+                      - halving-doubling
+                      - two-level
+                      - pairwise
+                    description: On the host engine, for the ops that it applies to
+                  deterministic:
+                    type: boolean
+                    description: The same inputs give the same bits on every run, whatever the
+                      timing
+                  fusion:
+                    type: object
+                    properties:
+                      byIndex:
+                        type: array
+                        items:
+                          type: integer
+                          minimum: 0
+                          maximum: 4095
+                        minItems: 1
+                        maxItems: 8
+                        description: Each segment's last gradient, rising
+                      bySize:
+                        type: array
+                        items:
+                          type: number
+                          minimum: 0
+                        minItems: 1
+                        maxItems: 8
+                        description: Each segment's percentage of the bytes; they sum to 100
+                    additionalProperties: false
+        default:
+          $ref: "#/components/responses/Problem"
+    delete:
+      operationId: dropGroup
+      summary: Drop a group
+      tags:
+        - Groups
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+      responses:
+        "204":
+          description: Done
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/groups/{name}/fusion:
+    put:
+      operationId: putFusion
+      summary: Replace a group's fusion setting
+      tags:
+        - Groups
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                byIndex:
+                  type: array
+                  items:
+                    type: integer
+                    minimum: 0
+                    maximum: 4095
+                  minItems: 1
+                  maxItems: 8
+                  description: Each segment's last gradient, rising
+                bySize:
+                  type: array
+                  items:
+                    type: number
+                    minimum: 0
+                  minItems: 1
+                  maxItems: 8
+                  description: Each segment's percentage of the bytes; they sum to 100
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  byIndex:
+                    type: array
+                    items:
+                      type: integer
+                      minimum: 0
+                      maximum: 4095
+                    minItems: 1
+                    maxItems: 8
+                    description: Each segment's last gradient, rising
+                  bySize:
+                    type: array
+                    items:
+                      type: number
+                      minimum: 0
+                    minItems: 1
+                    maxItems: 8
+                    description: Each segment's percentage of the bytes; they sum to 100
+                additionalProperties: false
+        default:
+          $ref: "#/components/responses/Problem"
+    get:
+      operationId: getFusion
+      summary: Read a group's fusion setting
+      tags:
+        - Groups
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  byIndex:
+                    type: array
+                    items:
+                      type: integer
+                      minimum: 0
+                      maximum: 4095
+                    minItems: 1
+                    maxItems: 8
+                    description: Each segment's last gradient, rising
+                  bySize:
+                    type: array
+                    items:
+                      type: number
+                      minimum: 0
+                    minItems: 1
+                    maxItems: 8
+                    description: Each segment's percentage of the bytes; they sum to 100
+                additionalProperties: false
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/engines:
+    get:
+      operationId: listEngines
+      summary: List the running engines with their capability tables
+      tags:
+        - Collectives
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - items
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - default
+                        - ops
+                        - locations
+                        - algorithms
+                      properties:
+                        name:
+                          enum:
+                            - host
+                            - hccl
+                        default:
+                          type: boolean
+                        chip:
+                          type: string
+                        ops:
+                          type: object
+                          description: By op or type of transfer. One that is absent is unsupported.
+                          additionalProperties:
+                            type: object
+                            required:
+                              - dtypes
+                            properties:
+                              dtypes:
+                                type: array
+                                items:
+                                  enum:
+                                    - int8
+                                    - int16
+                                    - int32
+                                    - int64
+                                    - uint8
+                                    - uint16
+                                    - uint32
+                                    - uint64
+                                    - float16
+                                    - bfloat16
+                                    - float32
+                                    - float64
+                              reduce:
+                                type: object
+                                description: "For an op that reduces: the dtypes of each reduction"
+                                additionalProperties:
+                                  type: array
+                                  items:
+                                    enum:
+                                      - int8
+                                      - int16
+                                      - int32
+                                      - int64
+                                      - uint8
+                                      - uint16
+                                      - uint32
+                                      - uint64
+                                      - float16
+                                      - bfloat16
+                                      - float32
+                                      - float64
+                        locations:
+                          type: array
+                          items:
+                            enum:
+                              - host
+                              - device
+                          description: Of the regions that it can use
+                        algorithms:
+                          type: array
+                          items:
+                            type: string
+                          description: What a job's `algorithm` may name
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/collectives:
+    post:
+      operationId: startCollective
+      summary: Run a collective on regions, on inline values, or on fused tensors
+      tags:
+        - Collectives
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required:
+                - op
+              properties:
+                op:
+                  enum:
+                    - allreduce
+                    - reduce
+                    - broadcast
+                    - allgather
+                    - gather
+                    - scatter
+                    - reducescatter
+                    - alltoall
+                    - alltoallv
+                    - alltoallvc
+                    - allgatherv
+                    - reducescatterv
+                    - gatheralltoallv
+                    - sendrecv
+                    - barrier
+                dtype:
+                  enum:
+                    - int8
+                    - int16
+                    - int32
+                    - int64
+                    - uint8
+                    - uint16
+                    - uint32
+                    - uint64
+                    - float16
+                    - bfloat16
+                    - float32
+                    - float64
+                  description: Required, except for barrier
+                group:
+                  type: string
+                  pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                  title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                    no "." or "-"
+                  default: hccl_world_group
+                reduce:
+                  enum:
+                    - sum
+                    - prod
+                    - min
+                    - max
+                    - avg
+                    - adasum
+                  default: sum
+                root:
+                  type: integer
+                  minimum: 0
+                  description: A world rank; for reduce, broadcast, gather and scatter
+                from:
+                  type: integer
+                  minimum: 0
+                  description: The world rank that sends, in sendrecv
+                to:
+                  type: integer
+                  minimum: 0
+                  description: The world rank that receives, in sendrecv
+                count:
+                  type: integer
+                  minimum: 0
+                  description: "Elements: per rank for the input of (all)gather and the output of
+                    (reduce)scatter, per pair for alltoall"
+                algorithm:
+                  enum:
+                    - direct
+                    - ring
+                    - halving-doubling
+                    - two-level
+                    - pairwise
+                  description: By default chosen by size and topology
+                checkFinite:
+                  type: boolean
+                  description: Count the NaNs and infinities in each rank's output
+                timeoutMs:
+                  type: integer
+                  minimum: 1
+                  maximum: 3600000
+                  default: 30000
+                engine:
+                  enum:
+                    - host
+                    - hccl
+                  description: By default the cluster's
+                shape:
+                  type: array
+                  items:
+                    type: integer
+                    minimum: 0
+                  maxItems: 32
+                  description: Of one rank's input, in place of `count`
+                counts:
+                  type: array
+                  items:
+                    type: integer
+                    minimum: 0
+                  maxItems: 256
+                  description: Each member's elements, for allgatherv and reducescatterv
+                countMatrix:
+                  type: array
+                  items:
+                    type: array
+                    items:
+                      type: integer
+                      minimum: 0
+                    maxItems: 256
+                  maxItems: 256
+                  description: "For alltoallv and alltoallvc: how much is sent, in elements, as
+                    [from][to] in group order"
+                sendDisplacements:
+                  type: array
+                  items:
+                    type: array
+                    items:
+                      type: integer
+                      minimum: 0
+                    maxItems: 256
+                  maxItems: 256
+                  description: "For alltoallv: where a block starts in its sender's input, in
+                    elements, as [from][to] in group order"
+                recvDisplacements:
+                  type: array
+                  items:
+                    type: array
+                    items:
+                      type: integer
+                      minimum: 0
+                    maxItems: 256
+                  maxItems: 256
+                  description: "For alltoallv: where a block starts in its receiver's output, in
+                    elements, as [from][to] in group order"
+                ranges:
+                  type: array
+                  items:
+                    type: array
+                    items:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - offset
+                          - length
+                        properties:
+                          offset:
+                            type: integer
+                            minimum: 0
+                          length:
+                            type: integer
+                            minimum: 0
+                        additionalProperties: false
+                    maxItems: 256
+                  maxItems: 256
+                  description: "For gatheralltoallv: bytes of the sender's input, as [from][to] in
+                    group order"
+                input:
+                  type: object
+                  required:
+                    - region
+                  properties:
+                    region:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    offset:
+                      type: integer
+                      minimum: 0
+                      description: In bytes
+                  additionalProperties: false
+                output:
+                  type: object
+                  required:
+                    - region
+                  properties:
+                    region:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    offset:
+                      type: integer
+                      minimum: 0
+                      description: In bytes
+                  additionalProperties: false
+                inputs:
+                  type: array
+                  items:
+                    type:
+                      - array
+                      - "null"
+                    title: an array or null
+                    items:
+                      type:
+                        - number
+                        - string
+                      title: a number, or one as a string
+                  maxItems: 256
+                  description: "Inline: an array per member, or null where the op reads none"
+                tensors:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - region
+                      - count
+                    properties:
+                      region:
+                        type: string
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                        title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                          no "." or "-"
+                      offset:
+                        type: integer
+                        minimum: 0
+                        description: In bytes
+                      count:
+                        type: integer
+                        minimum: 0
+                    additionalProperties: false
+                  minItems: 1
+                  description: "A fused allreduce: each is reduced in place, in segments cut by
+                    the group's fusion setting"
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: boolean
+          in: query
+          name: wait
+          required: false
+          description: "Answer when the job has ended: 200, or its error"
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 255
+          in: header
+          name: idempotency-key
+          required: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - id
+                  - kind
+                  - op
+                  - engine
+                  - state
+                  - ranks
+                  - acceptedAt
+                  - elapsedMs
+                properties:
+                  id:
+                    type: string
+                  kind:
+                    type: string
+                    description: "`collective` or `transfer`"
+                  op:
+                    type: string
+                    description: The collective's op or the transfer's type
+                  group:
+                    type: string
+                  engine:
+                    enum:
+                      - host
+                      - hccl
+                  algorithm:
+                    type: string
+                  state:
+                    enum:
+                      - queued
+                      - running
+                      - succeeded
+                      - failed
+                      - cancelled
+                  ranks:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - doneBytes
+                        - totalBytes
+                      properties:
+                        rank:
+                          type: integer
+                        doneBytes:
+                          type: integer
+                        totalBytes:
+                          type: integer
+                          description: The longer of this rank's input and output
+                        nonFinite:
+                          type: object
+                          required:
+                            - count
+                          properties:
+                            count:
+                              type: integer
+                            firstIndex:
+                              type: integer
+                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
+                  acceptedAt:
+                    type: string
+                    description: ISO 8601, by the accepting rank's clock
+                  elapsedMs:
+                    type: number
+                    description: Since it was accepted, until it ended
+                  prepareMs:
+                    type: number
+                    description: Checking and staging on the members
+                  queueMs:
+                    type: number
+                    description: Taking the members' slots
+                  runMs:
+                    type: number
+                    description: In the engine
+                  steps:
+                    type: integer
+                    description: Rounds of communication; the most of any member
+                  scratchBytes:
+                    type: integer
+                    description: The most that any member used
+                  segments:
+                    type: array
+                    items:
+                      type: integer
+                    description: Each fused segment's last tensor
+                  outputShape:
+                    type: array
+                    items:
+                      type: integer
+                  outputs:
+                    type: array
+                    items:
+                      type:
+                        - array
+                        - "null"
+                      title: an array or null
+                      items:
+                        type:
+                          - number
+                          - string
+                        title: a number, or one as a string
+                    description: Of an inline job, in group order
+                  error:
+                    type: object
+                    required:
+                      - status
+                      - title
+                      - code
+                      - detail
+                      - retryable
+                    properties:
+                      status:
+                        type: integer
+                      title:
+                        type: string
+                      code:
+                        enum:
+                          - INVALID_REQUEST
+                          - OUT_OF_RANGE
+                          - UNAUTHORIZED
+                          - FORBIDDEN
+                          - NOT_FOUND
+                          - KEY_NOT_FOUND
+                          - CONFLICT
+                          - MISMATCH
+                          - CANCELLED
+                          - DATA_LOST
+                          - TOO_LARGE
+                          - UNSUPPORTED_MEDIA_TYPE
+                          - UNSUPPORTED
+                          - BUSY
+                          - INTERNAL
+                          - ENGINE_ERROR
+                          - RANK_UNAVAILABLE
+                          - TIMEOUT
+                          - OUT_OF_MEMORY
+                          - DISK_FULL
+                      detail:
+                        type: string
+                        description: The cause and the remedy, for people
+                      retryable:
+                        type: boolean
+                      ranks:
+                        type: array
+                        items:
+                          type: integer
+                        description: The ranks at fault
+                      jobId:
+                        type: string
+                      outcome:
+                        enum:
+                          - none
+                          - partial
+                          - unknown
+                        description: How much of a write landed
+                      hcclResult:
+                        type: integer
+                    description: An error
+        "202":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - id
+                  - kind
+                  - op
+                  - engine
+                  - state
+                  - ranks
+                  - acceptedAt
+                  - elapsedMs
+                properties:
+                  id:
+                    type: string
+                  kind:
+                    type: string
+                    description: "`collective` or `transfer`"
+                  op:
+                    type: string
+                    description: The collective's op or the transfer's type
+                  group:
+                    type: string
+                  engine:
+                    enum:
+                      - host
+                      - hccl
+                  algorithm:
+                    type: string
+                  state:
+                    enum:
+                      - queued
+                      - running
+                      - succeeded
+                      - failed
+                      - cancelled
+                  ranks:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - doneBytes
+                        - totalBytes
+                      properties:
+                        rank:
+                          type: integer
+                        doneBytes:
+                          type: integer
+                        totalBytes:
+                          type: integer
+                          description: The longer of this rank's input and output
+                        nonFinite:
+                          type: object
+                          required:
+                            - count
+                          properties:
+                            count:
+                              type: integer
+                            firstIndex:
+                              type: integer
+                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
+                  acceptedAt:
+                    type: string
+                    description: ISO 8601, by the accepting rank's clock
+                  elapsedMs:
+                    type: number
+                    description: Since it was accepted, until it ended
+                  prepareMs:
+                    type: number
+                    description: Checking and staging on the members
+                  queueMs:
+                    type: number
+                    description: Taking the members' slots
+                  runMs:
+                    type: number
+                    description: In the engine
+                  steps:
+                    type: integer
+                    description: Rounds of communication; the most of any member
+                  scratchBytes:
+                    type: integer
+                    description: The most that any member used
+                  segments:
+                    type: array
+                    items:
+                      type: integer
+                    description: Each fused segment's last tensor
+                  outputShape:
+                    type: array
+                    items:
+                      type: integer
+                  outputs:
+                    type: array
+                    items:
+                      type:
+                        - array
+                        - "null"
+                      title: an array or null
+                      items:
+                        type:
+                          - number
+                          - string
+                        title: a number, or one as a string
+                    description: Of an inline job, in group order
+                  error:
+                    type: object
+                    required:
+                      - status
+                      - title
+                      - code
+                      - detail
+                      - retryable
+                    properties:
+                      status:
+                        type: integer
+                      title:
+                        type: string
+                      code:
+                        enum:
+                          - INVALID_REQUEST
+                          - OUT_OF_RANGE
+                          - UNAUTHORIZED
+                          - FORBIDDEN
+                          - NOT_FOUND
+                          - KEY_NOT_FOUND
+                          - CONFLICT
+                          - MISMATCH
+                          - CANCELLED
+                          - DATA_LOST
+                          - TOO_LARGE
+                          - UNSUPPORTED_MEDIA_TYPE
+                          - UNSUPPORTED
+                          - BUSY
+                          - INTERNAL
+                          - ENGINE_ERROR
+                          - RANK_UNAVAILABLE
+                          - TIMEOUT
+                          - OUT_OF_MEMORY
+                          - DISK_FULL
+                      detail:
+                        type: string
+                        description: The cause and the remedy, for people
+                      retryable:
+                        type: boolean
+                      ranks:
+                        type: array
+                        items:
+                          type: integer
+                        description: The ranks at fault
+                      jobId:
+                        type: string
+                      outcome:
+                        enum:
+                          - none
+                          - partial
+                          - unknown
+                        description: How much of a write landed
+                      hcclResult:
+                        type: integer
+                    description: An error
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/transfers:
+    post:
+      operationId: startTransfer
+      summary: Copy a batch of byte ranges between one rank's regions and other ranks'
+      tags:
+        - Regions
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required:
+                - type
+                - rank
+                - items
+              properties:
+                type:
+                  enum:
+                    - read
+                    - write
+                  description: "`read` copies remote to local, `write` the reverse"
+                rank:
+                  type: integer
+                  minimum: 0
+                  description: The rank that `local` is on
+                items:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - remoteRank
+                      - remote
+                      - local
+                      - length
+                    properties:
+                      remoteRank:
+                        type: integer
+                        minimum: 0
+                      remote:
+                        type: object
+                        required:
+                          - region
+                        properties:
+                          region:
+                            type: string
+                            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                              no "." or "-"
+                          offset:
+                            type: integer
+                            minimum: 0
+                            description: In bytes
+                        additionalProperties: false
+                      local:
+                        type: object
+                        required:
+                          - region
+                        properties:
+                          region:
+                            type: string
+                            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                              no "." or "-"
+                          offset:
+                            type: integer
+                            minimum: 0
+                            description: In bytes
+                        additionalProperties: false
+                      length:
+                        type: integer
+                        minimum: 0
+                        description: In bytes
+                    additionalProperties: false
+                timeoutMs:
+                  type: integer
+                  minimum: 1
+                  maximum: 3600000
+                  default: 30000
+                engine:
+                  enum:
+                    - host
+                    - hccl
+                  description: By default the cluster's
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: boolean
+          in: query
+          name: wait
+          required: false
+          description: "Answer when the job has ended: 200, or its error"
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 255
+          in: header
+          name: idempotency-key
+          required: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - id
+                  - kind
+                  - op
+                  - engine
+                  - state
+                  - ranks
+                  - acceptedAt
+                  - elapsedMs
+                properties:
+                  id:
+                    type: string
+                  kind:
+                    type: string
+                    description: "`collective` or `transfer`"
+                  op:
+                    type: string
+                    description: The collective's op or the transfer's type
+                  group:
+                    type: string
+                  engine:
+                    enum:
+                      - host
+                      - hccl
+                  algorithm:
+                    type: string
+                  state:
+                    enum:
+                      - queued
+                      - running
+                      - succeeded
+                      - failed
+                      - cancelled
+                  ranks:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - doneBytes
+                        - totalBytes
+                      properties:
+                        rank:
+                          type: integer
+                        doneBytes:
+                          type: integer
+                        totalBytes:
+                          type: integer
+                          description: The longer of this rank's input and output
+                        nonFinite:
+                          type: object
+                          required:
+                            - count
+                          properties:
+                            count:
+                              type: integer
+                            firstIndex:
+                              type: integer
+                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
+                  acceptedAt:
+                    type: string
+                    description: ISO 8601, by the accepting rank's clock
+                  elapsedMs:
+                    type: number
+                    description: Since it was accepted, until it ended
+                  prepareMs:
+                    type: number
+                    description: Checking and staging on the members
+                  queueMs:
+                    type: number
+                    description: Taking the members' slots
+                  runMs:
+                    type: number
+                    description: In the engine
+                  steps:
+                    type: integer
+                    description: Rounds of communication; the most of any member
+                  scratchBytes:
+                    type: integer
+                    description: The most that any member used
+                  segments:
+                    type: array
+                    items:
+                      type: integer
+                    description: Each fused segment's last tensor
+                  outputShape:
+                    type: array
+                    items:
+                      type: integer
+                  outputs:
+                    type: array
+                    items:
+                      type:
+                        - array
+                        - "null"
+                      title: an array or null
+                      items:
+                        type:
+                          - number
+                          - string
+                        title: a number, or one as a string
+                    description: Of an inline job, in group order
+                  error:
+                    type: object
+                    required:
+                      - status
+                      - title
+                      - code
+                      - detail
+                      - retryable
+                    properties:
+                      status:
+                        type: integer
+                      title:
+                        type: string
+                      code:
+                        enum:
+                          - INVALID_REQUEST
+                          - OUT_OF_RANGE
+                          - UNAUTHORIZED
+                          - FORBIDDEN
+                          - NOT_FOUND
+                          - KEY_NOT_FOUND
+                          - CONFLICT
+                          - MISMATCH
+                          - CANCELLED
+                          - DATA_LOST
+                          - TOO_LARGE
+                          - UNSUPPORTED_MEDIA_TYPE
+                          - UNSUPPORTED
+                          - BUSY
+                          - INTERNAL
+                          - ENGINE_ERROR
+                          - RANK_UNAVAILABLE
+                          - TIMEOUT
+                          - OUT_OF_MEMORY
+                          - DISK_FULL
+                      detail:
+                        type: string
+                        description: The cause and the remedy, for people
+                      retryable:
+                        type: boolean
+                      ranks:
+                        type: array
+                        items:
+                          type: integer
+                        description: The ranks at fault
+                      jobId:
+                        type: string
+                      outcome:
+                        enum:
+                          - none
+                          - partial
+                          - unknown
+                        description: How much of a write landed
+                      hcclResult:
+                        type: integer
+                    description: An error
+        "202":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - id
+                  - kind
+                  - op
+                  - engine
+                  - state
+                  - ranks
+                  - acceptedAt
+                  - elapsedMs
+                properties:
+                  id:
+                    type: string
+                  kind:
+                    type: string
+                    description: "`collective` or `transfer`"
+                  op:
+                    type: string
+                    description: The collective's op or the transfer's type
+                  group:
+                    type: string
+                  engine:
+                    enum:
+                      - host
+                      - hccl
+                  algorithm:
+                    type: string
+                  state:
+                    enum:
+                      - queued
+                      - running
+                      - succeeded
+                      - failed
+                      - cancelled
+                  ranks:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - doneBytes
+                        - totalBytes
+                      properties:
+                        rank:
+                          type: integer
+                        doneBytes:
+                          type: integer
+                        totalBytes:
+                          type: integer
+                          description: The longer of this rank's input and output
+                        nonFinite:
+                          type: object
+                          required:
+                            - count
+                          properties:
+                            count:
+                              type: integer
+                            firstIndex:
+                              type: integer
+                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
+                  acceptedAt:
+                    type: string
+                    description: ISO 8601, by the accepting rank's clock
+                  elapsedMs:
+                    type: number
+                    description: Since it was accepted, until it ended
+                  prepareMs:
+                    type: number
+                    description: Checking and staging on the members
+                  queueMs:
+                    type: number
+                    description: Taking the members' slots
+                  runMs:
+                    type: number
+                    description: In the engine
+                  steps:
+                    type: integer
+                    description: Rounds of communication; the most of any member
+                  scratchBytes:
+                    type: integer
+                    description: The most that any member used
+                  segments:
+                    type: array
+                    items:
+                      type: integer
+                    description: Each fused segment's last tensor
+                  outputShape:
+                    type: array
+                    items:
+                      type: integer
+                  outputs:
+                    type: array
+                    items:
+                      type:
+                        - array
+                        - "null"
+                      title: an array or null
+                      items:
+                        type:
+                          - number
+                          - string
+                        title: a number, or one as a string
+                    description: Of an inline job, in group order
+                  error:
+                    type: object
+                    required:
+                      - status
+                      - title
+                      - code
+                      - detail
+                      - retryable
+                    properties:
+                      status:
+                        type: integer
+                      title:
+                        type: string
+                      code:
+                        enum:
+                          - INVALID_REQUEST
+                          - OUT_OF_RANGE
+                          - UNAUTHORIZED
+                          - FORBIDDEN
+                          - NOT_FOUND
+                          - KEY_NOT_FOUND
+                          - CONFLICT
+                          - MISMATCH
+                          - CANCELLED
+                          - DATA_LOST
+                          - TOO_LARGE
+                          - UNSUPPORTED_MEDIA_TYPE
+                          - UNSUPPORTED
+                          - BUSY
+                          - INTERNAL
+                          - ENGINE_ERROR
+                          - RANK_UNAVAILABLE
+                          - TIMEOUT
+                          - OUT_OF_MEMORY
+                          - DISK_FULL
+                      detail:
+                        type: string
+                        description: The cause and the remedy, for people
+                      retryable:
+                        type: boolean
+                      ranks:
+                        type: array
+                        items:
+                          type: integer
+                        description: The ranks at fault
+                      jobId:
+                        type: string
+                      outcome:
+                        enum:
+                          - none
+                          - partial
+                          - unknown
+                        description: How much of a write landed
+                      hcclResult:
+                        type: integer
+                    description: An error
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/collectives/plan:
+    post:
+      operationId: planCollective
+      summary: Check a collective and say what it would use, without running it
+      tags:
+        - Collectives
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required:
+                - op
+              properties:
+                op:
+                  enum:
+                    - allreduce
+                    - reduce
+                    - broadcast
+                    - allgather
+                    - gather
+                    - scatter
+                    - reducescatter
+                    - alltoall
+                    - alltoallv
+                    - alltoallvc
+                    - allgatherv
+                    - reducescatterv
+                    - gatheralltoallv
+                    - sendrecv
+                    - barrier
+                dtype:
+                  enum:
+                    - int8
+                    - int16
+                    - int32
+                    - int64
+                    - uint8
+                    - uint16
+                    - uint32
+                    - uint64
+                    - float16
+                    - bfloat16
+                    - float32
+                    - float64
+                  description: Required, except for barrier
+                group:
+                  type: string
+                  pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                  title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                    no "." or "-"
+                  default: hccl_world_group
+                reduce:
+                  enum:
+                    - sum
+                    - prod
+                    - min
+                    - max
+                    - avg
+                    - adasum
+                  default: sum
+                root:
+                  type: integer
+                  minimum: 0
+                  description: A world rank; for reduce, broadcast, gather and scatter
+                from:
+                  type: integer
+                  minimum: 0
+                  description: The world rank that sends, in sendrecv
+                to:
+                  type: integer
+                  minimum: 0
+                  description: The world rank that receives, in sendrecv
+                count:
+                  type: integer
+                  minimum: 0
+                  description: "Elements: per rank for the input of (all)gather and the output of
+                    (reduce)scatter, per pair for alltoall"
+                algorithm:
+                  enum:
+                    - direct
+                    - ring
+                    - halving-doubling
+                    - two-level
+                    - pairwise
+                  description: By default chosen by size and topology
+                checkFinite:
+                  type: boolean
+                  description: Count the NaNs and infinities in each rank's output
+                timeoutMs:
+                  type: integer
+                  minimum: 1
+                  maximum: 3600000
+                  default: 30000
+                engine:
+                  enum:
+                    - host
+                    - hccl
+                  description: By default the cluster's
+                shape:
+                  type: array
+                  items:
+                    type: integer
+                    minimum: 0
+                  maxItems: 32
+                  description: Of one rank's input, in place of `count`
+                counts:
+                  type: array
+                  items:
+                    type: integer
+                    minimum: 0
+                  maxItems: 256
+                  description: Each member's elements, for allgatherv and reducescatterv
+                countMatrix:
+                  type: array
+                  items:
+                    type: array
+                    items:
+                      type: integer
+                      minimum: 0
+                    maxItems: 256
+                  maxItems: 256
+                  description: "For alltoallv and alltoallvc: how much is sent, in elements, as
+                    [from][to] in group order"
+                sendDisplacements:
+                  type: array
+                  items:
+                    type: array
+                    items:
+                      type: integer
+                      minimum: 0
+                    maxItems: 256
+                  maxItems: 256
+                  description: "For alltoallv: where a block starts in its sender's input, in
+                    elements, as [from][to] in group order"
+                recvDisplacements:
+                  type: array
+                  items:
+                    type: array
+                    items:
+                      type: integer
+                      minimum: 0
+                    maxItems: 256
+                  maxItems: 256
+                  description: "For alltoallv: where a block starts in its receiver's output, in
+                    elements, as [from][to] in group order"
+                ranges:
+                  type: array
+                  items:
+                    type: array
+                    items:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - offset
+                          - length
+                        properties:
+                          offset:
+                            type: integer
+                            minimum: 0
+                          length:
+                            type: integer
+                            minimum: 0
+                        additionalProperties: false
+                    maxItems: 256
+                  maxItems: 256
+                  description: "For gatheralltoallv: bytes of the sender's input, as [from][to] in
+                    group order"
+                input:
+                  type: object
+                  required:
+                    - region
+                  properties:
+                    region:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    offset:
+                      type: integer
+                      minimum: 0
+                      description: In bytes
+                  additionalProperties: false
+                output:
+                  type: object
+                  required:
+                    - region
+                  properties:
+                    region:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    offset:
+                      type: integer
+                      minimum: 0
+                      description: In bytes
+                  additionalProperties: false
+                inputs:
+                  type: array
+                  items:
+                    type:
+                      - array
+                      - "null"
+                    title: an array or null
+                    items:
+                      type:
+                        - number
+                        - string
+                      title: a number, or one as a string
+                  maxItems: 256
+                  description: "Inline: an array per member, or null where the op reads none"
+                tensors:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - region
+                      - count
+                    properties:
+                      region:
+                        type: string
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                        title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                          no "." or "-"
+                      offset:
+                        type: integer
+                        minimum: 0
+                        description: In bytes
+                      count:
+                        type: integer
+                        minimum: 0
+                    additionalProperties: false
+                  minItems: 1
+                  description: "A fused allreduce: each is reduced in place, in segments cut by
+                    the group's fusion setting"
+              additionalProperties: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - engine
+                  - algorithm
+                  - inputBytes
+                  - outputBytes
+                  - scratchBytes
+                  - estimated
+                  - fits
+                properties:
+                  engine:
+                    enum:
+                      - host
+                      - hccl
+                  algorithm:
+                    type: string
+                  steps:
+                    type: integer
+                    description: Rounds of communication; the most of any member
+                  inputBytes:
+                    type: integer
+                    description: The longest of any member
+                  outputBytes:
+                    type: integer
+                    description: The longest of any member
+                  scratchBytes:
+                    type: integer
+                    description: The most that any member will use
+                  estimated:
+                    type: boolean
+                    description: The engine cannot tell all that it will use
+                  fits:
+                    type: boolean
+                    description: Every member has room now for its scratch and its inline tensors
+                  segments:
+                    type: array
+                    items:
+                      type: integer
+                  outputShape:
+                    type: array
+                    items:
+                      type: integer
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/fusion/plan:
+    post:
+      operationId: planFusion
+      summary: Find the fusion segments that end soonest
+      tags:
+        - Collectives
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required:
+                - gradientBytes
+              properties:
+                gradientBytes:
+                  type: array
+                  items:
+                    type: integer
+                    minimum: 0
+                    maximum: 9007199254740991
+                  minItems: 1
+                  maxItems: 4096
+                  description: In the order in which the backward pass produces them
+                gradientMs:
+                  type: array
+                  items:
+                    type: number
+                    minimum: 0
+                    maximum: 3600000
+                  minItems: 1
+                  maxItems: 4096
+                  description: How long each takes to compute
+                group:
+                  type: string
+                  pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                  title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                    no "." or "-"
+                  default: hccl_world_group
+                force:
+                  enum:
+                    - none
+                    - size
+                  description: "`size` ignores the times"
+                latencyMs:
+                  type: number
+                  minimum: 0
+                  maximum: 3600000
+                  description: Of one allreduce; measured if absent
+                bytesPerSecond:
+                  type: number
+                  minimum: 1
+                  description: Of an allreduce; measured if absent
+              additionalProperties: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - byIndex
+                  - predictedMs
+                  - latencyMs
+                  - bytesPerSecond
+                properties:
+                  byIndex:
+                    type: array
+                    items:
+                      type: integer
+                    description: Each segment's last gradient
+                  predictedMs:
+                    type: number
+                    description: From the start of the backward pass to the last segment's end
+                  latencyMs:
+                    type: number
+                  bytesPerSecond:
+                    type: number
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/collectives/{key}/join:
+    post:
+      operationId: joinCollective
+      summary: Give this rank's input to a collective, and get its output once every
+        member has joined
+      tags:
+        - Collectives
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+      parameters:
+        - schema:
+            enum:
+              - allreduce
+              - reduce
+              - broadcast
+              - allgather
+              - gather
+              - scatter
+              - reducescatter
+              - alltoall
+              - alltoallv
+              - alltoallvc
+              - allgatherv
+              - reducescatterv
+              - gatheralltoallv
+              - sendrecv
+              - barrier
+          in: query
+          name: op
+          required: true
+        - schema:
+            enum:
+              - int8
+              - int16
+              - int32
+              - int64
+              - uint8
+              - uint16
+              - uint32
+              - uint64
+              - float16
+              - bfloat16
+              - float32
+              - float64
+          in: query
+          name: dtype
+          required: false
+          description: Required, except for barrier
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+            default: hccl_world_group
+          in: query
+          name: group
+          required: false
+        - schema:
+            enum:
+              - sum
+              - prod
+              - min
+              - max
+              - avg
+              - adasum
+            default: sum
+          in: query
+          name: reduce
+          required: false
+        - schema:
+            type: integer
+            minimum: 0
+          in: query
+          name: root
+          required: false
+          description: A world rank; for reduce, broadcast, gather and scatter
+        - schema:
+            type: integer
+            minimum: 0
+          in: query
+          name: from
+          required: false
+          description: The world rank that sends, in sendrecv
+        - schema:
+            type: integer
+            minimum: 0
+          in: query
+          name: to
+          required: false
+          description: The world rank that receives, in sendrecv
+        - schema:
+            type: integer
+            minimum: 0
+          in: query
+          name: count
+          required: false
+          description: "Elements: per rank for the input of (all)gather and the output of
+            (reduce)scatter, per pair for alltoall"
+        - schema:
+            enum:
+              - direct
+              - ring
+              - halving-doubling
+              - two-level
+              - pairwise
+          in: query
+          name: algorithm
+          required: false
+          description: By default chosen by size and topology
+        - schema:
+            type: boolean
+          in: query
+          name: checkFinite
+          required: false
+          description: Count the NaNs and infinities in each rank's output
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 3600000
+            default: 30000
+          in: query
+          name: timeoutMs
+          required: false
+        - schema:
+            enum:
+              - host
+              - hccl
+          in: query
+          name: engine
+          required: false
+          description: By default the cluster's
+        - schema:
+            type: string
+          in: query
+          name: shape
+          required: false
+          description: As in the JSON body; a flat list may also be written 1,2,3
+        - schema:
+            type: string
+          in: query
+          name: counts
+          required: false
+          description: As in the JSON body; a flat list may also be written 1,2,3
+        - schema:
+            type: string
+          in: query
+          name: countMatrix
+          required: false
+          description: As in the JSON body; a flat list may also be written 1,2,3
+        - schema:
+            type: string
+          in: query
+          name: sendDisplacements
+          required: false
+          description: As in the JSON body; a flat list may also be written 1,2,3
+        - schema:
+            type: string
+          in: query
+          name: recvDisplacements
+          required: false
+          description: As in the JSON body; a flat list may also be written 1,2,3
+        - schema:
+            type: string
+          in: query
+          name: ranges
+          required: false
+          description: As in the JSON body; a flat list may also be written 1,2,3
+        - schema:
+            type: integer
+            minimum: -9007199254740991
+            maximum: 9007199254740991
+          in: query
+          name: round
+          required: false
+          description: Joins of different rounds never meet; give the training step
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: key
+          required: true
+      responses:
+        "200":
+          description: This rank's output
+          headers:
+            hcomd-job:
+              schema:
+                type: string
+              description: The job's id
+            hcomd-output-shape:
+              schema:
+                type: string
+              description: With `shape`; as 4,3
+            hcomd-non-finite:
+              schema:
+                type: integer
+              description: "With `checkFinite`: NaNs and infinities in the output"
+            hcomd-first-non-finite:
+              schema:
+                type: integer
+              description: The index of the first, if there is one
+          content:
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/jobs:
+    get:
+      operationId: listJobs
+      summary: List the jobs of every rank in reach, newest first
+      tags:
+        - Jobs
+      parameters:
+        - schema:
+            enum:
+              - queued
+              - running
+              - succeeded
+              - failed
+              - cancelled
+          in: query
+          name: state
+          required: false
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+            default: 100
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            maxLength: 100
+          in: query
+          name: cursor
+          required: false
+          description: The `next` of the page before
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - items
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - id
+                        - kind
+                        - op
+                        - engine
+                        - state
+                        - ranks
+                        - acceptedAt
+                        - elapsedMs
+                      properties:
+                        id:
+                          type: string
+                        kind:
+                          type: string
+                          description: "`collective` or `transfer`"
+                        op:
+                          type: string
+                          description: The collective's op or the transfer's type
+                        group:
+                          type: string
+                        engine:
+                          enum:
+                            - host
+                            - hccl
+                        algorithm:
+                          type: string
+                        state:
+                          enum:
+                            - queued
+                            - running
+                            - succeeded
+                            - failed
+                            - cancelled
+                        ranks:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - rank
+                              - doneBytes
+                              - totalBytes
+                            properties:
+                              rank:
+                                type: integer
+                              doneBytes:
+                                type: integer
+                              totalBytes:
+                                type: integer
+                                description: The longer of this rank's input and output
+                              nonFinite:
+                                type: object
+                                required:
+                                  - count
+                                properties:
+                                  count:
+                                    type: integer
+                                  firstIndex:
+                                    type: integer
+                                description: "With `checkFinite`: the NaNs and infinities in this rank's output"
+                        acceptedAt:
+                          type: string
+                          description: ISO 8601, by the accepting rank's clock
+                        elapsedMs:
+                          type: number
+                          description: Since it was accepted, until it ended
+                        prepareMs:
+                          type: number
+                          description: Checking and staging on the members
+                        queueMs:
+                          type: number
+                          description: Taking the members' slots
+                        runMs:
+                          type: number
+                          description: In the engine
+                        steps:
+                          type: integer
+                          description: Rounds of communication; the most of any member
+                        scratchBytes:
+                          type: integer
+                          description: The most that any member used
+                        segments:
+                          type: array
+                          items:
+                            type: integer
+                          description: Each fused segment's last tensor
+                        outputShape:
+                          type: array
+                          items:
+                            type: integer
+                        outputs:
+                          type: array
+                          items:
+                            type:
+                              - array
+                              - "null"
+                            title: an array or null
+                            items:
+                              type:
+                                - number
+                                - string
+                              title: a number, or one as a string
+                          description: Of an inline job, in group order
+                        error:
+                          type: object
+                          required:
+                            - status
+                            - title
+                            - code
+                            - detail
+                            - retryable
+                          properties:
+                            status:
+                              type: integer
+                            title:
+                              type: string
+                            code:
+                              enum:
+                                - INVALID_REQUEST
+                                - OUT_OF_RANGE
+                                - UNAUTHORIZED
+                                - FORBIDDEN
+                                - NOT_FOUND
+                                - KEY_NOT_FOUND
+                                - CONFLICT
+                                - MISMATCH
+                                - CANCELLED
+                                - DATA_LOST
+                                - TOO_LARGE
+                                - UNSUPPORTED_MEDIA_TYPE
+                                - UNSUPPORTED
+                                - BUSY
+                                - INTERNAL
+                                - ENGINE_ERROR
+                                - RANK_UNAVAILABLE
+                                - TIMEOUT
+                                - OUT_OF_MEMORY
+                                - DISK_FULL
+                            detail:
+                              type: string
+                              description: The cause and the remedy, for people
+                            retryable:
+                              type: boolean
+                            ranks:
+                              type: array
+                              items:
+                                type: integer
+                              description: The ranks at fault
+                            jobId:
+                              type: string
+                            outcome:
+                              enum:
+                                - none
+                                - partial
+                                - unknown
+                              description: How much of a write landed
+                            hcclResult:
+                              type: integer
+                          description: An error
+                  next:
+                    type: string
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/jobs/{id}:
+    get:
+      operationId: getJob
+      summary: Describe a job
+      tags:
+        - Jobs
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - id
+                  - kind
+                  - op
+                  - engine
+                  - state
+                  - ranks
+                  - acceptedAt
+                  - elapsedMs
+                properties:
+                  id:
+                    type: string
+                  kind:
+                    type: string
+                    description: "`collective` or `transfer`"
+                  op:
+                    type: string
+                    description: The collective's op or the transfer's type
+                  group:
+                    type: string
+                  engine:
+                    enum:
+                      - host
+                      - hccl
+                  algorithm:
+                    type: string
+                  state:
+                    enum:
+                      - queued
+                      - running
+                      - succeeded
+                      - failed
+                      - cancelled
+                  ranks:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - doneBytes
+                        - totalBytes
+                      properties:
+                        rank:
+                          type: integer
+                        doneBytes:
+                          type: integer
+                        totalBytes:
+                          type: integer
+                          description: The longer of this rank's input and output
+                        nonFinite:
+                          type: object
+                          required:
+                            - count
+                          properties:
+                            count:
+                              type: integer
+                            firstIndex:
+                              type: integer
+                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
+                  acceptedAt:
+                    type: string
+                    description: ISO 8601, by the accepting rank's clock
+                  elapsedMs:
+                    type: number
+                    description: Since it was accepted, until it ended
+                  prepareMs:
+                    type: number
+                    description: Checking and staging on the members
+                  queueMs:
+                    type: number
+                    description: Taking the members' slots
+                  runMs:
+                    type: number
+                    description: In the engine
+                  steps:
+                    type: integer
+                    description: Rounds of communication; the most of any member
+                  scratchBytes:
+                    type: integer
+                    description: The most that any member used
+                  segments:
+                    type: array
+                    items:
+                      type: integer
+                    description: Each fused segment's last tensor
+                  outputShape:
+                    type: array
+                    items:
+                      type: integer
+                  outputs:
+                    type: array
+                    items:
+                      type:
+                        - array
+                        - "null"
+                      title: an array or null
+                      items:
+                        type:
+                          - number
+                          - string
+                        title: a number, or one as a string
+                    description: Of an inline job, in group order
+                  error:
+                    type: object
+                    required:
+                      - status
+                      - title
+                      - code
+                      - detail
+                      - retryable
+                    properties:
+                      status:
+                        type: integer
+                      title:
+                        type: string
+                      code:
+                        enum:
+                          - INVALID_REQUEST
+                          - OUT_OF_RANGE
+                          - UNAUTHORIZED
+                          - FORBIDDEN
+                          - NOT_FOUND
+                          - KEY_NOT_FOUND
+                          - CONFLICT
+                          - MISMATCH
+                          - CANCELLED
+                          - DATA_LOST
+                          - TOO_LARGE
+                          - UNSUPPORTED_MEDIA_TYPE
+                          - UNSUPPORTED
+                          - BUSY
+                          - INTERNAL
+                          - ENGINE_ERROR
+                          - RANK_UNAVAILABLE
+                          - TIMEOUT
+                          - OUT_OF_MEMORY
+                          - DISK_FULL
+                      detail:
+                        type: string
+                        description: The cause and the remedy, for people
+                      retryable:
+                        type: boolean
+                      ranks:
+                        type: array
+                        items:
+                          type: integer
+                        description: The ranks at fault
+                      jobId:
+                        type: string
+                      outcome:
+                        enum:
+                          - none
+                          - partial
+                          - unknown
+                        description: How much of a write landed
+                      hcclResult:
+                        type: integer
+                    description: An error
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/jobs/{id}/cancel:
+    post:
+      operationId: cancelJob
+      summary: Cancel a queued or running job
+      tags:
+        - Jobs
+      description: Answers once the job has ended. One that had ended already keeps
+        its state.
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - id
+                  - kind
+                  - op
+                  - engine
+                  - state
+                  - ranks
+                  - acceptedAt
+                  - elapsedMs
+                properties:
+                  id:
+                    type: string
+                  kind:
+                    type: string
+                    description: "`collective` or `transfer`"
+                  op:
+                    type: string
+                    description: The collective's op or the transfer's type
+                  group:
+                    type: string
+                  engine:
+                    enum:
+                      - host
+                      - hccl
+                  algorithm:
+                    type: string
+                  state:
+                    enum:
+                      - queued
+                      - running
+                      - succeeded
+                      - failed
+                      - cancelled
+                  ranks:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - doneBytes
+                        - totalBytes
+                      properties:
+                        rank:
+                          type: integer
+                        doneBytes:
+                          type: integer
+                        totalBytes:
+                          type: integer
+                          description: The longer of this rank's input and output
+                        nonFinite:
+                          type: object
+                          required:
+                            - count
+                          properties:
+                            count:
+                              type: integer
+                            firstIndex:
+                              type: integer
+                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
+                  acceptedAt:
+                    type: string
+                    description: ISO 8601, by the accepting rank's clock
+                  elapsedMs:
+                    type: number
+                    description: Since it was accepted, until it ended
+                  prepareMs:
+                    type: number
+                    description: Checking and staging on the members
+                  queueMs:
+                    type: number
+                    description: Taking the members' slots
+                  runMs:
+                    type: number
+                    description: In the engine
+                  steps:
+                    type: integer
+                    description: Rounds of communication; the most of any member
+                  scratchBytes:
+                    type: integer
+                    description: The most that any member used
+                  segments:
+                    type: array
+                    items:
+                      type: integer
+                    description: Each fused segment's last tensor
+                  outputShape:
+                    type: array
+                    items:
+                      type: integer
+                  outputs:
+                    type: array
+                    items:
+                      type:
+                        - array
+                        - "null"
+                      title: an array or null
+                      items:
+                        type:
+                          - number
+                          - string
+                        title: a number, or one as a string
+                    description: Of an inline job, in group order
+                  error:
+                    type: object
+                    required:
+                      - status
+                      - title
+                      - code
+                      - detail
+                      - retryable
+                    properties:
+                      status:
+                        type: integer
+                      title:
+                        type: string
+                      code:
+                        enum:
+                          - INVALID_REQUEST
+                          - OUT_OF_RANGE
+                          - UNAUTHORIZED
+                          - FORBIDDEN
+                          - NOT_FOUND
+                          - KEY_NOT_FOUND
+                          - CONFLICT
+                          - MISMATCH
+                          - CANCELLED
+                          - DATA_LOST
+                          - TOO_LARGE
+                          - UNSUPPORTED_MEDIA_TYPE
+                          - UNSUPPORTED
+                          - BUSY
+                          - INTERNAL
+                          - ENGINE_ERROR
+                          - RANK_UNAVAILABLE
+                          - TIMEOUT
+                          - OUT_OF_MEMORY
+                          - DISK_FULL
+                      detail:
+                        type: string
+                        description: The cause and the remedy, for people
+                      retryable:
+                        type: boolean
+                      ranks:
+                        type: array
+                        items:
+                          type: integer
+                        description: The ranks at fault
+                      jobId:
+                        type: string
+                      outcome:
+                        enum:
+                          - none
+                          - partial
+                          - unknown
+                        description: How much of a write landed
+                      hcclResult:
+                        type: integer
+                    description: An error
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/events:
+    get:
+      operationId: watchEvents
+      summary: "WebSocket: the whole cluster's jobs and ranks, live"
+      tags:
+        - WebSockets
+      description: A watcher that falls behind skips progress, and is closed with 1013
+        if that is not enough.
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: job
+          required: false
+          description: Only this job, starting with its present state
+        - schema:
+            type: integer
+            minimum: 0
+          in: query
+          name: after
+          required: false
+          description: Replay what followed this `seq`
+      responses:
+        "101":
+          description: Each text frame is one event
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    required:
+                      - seq
+                      - type
+                      - job
+                    properties:
+                      seq:
+                        type: integer
+                        description: Rises with each of this rank's events; give it as `after` to resume
+                      type:
+                        type: string
+                        enum:
+                          - job
+                      job:
+                        type: object
+                        required:
+                          - id
+                          - kind
+                          - op
+                          - engine
+                          - state
+                          - ranks
+                          - acceptedAt
+                          - elapsedMs
+                        properties:
+                          id:
+                            type: string
+                          kind:
+                            type: string
+                            description: "`collective` or `transfer`"
+                          op:
+                            type: string
+                            description: The collective's op or the transfer's type
+                          group:
+                            type: string
+                          engine:
+                            enum:
+                              - host
+                              - hccl
+                          algorithm:
+                            type: string
+                          state:
+                            enum:
+                              - queued
+                              - running
+                              - succeeded
+                              - failed
+                              - cancelled
+                          ranks:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - rank
+                                - doneBytes
+                                - totalBytes
+                              properties:
+                                rank:
+                                  type: integer
+                                doneBytes:
+                                  type: integer
+                                totalBytes:
+                                  type: integer
+                                  description: The longer of this rank's input and output
+                                nonFinite:
+                                  type: object
+                                  required:
+                                    - count
+                                  properties:
+                                    count:
+                                      type: integer
+                                    firstIndex:
+                                      type: integer
+                                  description: "With `checkFinite`: the NaNs and infinities in this rank's output"
+                          acceptedAt:
+                            type: string
+                            description: ISO 8601, by the accepting rank's clock
+                          elapsedMs:
+                            type: number
+                            description: Since it was accepted, until it ended
+                          prepareMs:
+                            type: number
+                            description: Checking and staging on the members
+                          queueMs:
+                            type: number
+                            description: Taking the members' slots
+                          runMs:
+                            type: number
+                            description: In the engine
+                          steps:
+                            type: integer
+                            description: Rounds of communication; the most of any member
+                          scratchBytes:
+                            type: integer
+                            description: The most that any member used
+                          segments:
+                            type: array
+                            items:
+                              type: integer
+                            description: Each fused segment's last tensor
+                          outputShape:
+                            type: array
+                            items:
+                              type: integer
+                          outputs:
+                            type: array
+                            items:
+                              type:
+                                - array
+                                - "null"
+                              title: an array or null
+                              items:
+                                type:
+                                  - number
+                                  - string
+                                title: a number, or one as a string
+                            description: Of an inline job, in group order
+                          error:
+                            type: object
+                            required:
+                              - status
+                              - title
+                              - code
+                              - detail
+                              - retryable
+                            properties:
+                              status:
+                                type: integer
+                              title:
+                                type: string
+                              code:
+                                enum:
+                                  - INVALID_REQUEST
+                                  - OUT_OF_RANGE
+                                  - UNAUTHORIZED
+                                  - FORBIDDEN
+                                  - NOT_FOUND
+                                  - KEY_NOT_FOUND
+                                  - CONFLICT
+                                  - MISMATCH
+                                  - CANCELLED
+                                  - DATA_LOST
+                                  - TOO_LARGE
+                                  - UNSUPPORTED_MEDIA_TYPE
+                                  - UNSUPPORTED
+                                  - BUSY
+                                  - INTERNAL
+                                  - ENGINE_ERROR
+                                  - RANK_UNAVAILABLE
+                                  - TIMEOUT
+                                  - OUT_OF_MEMORY
+                                  - DISK_FULL
+                              detail:
+                                type: string
+                                description: The cause and the remedy, for people
+                              retryable:
+                                type: boolean
+                              ranks:
+                                type: array
+                                items:
+                                  type: integer
+                                description: The ranks at fault
+                              jobId:
+                                type: string
+                              outcome:
+                                enum:
+                                  - none
+                                  - partial
+                                  - unknown
+                                description: How much of a write landed
+                              hcclResult:
+                                type: integer
+                            description: An error
+                  - type: object
+                    required:
+                      - seq
+                      - type
+                      - rank
+                      - state
+                    properties:
+                      seq:
+                        type: integer
+                        description: Rises with each of this rank's events; give it as `after` to resume
+                      type:
+                        type: string
+                        enum:
+                          - rank
+                      rank:
+                        type: integer
+                      state:
+                        enum:
+                          - starting
+                          - up
+                          - down
+                  - type: object
+                    required:
+                      - seq
+                      - type
+                    properties:
+                      seq:
+                        type: integer
+                        description: Rises with each of this rank's events; give it as `after` to resume
+                      type:
+                        type: string
+                        enum:
+                          - gap
+                    description: What followed `after` is no longer kept. Read the present state;
+                      live events follow.
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/rpc:
+    get:
+      operationId: callOverSocket
+      summary: "WebSocket: lookups, writes, collectives and transfers, many at a time"
+      tags:
+        - WebSockets
+      description: The client sends the messages of `x-client-message`. A text frame
+        is JSON. A binary frame is safetensors, with that JSON under the
+        metadata key `request`; a reply that carries tensors has the same form.
+      x-client-message:
+        type: object
+        required:
+          - id
+          - call
+        properties:
+          id:
+            anyOf:
+              - type: number
+              - type: string
+                maxLength: 255
+            title: a number or a string of at most 255 characters
+            description: The client's own, repeated in the reply
+          call:
+            enum:
+              - lookup
+              - write
+              - collective
+              - transfer
+          table:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          body:
+            type: object
+            description: The JSON body of the call's HTTP route; in a binary frame, without
+              the arrays that are tensors
+          idempotencyKey:
+            type: string
+            minLength: 1
+            maxLength: 255
+        additionalProperties: false
+      responses:
+        "101":
+          description: One reply per request, in any order
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    required:
+                      - id
+                      - result
+                    properties:
+                      id:
+                        anyOf:
+                          - type: number
+                          - type: string
+                            maxLength: 255
+                        title: a number or a string of at most 255 characters
+                        description: The client's own, repeated in the reply
+                      result:
+                        type: object
+                        description: The HTTP route's reply; for a job, once it has ended
+                  - type: object
+                    required:
+                      - id
+                      - error
+                    properties:
+                      id:
+                        anyOf:
+                          - anyOf:
+                              - type: number
+                              - type: string
+                                maxLength: 255
+                            title: a number or a string of at most 255 characters
+                            description: The client's own, repeated in the reply
+                          - type: "null"
+                        description: Null if it could not be read
+                      error:
+                        type: object
+                        required:
+                          - status
+                          - title
+                          - code
+                          - detail
+                          - retryable
+                        properties:
+                          status:
+                            type: integer
+                          title:
+                            type: string
+                          code:
+                            enum:
+                              - INVALID_REQUEST
+                              - OUT_OF_RANGE
+                              - UNAUTHORIZED
+                              - FORBIDDEN
+                              - NOT_FOUND
+                              - KEY_NOT_FOUND
+                              - CONFLICT
+                              - MISMATCH
+                              - CANCELLED
+                              - DATA_LOST
+                              - TOO_LARGE
+                              - UNSUPPORTED_MEDIA_TYPE
+                              - UNSUPPORTED
+                              - BUSY
+                              - INTERNAL
+                              - ENGINE_ERROR
+                              - RANK_UNAVAILABLE
+                              - TIMEOUT
+                              - OUT_OF_MEMORY
+                              - DISK_FULL
+                          detail:
+                            type: string
+                            description: The cause and the remedy, for people
+                          retryable:
+                            type: boolean
+                          ranks:
+                            type: array
+                            items:
+                              type: integer
+                            description: The ranks at fault
+                          jobId:
+                            type: string
+                          outcome:
+                            enum:
+                              - none
+                              - partial
+                              - unknown
+                            description: How much of a write landed
+                          hcclResult:
+                            type: integer
+                        description: An error
+        default:
+          $ref: "#/components/responses/Problem"
 security:
   - {}
   - token: []

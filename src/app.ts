@@ -1,17 +1,24 @@
 // Wires one rank's services to its routes. It never listens.
 import type { Logger } from 'pino'
 import { clusterRoutes } from '../routes/cluster.js'
+import { collectiveRoutes } from '../routes/collectives.js'
+import { groupRoutes } from '../routes/groups.js'
 import { describeRoutes } from '../routes/http/openapi.js'
 import { type App, createServer } from '../routes/http/server.js'
+import { jobRoutes } from '../routes/jobs.js'
 import { regionRoutes } from '../routes/regions.js'
 import { rowRoutes } from '../routes/rows.js'
+import { rpcRoutes } from '../routes/rpc.js'
 import { tableRoutes } from '../routes/tables.js'
 import { Runtime } from './addon/runtime.js'
 import { Catalog } from './catalog/catalog.js'
 import { Cluster } from './cluster/cluster.js'
 import { Drain } from './cluster/drain.js'
 import type { RankTable } from './cluster/rank-table/rank-table.js'
+import { Collectives } from './collectives/collectives.js'
 import { limits } from './contract/limits.js'
+import { Groups } from './groups/groups.js'
+import { Jobs } from './jobs/jobs.js'
 import { Regions } from './regions/regions.js'
 import { DataFolder } from './storage/data-folder.js'
 import { Tables } from './tables/tables.js'
@@ -71,6 +78,10 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   const catalog = new Catalog(cluster, folder, log)
   const regions = new Regions(cluster, catalog)
   const tables = new Tables(cluster, catalog, folder, regions)
+  const groups = new Groups(cluster, catalog)
+  const jobs = new Jobs(cluster, log)
+  const collectives = new Collectives(cluster, jobs, groups, regions)
+  drain.waitWhile(() => jobs.busy)
 
   const app = await createServer(
     log,
@@ -82,6 +93,10 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   tableRoutes(app, tables)
   rowRoutes(app, tables)
   regionRoutes(app, regions)
+  groupRoutes(app, groups)
+  collectiveRoutes(app, collectives, jobs)
+  jobRoutes(app, jobs)
+  rpcRoutes(app, { tables, collectives, jobs }, drain)
 
   return {
     app,
@@ -92,7 +107,9 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
       await cluster.membership.announce()
     },
     async stop() {
+      collectives.close()
       await drain.run()
+      jobs.close()
       cluster.membership.stop()
     },
   }

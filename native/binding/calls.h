@@ -24,6 +24,8 @@ struct Addon {
   Napi::FunctionReference makeError;
   // For work that computes. What waits for a peer or a device needs Workers of its own.
   Workers workers{4};
+  // A rank has one engine slot, so one thread runs all its jobs.
+  Workers hostEngine{1};
 };
 
 Napi::Value toJsError(Napi::Env env, const std::exception_ptr& thrown);

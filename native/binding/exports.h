@@ -12,5 +12,6 @@ void exportFloats(Napi::Object exports);
 void exportIntegers(Napi::Object exports);
 void exportTables(Napi::Object exports);
 void exportShards(Napi::Object exports);
+void exportCollectives(Napi::Object exports);
 
 }  // namespace hcomd::binding

@@ -27,6 +27,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exportIntegers(exports);
   exportTables(exports);
   exportShards(exports);
+  exportCollectives(exports);
   return exports;
 }
 

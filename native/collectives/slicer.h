@@ -13,8 +13,8 @@ struct Slice {
   Pieces inputs;
   Pieces outputs;
   // When the slice spans several fused tensors: those parts, and the scratch that they are reduced in.
-  Pieces tensorParts;
-  Memory staging;
+  Pieces tensorParts{};
+  Memory staging{};
 };
 
 // Cuts allreduce, reduce, broadcast, reducescatter(v) or allgather(v) into slices, with no share longer

@@ -34,6 +34,7 @@ export const limits = {
   jobTimeoutMs: 3_600_000,
   queuedJobs: 1024,
   jobHistory: 1000,
+  jobKeys: 65_536,
   jobHistoryOutputBytes: 64 * MiB,
   inlineValues: 2 ** 20,
   transferItems: 65_536,

@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <optional>
+
+#include "binding/calls.h"
+#include "binding/exports.h"
+#include "binding/operations.h"
+#include "binding/runtime.h"
+#include "binding/values.h"
+#include "collectives/host_job.h"
+
+namespace hcomd::binding {
+namespace {
+
+// While it runs, the JavaScript thread touches only `doneBytes` and `deadline`.
+struct BoundJob {
+  HostJob job;
+  std::vector<std::shared_ptr<void>> pins;
+  std::atomic<uint64_t> doneBytes = 0;
+
+  // Set when it is armed.
+  std::unique_ptr<Deadline> deadline;
+  std::unique_ptr<JobResources> resources;
+  std::shared_ptr<Runtime> runtime;
+  bool checkFinite = false;
+};
+
+Napi::Object toObject(Napi::Env env, Usage usage) {
+  auto object = Napi::Object::New(env);
+  object.Set("steps", toNumber(env, usage.steps));
+  object.Set("scratchBytes", toNumber(env, usage.scratchBytes));
+  return object;
+}
+
+Napi::Value create(const Arguments& arguments) {
+  auto [operations, pins] = toOperations(arguments[0]);
+  const auto bound = std::make_shared<BoundJob>();
+  bound->job.team = {operations.at(0).self, toVector<uint32_t>(arguments[1])};
+  bound->job.algorithm = parseName<Algorithm>(kAlgorithmNames, toString(arguments[2]));
+  bound->job.operations = std::move(operations);
+  bound->pins = std::move(pins);
+  return wrap(arguments.Env(), bound);
+}
+
+Napi::Value plan(const Arguments& arguments) {
+  return toObject(arguments.Env(), unwrap<BoundJob>(arguments[0])->job.plan());
+}
+
+Napi::Value arm(const Arguments& arguments) {
+  const auto bound = unwrap<BoundJob>(arguments[0]);
+  const auto runtime = unwrap<Runtime>(arguments[1]);
+  const auto options = arguments[2].As<Napi::Object>();
+  const Rank self = runtime->host.rank;
+
+  std::vector<std::shared_ptr<Connection>> connections;
+  for (const Rank member : bound->job.operations[0].members) {
+    connections.push_back(member == self ? nullptr : runtime->connectionTo(member));
+  }
+  Memory scratch;
+  if (!arguments[3].IsUndefined()) {
+    const auto block = unwrap<Block>(arguments[3]);
+    bound->pins.push_back(block);
+    scratch = Memory::of(block->range(0, block->size()));
+  }
+  bound->runtime = runtime;
+  bound->checkFinite = options.Get("checkFinite").ToBoolean();
+  bound->deadline =
+      std::make_unique<Deadline>(std::chrono::milliseconds(toUnsigned(options.Get("timeoutMs"))));
+  bound->resources = std::make_unique<JobResources>(JobResources{toUnsigned(options.Get("number")), self,
+                                                                 std::move(connections), scratch,
+                                                                 *bound->deadline, bound->doneBytes});
+  return arguments.Env().Undefined();
+}
+
+Napi::Value runJob(const Arguments& arguments) {
+  const auto bound = unwrap<BoundJob>(arguments[0]);
+  if (!bound->resources) throw Error(code::kInternal, "the job was not armed");
+  return runOn(Addon::of(arguments.Env()).hostEngine, arguments, [bound]() -> Finish {
+    const Usage usage = bound->job.run(*bound->resources);
+    std::optional<NonFiniteCounter> nonFinite;
+    if (bound->checkFinite) nonFinite = countNonFinite(bound->job.operations);
+    return [usage, nonFinite](Napi::Env env) {
+      auto outcome = toObject(env, usage);
+      if (nonFinite) outcome.Set("nonFinite", binding::toObject(env, *nonFinite));
+      return outcome;
+    };
+  });
+}
+
+Napi::Value doneBytes(const Arguments& arguments) {
+  return toNumber(arguments.Env(), unwrap<BoundJob>(arguments[0])->doneBytes.load(std::memory_order_relaxed));
+}
+
+Napi::Value cancel(const Arguments& arguments) {
+  if (const auto bound = unwrap<BoundJob>(arguments[0]); bound->deadline) bound->deadline->cancel();
+  return arguments.Env().Undefined();
+}
+
+// Usually this only lowers counts. But the job may be the last to hold a dropped region or a dead peer's
+// mapping, and freeing those takes too long for the event loop.
+Napi::Value close(const Arguments& arguments) {
+  auto bound = unwrap<BoundJob>(arguments[0]);
+  toHandle(arguments[0]).object.reset();
+  const auto isLastHold = [](const auto& held) { return held.use_count() == 1; };
+  if (std::ranges::any_of(bound->pins, isLastHold) ||
+      (bound->resources && std::ranges::any_of(bound->resources->connections, isLastHold))) {
+    Addon::of(arguments.Env()).workers.submit([bound = std::move(bound)] {});
+  }
+  return arguments.Env().Undefined();
+}
+
+}  // namespace
+
+void exportCollectives(Napi::Object exports) {
+  define(exports, "createHostJob", create);
+  define(exports, "planHostJob", plan);
+  define(exports, "armHostJob", arm);
+  define(exports, "runHostJob", runJob);
+  define(exports, "hostJobDoneBytes", doneBytes);
+  define(exports, "cancelHostJob", cancel);
+  define(exports, "closeHostJob", close);
+}
+
+}  // namespace hcomd::binding

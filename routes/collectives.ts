@@ -1,0 +1,84 @@
+import type { FastifyReply } from 'fastify'
+import {
+  Arrays,
+  type Description,
+  joinCollective,
+  type JoinQuery,
+  planCollective,
+  planFusion,
+  startCollective,
+  startTransfer,
+} from '../schemas/collectives.js'
+import { listEngines } from '../schemas/engines.js'
+import type { Collectives } from '../src/collectives/collectives.js'
+import { invalid, quote } from '../src/contract/errors.js'
+import { type Jobs, withOutputs } from '../src/jobs/jobs.js'
+import { RAW_TYPE } from './http/bodies.js'
+import type { App } from './http/server.js'
+import { bodyChecker } from './http/validation.js'
+
+const checkArrays = bodyChecker(Arrays)
+const arrayNames = Object.keys(Arrays.properties) as (keyof typeof Arrays.properties)[]
+
+/** A query holds its arrays as text. */
+function descriptionOf(query: Omit<JoinQuery, 'round'>): Description {
+  const fields: Record<string, unknown> = query
+  for (const name of arrayNames) {
+    const text = query[name]
+    if (text === undefined) continue
+    try {
+      fields[name] = JSON.parse(text.trimStart().startsWith('[') ? text : `[${text}]`)
+    } catch {
+      throw invalid(
+        `${name} is ${quote(text)}; write it as in JSON, such as [[1,2],[3,4]], or a flat list as 1,2`,
+      )
+    }
+  }
+  return checkArrays(fields) as Description
+}
+
+export function collectiveRoutes(app: App, collectives: Collectives, jobs: Jobs): void {
+  async function answerWithJob(
+    id: string,
+    wait: boolean | undefined,
+    reply: FastifyReply,
+  ): Promise<FastifyReply> {
+    if (wait) return reply.send(withOutputs(await jobs.succeeded(id)))
+    const job = withOutputs(await jobs.get(id))
+    return reply.code(202).header('location', `/v1/jobs/${id}`).send(job)
+  }
+
+  app.get('/v1/engines', { schema: listEngines }, () => collectives.engines.list())
+
+  app.post('/v1/collectives', { schema: startCollective }, async ({ body, query, headers }, reply) =>
+    answerWithJob(await collectives.start(body, headers['idempotency-key']), query.wait, reply),
+  )
+
+  app.post('/v1/transfers', { schema: startTransfer }, async ({ body, query, headers }, reply) =>
+    answerWithJob(await collectives.transfer(body, headers['idempotency-key']), query.wait, reply),
+  )
+
+  app.post('/v1/collectives/plan', { schema: planCollective }, ({ body }) => collectives.plan(body))
+
+  app.post('/v1/fusion/plan', { schema: planFusion }, ({ body }) => collectives.fusionPlans.plan(body))
+
+  app.post(
+    '/v1/collectives/:key/join',
+    { schema: joinCollective, config: { rawBody: 'bytes' } },
+    async ({ params, query: { round, ...query }, body }, reply) => {
+      const response = reply.raw
+      const { job, output, nonFinite } = await collectives.joins.join({
+        key: params.key,
+        round,
+        request: descriptionOf(query),
+        input: (body as Buffer | undefined) ?? Buffer.alloc(0),
+        onLeave: (withdraw) => (response.destroyed ? withdraw() : response.on('close', withdraw)),
+      })
+      reply.type(RAW_TYPE).header('hcomd-job', job.id)
+      if (job.outputShape) reply.header('hcomd-output-shape', job.outputShape.join())
+      if (nonFinite) reply.header('hcomd-non-finite', nonFinite.count)
+      if (nonFinite?.count) reply.header('hcomd-first-non-finite', nonFinite.firstIndex)
+      return reply.send(output)
+    },
+  )
+}

@@ -1,0 +1,139 @@
+// The calls of /v1/rpc. Each takes the body of its HTTP route and gives that route's reply.
+import type { FastifyRequest } from 'fastify'
+import { Type } from 'typebox'
+import { Strict } from '../schemas/basics.js'
+import { CollectiveRequest, TransferRequest } from '../schemas/collectives.js'
+import { callOverSocket, RpcRequest } from '../schemas/rpc.js'
+import { LookupBody, lookupOptions, LookupOutput, WriteBody, writeOptions } from '../schemas/tables.js'
+import type { Drain } from '../src/cluster/drain.js'
+import type { Collectives } from '../src/collectives/collectives.js'
+import { dtypes } from '../src/contract/dtypes.js'
+import { invalid } from '../src/contract/errors.js'
+import { parseJson } from '../src/contract/json.js'
+import { requireWithin } from '../src/contract/limits.js'
+import { decodeSafetensors, encodeSafetensors, type Tensor } from '../src/contract/safetensors.js'
+import { type JobRecord, type Jobs, withOutputs } from '../src/jobs/jobs.js'
+import type { Tables } from '../src/tables/tables.js'
+import { errorForClient } from './http/problems.js'
+import type { App } from './http/server.js'
+import { bodyChecker } from './http/validation.js'
+import { requireUpgrade } from './http/websockets.js'
+import { lookUpAsJson } from './rows.js'
+import { type Frame, RpcSocket } from './rpc-socket.js'
+
+interface Services {
+  tables: Tables
+  collectives: Collectives
+  jobs: Jobs
+}
+
+/** `tensors` is set for a binary frame. */
+type Call = RpcRequest & { tensors?: Map<string, Tensor> }
+
+const check = {
+  request: bodyChecker(RpcRequest),
+  lookup: bodyChecker(LookupBody),
+  lookupOptions: bodyChecker(Strict({ ...lookupOptions, output: Type.Optional(LookupOutput) })),
+  write: bodyChecker(WriteBody),
+  writeOptions: bodyChecker(Strict(writeOptions)),
+  collective: bodyChecker(CollectiveRequest),
+  transfer: bodyChecker(TransferRequest),
+}
+
+function text(message: object): Frame {
+  return { data: JSON.stringify(message), binary: false }
+}
+
+function tableOf({ call, table }: Call): string {
+  if (table === undefined) throw invalid(`${call} needs the field "table"`)
+  return table
+}
+
+function jobFrame({ id, tensors }: Call, record: JobRecord): Frame {
+  const { job, outputs } = record
+  if (!tensors || !outputs) return text({ id, result: withOutputs(record) })
+  const { safetensors: dtype, bytes } = dtypes[outputs.dtype]
+  const named = outputs.values.flatMap((data, member) =>
+    data
+      ? [[`outputs.${member}`, { dtype, shape: job.outputShape ?? [data.length / bytes], data }] as const]
+      : [],
+  )
+  return {
+    data: encodeSafetensors(Object.fromEntries(named), { request: JSON.stringify({ id, result: job }) }),
+    binary: true,
+  }
+}
+
+const calls: Record<Call['call'], (call: Call, services: Services) => Promise<Frame>> = {
+  async lookup(call, { tables }) {
+    const { id, body = {}, tensors } = call
+    const lookup = tensors ? { ...check.lookupOptions(body), tensors } : check.lookup(body)
+    if (!tensors || lookup.output) {
+      const result = await lookUpAsJson(tables, tableOf(call), lookup)
+      const head = `{"id":${JSON.stringify(id)},"result":`
+      return { data: Buffer.concat([Buffer.from(head), result, Buffer.from('}')]), binary: false }
+    }
+    const found = await tables.lookup(tableOf(call), lookup)
+    const data = found.toSafetensors({ request: JSON.stringify({ id, result: {} }) })
+    return { data, binary: true, onSent: (done) => found.release(done) }
+  },
+
+  async write(call, { tables }) {
+    const { id, body = {}, tensors, idempotencyKey } = call
+    const write = tensors ? { ...check.writeOptions(body), tensors } : check.write(body)
+    return text({ id, result: await tables.write(tableOf(call), write, idempotencyKey) })
+  },
+
+  async collective(call, { collectives, jobs }) {
+    const tensors = call.tensors?.size ? call.tensors : undefined
+    const id = await collectives.start(check.collective(call.body ?? {}), call.idempotencyKey, tensors)
+    return jobFrame(call, await jobs.succeeded(id))
+  },
+
+  async transfer(call, { collectives, jobs }) {
+    if (call.tensors?.size) throw invalid('a transfer takes no tensors')
+    const id = await collectives.transfer(check.transfer(call.body ?? {}), call.idempotencyKey)
+    return jobFrame(call, await jobs.succeeded(id))
+  },
+}
+
+function decode(data: Buffer, binary: boolean): { fields: unknown; tensors?: Map<string, Tensor> } {
+  requireWithin(binary ? 'binaryBodyBytes' : 'jsonBodyBytes', data.length, 'bytes of message')
+  if (!binary) return { fields: parseJson(data) }
+  const { tensors, metadata } = decodeSafetensors(data)
+  if (metadata.request === undefined)
+    throw invalid('a binary frame needs its fields as JSON under the metadata key "request"')
+  return { fields: parseJson(metadata.request), tensors }
+}
+
+export function rpcRoutes(app: App, services: Services, drain: Drain): void {
+  let inFlight = 0
+  drain.waitWhile(() => inFlight > 0)
+
+  async function answer(data: Buffer, binary: boolean, upgrade: FastifyRequest): Promise<Frame> {
+    let id: unknown
+    inFlight++
+    try {
+      const { fields, tensors } = decode(data, binary)
+      id = (fields as { id?: unknown } | null)?.id
+      const request = check.request(fields)
+      drain.admit()
+      return await calls[request.call]({ ...request, tensors }, services)
+    } catch (error) {
+      const readable = typeof id === 'number' || typeof id === 'string'
+      return text({ id: readable ? id : null, error: errorForClient(error, upgrade).toProblem() })
+    } finally {
+      inFlight--
+    }
+  }
+
+  app.route({
+    method: 'GET',
+    url: '/v1/rpc',
+    schema: callOverSocket,
+    handler: requireUpgrade,
+    wsHandler(socket, upgrade) {
+      new RpcSocket(socket, upgrade.raw.socket, (data, binary) => answer(data, binary, upgrade))
+    },
+  })
+}

@@ -1,0 +1,41 @@
+import { type Static, Type } from 'typebox'
+import { Strict } from './basics.js'
+import { Job } from './jobs.js'
+
+const seq = Type.Integer({
+  description: "Rises with each of this rank's events; give it as `after` to resume",
+})
+
+export const JobEvent = Type.Object({ seq, type: Type.Literal('job'), job: Job })
+
+export const RankEvent = Type.Object({
+  seq,
+  type: Type.Literal('rank'),
+  rank: Type.Integer(),
+  state: Type.Enum(['starting', 'up', 'down']),
+})
+
+export const GapEvent = Type.Object(
+  { seq, type: Type.Literal('gap') },
+  { description: 'What followed `after` is no longer kept. Read the present state; live events follow.' },
+)
+
+export const Event = Type.Union([JobEvent, RankEvent, GapEvent])
+export type Event = Static<typeof Event>
+
+export const EventQuery = Strict({
+  job: Type.Optional(Type.String({ description: 'Only this job, starting with its present state' })),
+  after: Type.Optional(Type.Integer({ minimum: 0, description: 'Replay what followed this `seq`' })),
+})
+export type EventQuery = Static<typeof EventQuery>
+
+export const watchEvents = {
+  operationId: 'watchEvents',
+  summary: "WebSocket: the whole cluster's jobs and ranks, live",
+  description: 'A watcher that falls behind skips progress, and is closed with 1013 if that is not enough.',
+  tags: ['WebSockets'],
+  querystring: EventQuery,
+  response: {
+    101: { description: 'Each text frame is one event', content: { 'application/json': { schema: Event } } },
+  },
+}

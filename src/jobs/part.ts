@@ -1,0 +1,37 @@
+// What a kind of job does on each of its members.
+import type { NonFinite, Usage } from '../addon/collectives.js'
+
+export type { Usage }
+
+export interface Outcome extends Partial<Usage> {
+  nonFinite?: NonFinite
+  /** Goes back to the accepting rank, for a job with inline outputs. */
+  payload?: Uint8Array
+}
+
+/** One member's prepared part of a job. */
+export interface Run {
+  /**
+   * Called at most once, when every member has prepared and the job holds all their slots. This rank's slot
+   * is held until the promise settles, which must not be before the engine has let go of the memory.
+   */
+  start(): Promise<Outcome>
+  /** Bytes really done, rising to the sum of the operations' `totalBytes`. Polled while it runs. */
+  doneBytes(): number
+  /** Makes a started run reject soon. May be repeated. */
+  cancel(): void
+  /** Called last and once, whether or not it was started: drops the pins. */
+  close(): void
+}
+
+export interface PartContext {
+  /** Below 2^53, the same on every member, and never used again. */
+  number: number
+  /** What is left of the job's time. */
+  timeoutMs: number
+  /** This member's inline input. */
+  payload: Uint8Array | undefined
+}
+
+/** Checks a job on one member, and changes no byte. */
+export type Prepare<Spec> = (spec: Spec, context: PartContext) => Run | Promise<Run>

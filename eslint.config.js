@@ -6,7 +6,7 @@ import tseslint from 'typescript-eslint'
 const layers = [
   ['routes'],
   ['schemas'],
-  ['src/client', 'src/formats'],
+  ['src/client', 'src/console', 'src/formats', 'src/metrics'],
   ['src/tables', 'src/regions', 'src/collectives', 'src/messages', 'src/groups'],
   ['src/jobs', 'src/catalog', 'src/cluster', 'src/storage'],
   ['src/addon'],

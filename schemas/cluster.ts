@@ -44,6 +44,13 @@ export const getCluster = {
   response: { 200: ClusterInfo },
 }
 
+export const getMetrics = {
+  operationId: 'getMetrics',
+  summary: "This rank's metrics, for Prometheus",
+  tags,
+  response: { 200: { description: 'The metrics', content: { 'text/plain': { schema: Type.String() } } } },
+}
+
 export const getLimits = {
   operationId: 'getLimits',
   summary: 'The published limits',

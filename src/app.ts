@@ -6,6 +6,8 @@ import { groupRoutes } from '../routes/groups.js'
 import { describeRoutes } from '../routes/http/openapi.js'
 import { type App, createServer } from '../routes/http/server.js'
 import { jobRoutes } from '../routes/jobs.js'
+import { kserveRoutes } from '../routes/kserve/routes.js'
+import { metricRoutes } from '../routes/metrics.js'
 import { regionRoutes } from '../routes/regions.js'
 import { rowRoutes } from '../routes/rows.js'
 import { rpcRoutes } from '../routes/rpc.js'
@@ -19,6 +21,7 @@ import { Collectives } from './collectives/collectives.js'
 import { limits } from './contract/limits.js'
 import { Groups } from './groups/groups.js'
 import { Jobs } from './jobs/jobs.js'
+import { Metrics } from './metrics/metrics.js'
 import { Regions } from './regions/regions.js'
 import { DataFolder } from './storage/data-folder.js'
 import { Tables } from './tables/tables.js'
@@ -89,6 +92,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     settings.tls,
   )
   await describeRoutes(app)
+  metricRoutes(app, new Metrics({ cluster, tables }))
   clusterRoutes(app, cluster, drain)
   tableRoutes(app, tables)
   rowRoutes(app, tables)
@@ -97,6 +101,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   collectiveRoutes(app, collectives, jobs)
   jobRoutes(app, jobs)
   rpcRoutes(app, { tables, collectives, jobs }, drain)
+  kserveRoutes(app, cluster, tables)
 
   return {
     app,

@@ -95,7 +95,7 @@ export function readBodies(app: App): void {
       'content-encoding': encoding,
       'transfer-encoding': chunked,
     } = stream.headers
-    if (encoding !== undefined && encoding !== 'identity') {
+    if (encoding !== undefined && encoding !== 'identity' && config.rawBody !== 'encoded') {
       throw new HcomdError(
         'UNSUPPORTED_MEDIA_TYPE',
         `the Content-Encoding is ${quote(encoding)}; send the body as it is`,

@@ -1,6 +1,7 @@
 // Every failure leaves as application/problem+json, with a code from the catalogue.
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify'
-import { HcomdError, quote } from '../../src/contract/errors.js'
+import { HcomdError, type Problem, quote } from '../../src/contract/errors.js'
+import { REQUEST_ID_HEADER } from './request-log.js'
 import type { App } from './server.js'
 
 /** Logs what is our own fault, since the client sees none of its text. */
@@ -15,22 +16,31 @@ export function errorForClient(thrown: unknown, request: FastifyRequest): HcomdE
   return error
 }
 
-export function sendProblem(thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {
+/** Sets the status and headers, and leaves the body to the caller. */
+export function startErrorReply(thrown: unknown, request: FastifyRequest, reply: FastifyReply): Problem {
   const problem = errorForClient(thrown, request).toProblem()
   // Fastify would close on a refused body, and a client that is still sending would lose this answer.
   reply.removeHeader('connection')
   request.raw.resume()
   if (problem.code === 'UNAUTHORIZED') reply.header('www-authenticate', 'Bearer')
   if (problem.code === 'BUSY') reply.header('retry-after', '1')
-  void reply.code(problem.status).type('application/problem+json').send(JSON.stringify(problem))
+  reply.code(problem.status).header(REQUEST_ID_HEADER, request.id)
+  return problem
+}
+
+export function sendProblem(thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {
+  const problem = startErrorReply(thrown, request, reply)
+  void reply.type('application/problem+json').send(JSON.stringify(problem))
+}
+
+export function refuseUnknownRoute({ method, url }: FastifyRequest): never {
+  throw new HcomdError(
+    'NOT_FOUND',
+    `there is no route ${method} ${quote(url.split('?')[0])}; /docs lists them`,
+  )
 }
 
 export function answerWithProblems(app: App): void {
   app.setErrorHandler(sendProblem)
-  app.setNotFoundHandler(({ method, url }) => {
-    throw new HcomdError(
-      'NOT_FOUND',
-      `there is no route ${method} ${quote(url.split('?')[0])}; /docs lists them`,
-    )
-  })
+  app.setNotFoundHandler(refuseUnknownRoute)
 }

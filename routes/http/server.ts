@@ -14,6 +14,7 @@ import { PEER_MESSAGE_BYTES } from '../../src/cluster/dial.js'
 import { type AccessOptions, guardAccess } from './access.js'
 import { readBodies } from './bodies.js'
 import { answerWithProblems, sendProblem } from './problems.js'
+import { logRequests, requestIdOf } from './request-log.js'
 import { validateStrictly } from './validation.js'
 
 export type App = FastifyInstance<
@@ -30,8 +31,8 @@ declare module 'fastify' {
     open?: boolean
     /** Also answers while this rank starts or drains. */
     always?: boolean
-    /** The body, of any content type, reaches the handler as one Buffer or as the unread stream. */
-    rawBody?: 'bytes' | 'stream'
+    /** The body, of any content type, reaches the handler as one Buffer (`encoded`: with any Content-Encoding left on) or as the unread stream. */
+    rawBody?: 'bytes' | 'encoded' | 'stream'
   }
 }
 
@@ -59,6 +60,7 @@ export async function createServer(
     logController: new LogController({ disableRequestLogging: true }),
     // The two kinds of server differ in nothing that a route sees.
     ...(tls ? ({ https: { ...http, cert: tls.cert, key: tls.key } } as object) : { http }),
+    genReqId: requestIdOf,
     exposeHeadRoutes: false,
     forceCloseConnections: true,
     // Long enough that a name past its limit gets the schema's message.
@@ -73,6 +75,7 @@ export async function createServer(
     },
   })
   answerWithProblems(app)
+  logRequests(app)
   guardAccess(app, access)
   readBodies(app)
   validateStrictly(app)

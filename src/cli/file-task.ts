@@ -37,8 +37,8 @@ export async function runFileTask<T>(verb: string, task: (task: FileTask) => Pro
       notify: (notice) =>
         console.error(`${started && process.stderr.isTTY ? '\r\x1b[K' : ''}Note: ${notice}.`),
       onProgress(progress, rows) {
-        if (started) bar.update(progress * BAR_STEPS, { rows })
-        else bar.start(BAR_STEPS, progress * BAR_STEPS, { rows })
+        if (!started) bar.start(BAR_STEPS, 0, { rows: 0 })
+        bar.update(progress * BAR_STEPS, { rows })
         started = true
       },
       catchSignals() {

@@ -10,7 +10,10 @@ export interface ClientFlags {
 /** An option with its variable: --data-dir is also HCOMD_DATA_DIR. */
 export function option(flags: string, description: string): Option {
   const made = new Option(flags, description)
-  return made.env(`HCOMD_${made.name().toUpperCase().replaceAll('-', '_')}`)
+  const variable = `HCOMD_${made.name().toUpperCase().replaceAll('-', '_')}`
+  // Commander takes any value for "on", so HCOMD_REPLACE=0 would replace a table.
+  const isSwitch = !made.required && !made.optional
+  return isSwitch && /^(|0|false|no|off)$/i.test(process.env[variable] ?? 'unset') ? made : made.env(variable)
 }
 
 export function wholeNumber(least: number, most: number): (text: string) => number {

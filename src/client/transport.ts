@@ -5,6 +5,8 @@ import { HcomdError, type Problem, errorCatalogue, invalid, quote } from '../con
 
 export interface ClientOptions {
   token?: string
+  /** For https: the certificate authority to trust, in PEM, instead of the system's. */
+  ca?: string | Buffer
   /** Further tries of a request that is safe to repeat. Default 5, which waits about 3 s in all. */
   retries?: number
   /** How long a rank may stay silent, beyond any wait that the request itself asks for. Default 90 s. */
@@ -65,17 +67,20 @@ export function noAnswer(url: URL, cause: unknown): HcomdError {
 /** HTTP to one of several ranks: it stays with a rank that answers, and moves on from one that fails. */
 export class Transport {
   readonly retries: number
+  readonly ca: ClientOptions['ca']
   readonly headers: Record<string, string>
   readonly #urls: URL[]
   readonly #timeoutMs: number
-  readonly #agent = new Agent({ connectTimeout: CONNECT_TIMEOUT_MS })
+  readonly #agent: Agent
   #current = 0
 
-  constructor(urls: readonly string[], { token, retries = 5, timeoutMs = 90_000 }: ClientOptions) {
+  constructor(urls: readonly string[], { token, ca, retries = 5, timeoutMs = 90_000 }: ClientOptions) {
     if (urls.length === 0) throw invalid("a client needs at least one rank's URL")
     this.#urls = urls.map(parseUrl)
     this.#timeoutMs = timeoutMs
     this.retries = retries
+    this.ca = ca
+    this.#agent = new Agent({ connect: { ca, timeout: CONNECT_TIMEOUT_MS } })
     this.headers = token ? { authorization: `Bearer ${token}` } : {}
   }
 

@@ -25,6 +25,8 @@ export interface Placed {
 export class Tables {
   /** Since this rank started, for the requests that it took. */
   readonly totals = { rowsRead: 0, bytesRead: 0, rowsWritten: 0, rowsDeleted: 0 }
+  /** Called for each lookup that succeeds. */
+  onLookup: ((elapsedMs: number) => void) | undefined
   readonly #tables: TableCollection
   readonly #lookups: Lookups
   readonly #writes: Writes
@@ -75,7 +77,9 @@ export class Tables {
 
   /** Pass a budget if the result will be printed as JSON. */
   async lookup(name: string, request: LookupRequest, budget?: JsonBudget): Promise<FoundRows> {
+    const startMs = performance.now()
     const found = await this.#on(name, (table) => this.#lookups.run(table, request, budget))
+    this.onLookup?.(performance.now() - startMs)
     this.totals.rowsRead += found.rowCount
     this.totals.bytesRead += found.rows.length
     return found

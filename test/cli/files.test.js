@@ -9,7 +9,7 @@ import { ROOT, startHcomd, tempDir } from '../support/processes.js'
 const cluster = await startCluster(t, { ranks: 3, token: 'files-token' })
 const clients = cluster.urls.map((url) => new Client(url, { token: 'files-token' }))
 const [client] = clients
-const env = { HCOMD_URL: cluster.urls[1], HCOMD_TOKEN: 'files-token' }
+const env = { HCOMD_URL: cluster.urls[1], HCOMD_TOKEN: 'files-token', HCOMD_REPLACE: '0' }
 const start = (...args) => startHcomd(args, { env })
 const hcomd = (...args) => start(...args).ended
 

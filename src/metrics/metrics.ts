@@ -1,0 +1,92 @@
+// What /metrics serves. Labels come from the code or the cluster's size, never from a request or a name.
+// Only durations are recorded as they happen; all else is read from the services at each scrape.
+import { Counter, Gauge, Histogram, Registry, collectDefaultMetrics } from 'prom-client'
+import type { Cluster } from '../cluster/cluster.js'
+import type { Tables } from '../tables/tables.js'
+
+const SECONDS_BUCKETS = [
+  0.000025, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30,
+]
+
+/** One value, or a value for each value of the metric's label. */
+type Reading = number | Record<string, number>
+
+export interface MeasuredServices {
+  cluster: Cluster
+  tables: Tables
+}
+
+export class Metrics {
+  readonly registry = new Registry()
+  readonly requests = this.#histogram(
+    'http_request_duration_seconds',
+    'From the headers to the last byte sent',
+    ['method', 'route', 'status'],
+  )
+
+  constructor({ cluster, tables }: MeasuredServices) {
+    this.#measureProcess()
+    this.#measureCluster(cluster)
+    this.#measureTables(tables)
+  }
+
+  /** The event loop's monitor wakes the process on a timer, so it ticks slowly enough for an idle rank to sleep. */
+  #measureProcess(): void {
+    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 500 })
+  }
+
+  #measureCluster(cluster: Cluster): void {
+    const { runtime, ranks } = cluster
+    this.#read(Gauge, 'memory_used_bytes', 'Registered memory in use', () => runtime.usedBytes)
+    this.#read(Gauge, 'memory_limit_bytes', "This rank's memory limit", () => runtime.limitBytes)
+    const up = () => Object.fromEntries(ranks.map((rank) => [rank, Number(cluster.stateOf(rank) === 'up')]))
+    this.#read(Gauge, 'peer_up', 'Whether this rank sees that one as up', up, 'peer')
+    const losses = Object.fromEntries(ranks.map((rank) => [rank, 0]))
+    cluster.on('state', (rank, state) => (losses[rank]! += Number(state === 'down')))
+    this.#read(Counter, 'peer_losses_total', 'How often this rank saw that one go down', () => losses, 'peer')
+  }
+
+  #measureTables(tables: Tables): void {
+    const { totals } = tables
+    const lookups = this.#histogram(
+      'lookup_duration_seconds',
+      'Gathering the rows of one lookup, of any protocol',
+    )
+    tables.onLookup = (elapsedMs) => lookups.observe(elapsedMs / 1000)
+    this.#read(Counter, 'lookup_rows_total', 'Rows that lookups returned', () => totals.rowsRead)
+    this.#read(Counter, 'lookup_bytes_total', 'Bytes of those rows', () => totals.bytesRead)
+    this.#read(Counter, 'written_rows_total', 'Rows set or added to', () => totals.rowsWritten)
+    this.#read(Counter, 'deleted_rows_total', 'Rows deleted', () => totals.rowsDeleted)
+  }
+
+  #histogram(name: string, help: string, labelNames: string[] = []): Histogram {
+    return new Histogram({
+      name: `hcomd_${name}`,
+      help,
+      labelNames,
+      buckets: SECONDS_BUCKETS,
+      registers: [this.registry],
+    })
+  }
+
+  #read(
+    Kind: typeof Gauge | typeof Counter,
+    name: string,
+    help: string,
+    read: () => Reading,
+    label?: string,
+  ): void {
+    const metric: Gauge | Counter = new Kind({
+      name: `hcomd_${name}`,
+      help,
+      labelNames: label ? [label] : [],
+      registers: [this.registry],
+      collect() {
+        const reading = read()
+        metric.reset()
+        if (typeof reading === 'number') metric.inc(reading)
+        else for (const [labelValue, value] of Object.entries(reading)) metric.labels(labelValue).inc(value)
+      },
+    })
+  }
+}

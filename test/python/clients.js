@@ -1,0 +1,33 @@
+// Not part of `npm test`, as it needs Python packages: .ci/steps/python.sh installs them and names the interpreter.
+import { spawnSync } from 'node:child_process'
+import t from 'tap'
+import { startCluster } from '../support/cluster.js'
+import { MAIN, ROOT, cleanEnv } from '../support/processes.js'
+
+t.setTimeout(300_000)
+const cluster = await startCluster(t, { ranks: 3, token: 'python-token' })
+const env = cleanEnv({
+  HCOMD_URL: cluster.urls[1],
+  HCOMD_TOKEN: 'python-token',
+  TEST_COMMAND: JSON.stringify([process.execPath, MAIN]),
+})
+const python = (script) =>
+  spawnSync(process.env.PYTHON ?? 'python3', [script], { cwd: ROOT, env, encoding: 'utf8' })
+
+t.test('tritonclient, numpy, safetensors and gensim', async (t) => {
+  const { status, stderr } = python('test/python/test_clients.py')
+  t.comment(stderr)
+  t.equal(status, 0)
+})
+
+t.test('the Python example', async (t) => {
+  t.has(python('examples/numpy_client.py'), {
+    status: 0,
+    stderr: '',
+    stdout: [
+      'rows: [[5.0, 6.0], [1.0, 2.0]]\n',
+      'bag means: [[1.0, 2.0], [4.0, 5.0]]\n',
+      ...cluster.ranks.map(({ rank }) => `sum on rank ${rank}: [6.0, 6.0, 6.0]\n`),
+    ].join(''),
+  })
+})

@@ -1,0 +1,88 @@
+import t from 'tap'
+import { startCluster, until } from '../support/cluster.js'
+
+const TOKEN = 'the-token-itself'
+const PEER_SECRET = 'the-peer-secret-itself'
+const cluster = await startCluster(t, {
+  token: TOKEN,
+  args: (rank) => ['--peer-secret', PEER_SECRET, ...(rank === 1 ? ['--log-level', 'trace'] : [])],
+})
+const [quiet, verbose] = cluster.ranks
+const keys = Array.from({ length: 20 }, (_, key) => key)
+const lookUp = (rank, headers) => rank.post('/v1/tables/t/lookup', { keys }, headers)
+const linesOf = (rank) =>
+  rank.log
+    .split('\n')
+    .slice(0, -1)
+    .map((line) => JSON.parse(line))
+const logged = (rank, wanted) => until('a log line', () => linesOf(rank).find(wanted))
+
+async function scrape() {
+  const samples = String(await quiet.must('GET', '/metrics')).matchAll(/^(hcomd_.*) (\S+)$/gm)
+  return Object.fromEntries(Array.from(samples, ([, series, value]) => [series, Number(value)]))
+}
+
+await quiet.must('PUT', '/v1/tables/t', { dim: 2, keyType: 'uint64' })
+await quiet.must('POST', '/v1/tables/t/write', { keys, vectors: keys.map((key) => [key, 0]) })
+
+t.test('metrics count what happened', async (t) => {
+  for (let round = 0; round < 3; round++) await lookUp(quiet)
+  await scrape()
+  const metrics = await scrape()
+  t.has(metrics, {
+    hcomd_lookup_duration_seconds_count: 3,
+    hcomd_lookup_rows_total: 60,
+    hcomd_lookup_bytes_total: 480,
+    hcomd_written_rows_total: 20,
+    'hcomd_peer_up{peer="1"}': 1,
+    'hcomd_http_request_duration_seconds_count{method="POST",route="/v1/tables/:name/lookup",status="200"}': 3,
+  })
+  t.ok(
+    metrics.hcomd_memory_used_bytes > 0 && metrics.hcomd_memory_used_bytes < metrics.hcomd_memory_limit_bytes,
+  )
+  t.equal((await quiet.get('/metrics', { authorization: undefined })).status, 401)
+})
+
+t.test('no name or path makes a new series', async (t) => {
+  async function seriesAfter(name) {
+    await quiet.get(`/v1/tables/${name}`)
+    await quiet.get(`/${name}`)
+    return Object.keys(await scrape())
+  }
+  t.strictSame(await seriesAfter('one'), await seriesAfter('another'))
+})
+
+t.test('by default a change is logged and a lookup is not', async (t) => {
+  await quiet.put('/v1/tables/last', { dim: 1, keyType: 'string' }, { 'x-request-id': 'mine-1' })
+  t.has(await logged(quiet, ({ reqId }) => reqId === 'mine-1'), {
+    msg: 'PUT /v1/tables/last',
+    status: 201,
+    rank: 0,
+  })
+  t.notMatch(quiet.log, /lookup/)
+})
+
+t.test("an error's request id finds its line", async (t) => {
+  const { headers } = await verbose.get('/v1/tables/absent', { 'x-request-id': 'not "plain"' })
+  t.match(headers['x-request-id'], /^[0-9a-f]+-\d+$/)
+  t.match(await logged(verbose, ({ reqId }) => reqId === headers['x-request-id']), { code: 'NOT_FOUND' })
+})
+
+t.test('no level logs a secret', async (t) => {
+  await verbose.get(`/v1/cluster?token=${TOKEN}`)
+  await verbose.get('/v1/cluster', { authorization: `Basic ${TOKEN}` })
+  await lookUp(verbose, { 'x-request-id': 'mine-2' })
+  await logged(verbose, ({ reqId }) => reqId === 'mine-2')
+  t.notMatch(verbose.log + quiet.log, new RegExp(`${TOKEN}|${PEER_SECRET}`))
+})
+
+t.test('a lost peer shows in the metrics, and does not flood the log', async (t) => {
+  await verbose.kill()
+  await quiet.sees(1, 'down')
+  const startMs = performance.now()
+  await Promise.all(Array.from({ length: 50 }, () => lookUp(quiet)))
+  const mostLines = 1 + (performance.now() - startMs) / 5000
+  t.has(await scrape(), { 'hcomd_peer_up{peer="1"}': 0, 'hcomd_peer_losses_total{peer="1"}': 1 })
+  await logged(quiet, ({ code, reqId }) => code === 'RANK_UNAVAILABLE' && reqId)
+  t.ok(linesOf(quiet).filter(({ msg }) => /lookup failed/.test(msg)).length <= mostLines)
+})

@@ -1,6 +1,16 @@
+import { DEFAULT_TIMEOUT_MS } from '../contract/collectives.js'
+import { Job } from './job.js'
+import { type Elements, type JoinOptions, join } from './join.js'
+import { Region } from './region.js'
 import { Table } from './table.js'
 import { type Call, type CallOptions, type ClientOptions, Transport, jsonBody } from './transport.js'
-import type { ClusterInfo, TableInfo } from './types.js'
+import type { ClusterInfo, CollectiveRequest, JobInfo, TableInfo, TransferRequest } from './types.js'
+
+export interface JobOptions extends CallOptions {
+  /** With false, the call returns once the job is accepted; follow it with `client.job(id)`. */
+  wait?: boolean
+  idempotencyKey?: string
+}
 
 export class Client {
   readonly #transport: Transport
@@ -22,6 +32,29 @@ export class Client {
     return (await this.request<{ items: TableInfo[] }>('GET', '/v1/tables', undefined, options)).items
   }
 
+  region(name: string): Region {
+    return new Region(this.#transport, name)
+  }
+
+  job(id: string): Job {
+    return new Job(this.#transport, id)
+  }
+
+  /** Gives the succeeded job, or throws its error. It starts once, however often it is retried. */
+  collective(request: CollectiveRequest, options: JobOptions = {}): Promise<JobInfo> {
+    return this.#startJob('/v1/collectives', request, options)
+  }
+
+  /** As `collective`, for a batch of copies between regions. */
+  transfer(request: TransferRequest, options: JobOptions = {}): Promise<JobInfo> {
+    return this.#startJob('/v1/transfers', request, options)
+  }
+
+  /** Takes part in a collective as the rank of the first URL, and gives that rank's output. Never retried. */
+  join<T extends Elements>(key: string, input: T, options: JoinOptions): Promise<T> {
+    return join(this.#transport, key, input, options)
+  }
+
   /** Any JSON route. GET and PUT are retried; the others only when they never reached a rank. */
   request<T>(method: Call['method'], path: string, body?: unknown, { signal }: CallOptions = {}): Promise<T> {
     const repeat = method === 'GET' || method === 'PUT' ? 'safe' : 'unsent'
@@ -37,5 +70,24 @@ export class Client {
   /** Closes the connections; requests in flight fail. An idle client does not keep a process alive. */
   close(): Promise<void> {
     return this.#transport.close()
+  }
+
+  #startJob(
+    path: string,
+    request: CollectiveRequest | TransferRequest,
+    { wait = true, idempotencyKey, signal }: JobOptions,
+  ): Promise<JobInfo> {
+    const waitMs = wait ? (request.timeoutMs ?? DEFAULT_TIMEOUT_MS) : 0
+    const body = jsonBody(request)
+    return this.#transport.json({
+      method: 'POST',
+      path,
+      query: { wait },
+      body,
+      repeat: 'keyed',
+      idempotencyKey,
+      waitMs,
+      signal,
+    })
   }
 }

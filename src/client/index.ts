@@ -2,7 +2,18 @@
 export { HcomdError } from '../contract/errors.js'
 export type { ErrorCode } from '../contract/errors.js'
 export { Client } from './client.js'
+export type { JobOptions } from './client.js'
+export type { Job } from './job.js'
+export type { JoinOptions } from './join.js'
+export type { Region } from './region.js'
 export type { LookupOptions, LookupResult, Table, WriteOptions } from './table.js'
 export type { Keys, Rows, Vectors } from './tensors.js'
 export type { ClientOptions } from './transport.js'
-export type { ClusterInfo, TableDefinition, TableInfo } from './types.js'
+export type {
+  ClusterInfo,
+  CollectiveRequest,
+  JobInfo,
+  TableDefinition,
+  TableInfo,
+  TransferRequest,
+} from './types.js'

@@ -44,6 +44,19 @@ function tensorBody(tensors: Record<string, Tensor>): Call['body'] {
   return { type: SAFETENSORS_TYPE, data: encodeSafetensors(tensors) }
 }
 
+function lookupRequest(
+  keys: Keys,
+  { missing, pooling, offsets, weights }: LookupOptions,
+): Pick<Call, 'query' | 'body'> {
+  // An empty list does not show which key tensors the table takes, and JSON need not say.
+  if (keys.length === 0)
+    return { body: jsonBody({ keys: [], missing, pooling, offsets: offsets && Array.from(offsets) }) }
+  const tensors = keyTensors(keys)
+  if (offsets) tensors.offsets = tensorOf('I64', BigInt64Array.from(offsets, BigInt))
+  if (weights) tensors.weights = tensorOf('F32', Float32Array.from(weights))
+  return { query: { missing, pooling }, body: tensorBody(tensors) }
+}
+
 /** A table by name. Making one sends nothing, and the table need not exist yet. */
 export class Table {
   readonly #transport: Transport
@@ -78,15 +91,11 @@ export class Table {
   }
 
   async lookup(keys: Keys, options: LookupOptions = {}): Promise<LookupResult> {
-    const { missing, pooling, offsets, weights, signal } = options
-    const request = keyTensors(keys)
-    if (offsets) request.offsets = tensorOf('I64', BigInt64Array.from(offsets, BigInt))
-    if (weights) request.weights = tensorOf('F32', Float32Array.from(weights))
     const call = this.#post('lookup', {
-      query: { missing, pooling },
-      body: tensorBody(request),
+      ...lookupRequest(keys, options),
+      accept: SAFETENSORS_TYPE,
       repeat: 'safe',
-      signal,
+      signal: options.signal,
     })
     const { tensors } = decodeSafetensors(await this.#transport.send(call))
     const vectors = tensors.get('vectors')!
@@ -113,6 +122,7 @@ export class Table {
 
   /** Gives the number of rows that existed. */
   async delete(keys: Keys, { signal }: CallOptions = {}): Promise<number> {
+    if (keys.length === 0) return 0
     const call = this.#post('delete', { body: tensorBody(keyTensors(keys)), repeat: 'unsent', signal })
     return (await this.#transport.json<{ deleted: number }>(call)).deleted
   }

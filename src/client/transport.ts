@@ -70,14 +70,14 @@ export class Transport {
   readonly ca: ClientOptions['ca']
   readonly headers: Record<string, string>
   readonly #urls: URL[]
-  readonly #timeoutMs: number
+  readonly timeoutMs: number
   readonly #agent: Agent
   #current = 0
 
   constructor(urls: readonly string[], { token, ca, retries = 5, timeoutMs = 90_000 }: ClientOptions) {
     if (urls.length === 0) throw invalid("a client needs at least one rank's URL")
     this.#urls = urls.map(parseUrl)
-    this.#timeoutMs = timeoutMs
+    this.timeoutMs = timeoutMs
     this.retries = retries
     this.ca = ca
     this.#agent = new Agent({ connect: { ca, timeout: CONNECT_TIMEOUT_MS } })
@@ -103,7 +103,8 @@ export class Transport {
     await sleep(pauseMs * (0.75 + Math.random() / 2), undefined, { signal })
   }
 
-  async send(call: Call): Promise<Buffer> {
+  /** The reply's body, in memory of its own. */
+  async send(call: Call): Promise<Buffer<ArrayBuffer>> {
     const headers = { ...this.headers }
     if (call.body) headers['content-type'] = call.body.type
     if (call.accept) headers.accept = call.accept
@@ -139,9 +140,9 @@ export class Transport {
     }
   }
 
-  async #sendOnce(url: URL, call: Call, headers: Record<string, string>): Promise<Buffer> {
+  async #sendOnce(url: URL, call: Call, headers: Record<string, string>): Promise<Buffer<ArrayBuffer>> {
     let status: number
-    let body: Buffer
+    let body: Buffer<ArrayBuffer>
     try {
       const reply = await this.#agent.request({
         origin: url.origin,
@@ -150,8 +151,8 @@ export class Transport {
         headers,
         body: call.body?.data,
         signal: call.signal,
-        headersTimeout: this.#timeoutMs + (call.waitMs ?? 0),
-        bodyTimeout: this.#timeoutMs,
+        headersTimeout: this.timeoutMs + (call.waitMs ?? 0),
+        bodyTimeout: this.timeoutMs,
       })
       status = reply.statusCode
       body = Buffer.from(await reply.body.arrayBuffer())
@@ -174,4 +175,8 @@ export function jsonBody(value: unknown): NonNullable<Call['body']> {
     typeof item === 'bigint' || (typeof item === 'number' && !Number.isFinite(item)) ? String(item) : item,
   )
   return { type: 'application/json', data }
+}
+
+export function rawBody(data: Uint8Array): NonNullable<Call['body']> {
+  return { type: 'application/octet-stream', data }
 }

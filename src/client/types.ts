@@ -12,3 +12,7 @@ export type TableDefinition = Sent<'putTable'>
 export type TableInfo = Answer<'getTable'>
 export type RegionDefinition = Sent<'putRegion'>
 export type RegionInfo = Answer<'getRegion'>
+export type CollectiveRequest = Sent<'startCollective'>
+export type TransferRequest = Sent<'startTransfer'>
+export type JobInfo = Answer<'getJob'>
+export type ClusterEvent = Json<operations['watchEvents']['responses'][101]>

@@ -1,0 +1,55 @@
+import { DEFAULT_TIMEOUT_MS } from '../contract/collectives.js'
+import { type Dtype, bytesOf, dtypes } from '../contract/dtypes.js'
+import { invalid, quote } from '../contract/errors.js'
+import { type Call, type CallOptions, type Transport, rawBody } from './transport.js'
+import type { CollectiveRequest } from './types.js'
+
+const ARRAYS = {
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  int64: BigInt64Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+  uint64: BigUint64Array,
+  float32: Float32Array,
+  float64: Float64Array,
+}
+type ArrayDtype = keyof typeof ARRAYS
+
+export type Elements = (typeof ARRAYS)[ArrayDtype]['prototype']
+
+/** `dtype` comes from the input's class; give it for 16-bit floats, which go as the bits in a Uint16Array. */
+export interface JoinOptions
+  extends CallOptions, Omit<CollectiveRequest, 'input' | 'output' | 'inputs' | 'tensors'> {
+  round?: number
+}
+
+export async function join<T extends Elements>(
+  transport: Transport,
+  key: string,
+  input: T,
+  { signal, ...options }: JoinOptions,
+): Promise<T> {
+  const held = (Object.keys(ARRAYS) as ArrayDtype[]).find((dtype) => input instanceof ARRAYS[dtype])
+  if (!held)
+    throw invalid(`the input is ${quote(input)}; give a typed array, an empty one if this rank sends nothing`)
+  const dtype: Dtype = options.dtype ?? held
+  const asBits = held === 'uint8' || (held === 'uint16' && dtypes[dtype]?.bytes === 2)
+  if (dtype !== held && !asBits) throw invalid(`dtype is ${quote(dtype)}, but the input holds ${held}`)
+  const query: Call['query'] = {}
+  for (const [name, value] of Object.entries({ ...options, dtype })) {
+    query[name] = typeof value === 'object' ? JSON.stringify(value) : value
+  }
+  const output = await transport.send({
+    method: 'POST',
+    path: `/v1/collectives/${encodeURIComponent(key)}/join`,
+    query,
+    body: rawBody(bytesOf(input)),
+    repeat: 'never',
+    waitMs: options.timeoutMs ?? DEFAULT_TIMEOUT_MS,
+    signal,
+  })
+  return new ARRAYS[held](output.buffer) as T
+}

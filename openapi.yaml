@@ -75,6 +75,21 @@ components:
             description: An error
   schemas: {}
 paths:
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: This rank's metrics, for Prometheus
+      tags:
+        - Cluster
+      responses:
+        "200":
+          description: The metrics
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          $ref: "#/components/responses/Problem"
   /healthz:
     get:
       operationId: getHealth
@@ -4641,6 +4656,868 @@ paths:
                         description: An error
         default:
           $ref: "#/components/responses/Problem"
+  /v2:
+    get:
+      summary: The server's name, version and extensions
+      tags:
+        - KServe
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - version
+                  - extensions
+                properties:
+                  name:
+                    type: string
+                  version:
+                    type: string
+                  extensions:
+                    type: array
+                    items:
+                      type: string
+        default:
+          description: An error
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - error
+                properties:
+                  error:
+                    type: string
+                description: An error
+  /v2/health/live:
+    get:
+      summary: Whether the process is alive
+      tags:
+        - KServe
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - live
+                properties:
+                  live:
+                    type: boolean
+        default:
+          description: An error
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - error
+                properties:
+                  error:
+                    type: string
+                description: An error
+  /v2/health/ready:
+    get:
+      summary: Whether this rank is ready
+      tags:
+        - KServe
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - ready
+                properties:
+                  ready:
+                    type: boolean
+        default:
+          description: An error
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - error
+                properties:
+                  error:
+                    type: string
+                description: An error
+  /v2/repository/index:
+    post:
+      summary: List the tables as models
+      tags:
+        - KServe
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required:
+                    - name
+                    - version
+                    - state
+                  properties:
+                    name:
+                      type: string
+                    version:
+                      type: string
+                    state:
+                      type: string
+        default:
+          description: An error
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - error
+                properties:
+                  error:
+                    type: string
+                description: An error
+  /v2/models/{name}:
+    get:
+      summary: A table's input and output
+      tags:
+        - KServe
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - versions
+                  - platform
+                  - inputs
+                  - outputs
+                properties:
+                  name:
+                    type: string
+                  versions:
+                    type: array
+                    items:
+                      type: string
+                  platform:
+                    type: string
+                  inputs:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - datatype
+                        - shape
+                      properties:
+                        name:
+                          type: string
+                        datatype:
+                          type: string
+                        shape:
+                          type: array
+                          items:
+                            type: integer
+                  outputs:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - datatype
+                        - shape
+                      properties:
+                        name:
+                          type: string
+                        datatype:
+                          type: string
+                        shape:
+                          type: array
+                          items:
+                            type: integer
+        default:
+          description: An error
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - error
+                properties:
+                  error:
+                    type: string
+                description: An error
+  /v2/models/{name}/config:
+    get:
+      summary: A table's input and output, as a Triton model configuration
+      tags:
+        - KServe
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - platform
+                  - max_batch_size
+                  - input
+                  - output
+                properties:
+                  name:
+                    type: string
+                  platform:
+                    type: string
+                  max_batch_size:
+                    type: integer
+                  input:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - data_type
+                        - dims
+                      properties:
+                        name:
+                          type: string
+                        data_type:
+                          type: string
+                        dims:
+                          type: array
+                          items:
+                            type: integer
+                  output:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - data_type
+                        - dims
+                      properties:
+                        name:
+                          type: string
+                        data_type:
+                          type: string
+                        dims:
+                          type: array
+                          items:
+                            type: integer
+        default:
+          description: An error
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - error
+                properties:
+                  error:
+                    type: string
+                description: An error
+  /v2/models/{name}/ready:
+    get:
+      summary: Whether every shard of a table is up
+      tags:
+        - KServe
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - ready
+                properties:
+                  name:
+                    type: string
+                  ready:
+                    type: boolean
+        default:
+          description: An error
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - error
+                properties:
+                  error:
+                    type: string
+                description: An error
+  /v2/models/{name}/infer:
+    post:
+      summary: Look up rows
+      tags:
+        - KServe
+      description: A binary body is this JSON and then the tensor; the header
+        Inference-Header-Content-Length says where the JSON ends.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required:
+                - inputs
+              properties:
+                id:
+                  type: string
+                model_name:
+                  type: string
+                parameters:
+                  type: object
+                  properties:
+                    binary_data_output:
+                      type: boolean
+                    missing:
+                      enum:
+                        - error
+                        - zeros
+                      default: error
+                inputs:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - datatype
+                      - shape
+                    properties:
+                      name:
+                        enum:
+                          - KEYS
+                      datatype:
+                        enum:
+                          - INT64
+                          - UINT64
+                          - BYTES
+                      shape:
+                        type: array
+                        items:
+                          type: integer
+                          minimum: 0
+                          maximum: 9007199254740991
+                        minItems: 1
+                        maxItems: 1
+                        title: "[n], a flat list of keys"
+                      parameters:
+                        type: object
+                        properties:
+                          binary_data_size:
+                            type: integer
+                            minimum: 0
+                            maximum: 9007199254740991
+                      data:
+                        type: array
+                        items:
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          title: an integer or a string
+                    additionalProperties: false
+                  minItems: 1
+                  maxItems: 1
+                  title: a list of one tensor, KEYS
+                outputs:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                    properties:
+                      name:
+                        enum:
+                          - VECTORS
+                      parameters:
+                        type: object
+                        properties:
+                          binary_data:
+                            type: boolean
+                    additionalProperties: false
+                  maxItems: 1
+                  title: a list of one tensor, VECTORS
+              additionalProperties: false
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: The rows, as float32
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - model_name
+                  - model_version
+                  - outputs
+                properties:
+                  model_name:
+                    type: string
+                  model_version:
+                    type: string
+                  id:
+                    type: string
+                  outputs:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - datatype
+                        - shape
+                        - data
+                      properties:
+                        name:
+                          type: string
+                        datatype:
+                          type: string
+                        shape:
+                          type: array
+                          items:
+                            type: integer
+                        data:
+                          type: array
+                          items:
+                            anyOf:
+                              - type: number
+                              - type: string
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
+        default:
+          description: An error
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - error
+                properties:
+                  error:
+                    type: string
+                description: An error
+  /v2/models/{name}/versions/{version}:
+    get:
+      summary: A table's input and output
+      tags:
+        - KServe
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+        - schema:
+            type: string
+          in: path
+          name: version
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - versions
+                  - platform
+                  - inputs
+                  - outputs
+                properties:
+                  name:
+                    type: string
+                  versions:
+                    type: array
+                    items:
+                      type: string
+                  platform:
+                    type: string
+                  inputs:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - datatype
+                        - shape
+                      properties:
+                        name:
+                          type: string
+                        datatype:
+                          type: string
+                        shape:
+                          type: array
+                          items:
+                            type: integer
+                  outputs:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - datatype
+                        - shape
+                      properties:
+                        name:
+                          type: string
+                        datatype:
+                          type: string
+                        shape:
+                          type: array
+                          items:
+                            type: integer
+        default:
+          description: An error
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - error
+                properties:
+                  error:
+                    type: string
+                description: An error
+  /v2/models/{name}/versions/{version}/config:
+    get:
+      summary: A table's input and output, as a Triton model configuration
+      tags:
+        - KServe
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+        - schema:
+            type: string
+          in: path
+          name: version
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - platform
+                  - max_batch_size
+                  - input
+                  - output
+                properties:
+                  name:
+                    type: string
+                  platform:
+                    type: string
+                  max_batch_size:
+                    type: integer
+                  input:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - data_type
+                        - dims
+                      properties:
+                        name:
+                          type: string
+                        data_type:
+                          type: string
+                        dims:
+                          type: array
+                          items:
+                            type: integer
+                  output:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - data_type
+                        - dims
+                      properties:
+                        name:
+                          type: string
+                        data_type:
+                          type: string
+                        dims:
+                          type: array
+                          items:
+                            type: integer
+        default:
+          description: An error
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - error
+                properties:
+                  error:
+                    type: string
+                description: An error
+  /v2/models/{name}/versions/{version}/ready:
+    get:
+      summary: Whether every shard of a table is up
+      tags:
+        - KServe
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+        - schema:
+            type: string
+          in: path
+          name: version
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - ready
+                properties:
+                  name:
+                    type: string
+                  ready:
+                    type: boolean
+        default:
+          description: An error
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - error
+                properties:
+                  error:
+                    type: string
+                description: An error
+  /v2/models/{name}/versions/{version}/infer:
+    post:
+      summary: Look up rows
+      tags:
+        - KServe
+      description: A binary body is this JSON and then the tensor; the header
+        Inference-Header-Content-Length says where the JSON ends.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required:
+                - inputs
+              properties:
+                id:
+                  type: string
+                model_name:
+                  type: string
+                parameters:
+                  type: object
+                  properties:
+                    binary_data_output:
+                      type: boolean
+                    missing:
+                      enum:
+                        - error
+                        - zeros
+                      default: error
+                inputs:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - datatype
+                      - shape
+                    properties:
+                      name:
+                        enum:
+                          - KEYS
+                      datatype:
+                        enum:
+                          - INT64
+                          - UINT64
+                          - BYTES
+                      shape:
+                        type: array
+                        items:
+                          type: integer
+                          minimum: 0
+                          maximum: 9007199254740991
+                        minItems: 1
+                        maxItems: 1
+                        title: "[n], a flat list of keys"
+                      parameters:
+                        type: object
+                        properties:
+                          binary_data_size:
+                            type: integer
+                            minimum: 0
+                            maximum: 9007199254740991
+                      data:
+                        type: array
+                        items:
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          title: an integer or a string
+                    additionalProperties: false
+                  minItems: 1
+                  maxItems: 1
+                  title: a list of one tensor, KEYS
+                outputs:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                    properties:
+                      name:
+                        enum:
+                          - VECTORS
+                      parameters:
+                        type: object
+                        properties:
+                          binary_data:
+                            type: boolean
+                    additionalProperties: false
+                  maxItems: 1
+                  title: a list of one tensor, VECTORS
+              additionalProperties: false
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+        - schema:
+            type: string
+          in: path
+          name: version
+          required: true
+      responses:
+        "200":
+          description: The rows, as float32
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - model_name
+                  - model_version
+                  - outputs
+                properties:
+                  model_name:
+                    type: string
+                  model_version:
+                    type: string
+                  id:
+                    type: string
+                  outputs:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - datatype
+                        - shape
+                        - data
+                      properties:
+                        name:
+                          type: string
+                        datatype:
+                          type: string
+                        shape:
+                          type: array
+                          items:
+                            type: integer
+                        data:
+                          type: array
+                          items:
+                            anyOf:
+                              - type: number
+                              - type: string
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
+        default:
+          description: An error
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - error
+                properties:
+                  error:
+                    type: string
+                description: An error
 security:
   - {}
   - token: []

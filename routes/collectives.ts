@@ -43,6 +43,7 @@ export function collectiveRoutes(app: App, collectives: Collectives, jobs: Jobs)
     wait: boolean | undefined,
     reply: FastifyReply,
   ): Promise<FastifyReply> {
+    reply.log.debug({ jobId: id }, 'started a job')
     if (wait) return reply.send(withOutputs(await jobs.succeeded(id)))
     const job = withOutputs(await jobs.get(id))
     return reply.code(202).header('location', `/v1/jobs/${id}`).send(job)
@@ -74,6 +75,7 @@ export function collectiveRoutes(app: App, collectives: Collectives, jobs: Jobs)
         input: (body as Buffer | undefined) ?? Buffer.alloc(0),
         onLeave: (withdraw) => (response.destroyed ? withdraw() : response.on('close', withdraw)),
       })
+      reply.log.debug({ jobId: job.id }, 'joined a job')
       reply.type(RAW_TYPE).header('hcomd-job', job.id)
       if (job.outputShape) reply.header('hcomd-output-shape', job.outputShape.join())
       if (nonFinite) reply.header('hcomd-non-finite', nonFinite.count)

@@ -8,6 +8,7 @@ import { type App, createServer } from '../routes/http/server.js'
 import { jobRoutes } from '../routes/jobs.js'
 import { kserveRoutes } from '../routes/kserve/routes.js'
 import { metricRoutes } from '../routes/metrics.js'
+import { pageRoutes } from '../routes/pages.js'
 import { regionRoutes } from '../routes/regions.js'
 import { rowRoutes } from '../routes/rows.js'
 import { rpcRoutes } from '../routes/rpc.js'
@@ -92,7 +93,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     settings.tls,
   )
   await describeRoutes(app)
-  metricRoutes(app, new Metrics({ cluster, tables }))
+  metricRoutes(app, new Metrics({ cluster, tables, jobs, folder }))
   clusterRoutes(app, cluster, drain)
   tableRoutes(app, tables)
   rowRoutes(app, tables)
@@ -102,6 +103,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   jobRoutes(app, jobs)
   rpcRoutes(app, { tables, collectives, jobs }, drain)
   kserveRoutes(app, cluster, tables)
+  pageRoutes(app)
 
   return {
     app,

@@ -1,7 +1,9 @@
 // What /metrics serves. Labels come from the code or the cluster's size, never from a request or a name.
-// Only durations are recorded as they happen; all else is read from the services at each scrape.
+// Only durations and jobs are recorded as they happen; all else is read from the services at each scrape.
 import { Counter, Gauge, Histogram, Registry, collectDefaultMetrics } from 'prom-client'
 import type { Cluster } from '../cluster/cluster.js'
+import type { Jobs } from '../jobs/jobs.js'
+import type { DataFolder } from '../storage/data-folder.js'
 import type { Tables } from '../tables/tables.js'
 
 const SECONDS_BUCKETS = [
@@ -14,6 +16,8 @@ type Reading = number | Record<string, number>
 export interface MeasuredServices {
   cluster: Cluster
   tables: Tables
+  jobs: Jobs
+  folder: DataFolder
 }
 
 export class Metrics {
@@ -24,10 +28,12 @@ export class Metrics {
     ['method', 'route', 'status'],
   )
 
-  constructor({ cluster, tables }: MeasuredServices) {
+  constructor({ cluster, tables, jobs, folder }: MeasuredServices) {
     this.#measureProcess()
     this.#measureCluster(cluster)
     this.#measureTables(tables)
+    this.#measureJobs(jobs)
+    this.#measureStorage(folder)
   }
 
   /** The event loop's monitor wakes the process on a timer, so it ticks slowly enough for an idle rank to sleep. */
@@ -57,6 +63,42 @@ export class Metrics {
     this.#read(Counter, 'lookup_bytes_total', 'Bytes of those rows', () => totals.bytesRead)
     this.#read(Counter, 'written_rows_total', 'Rows set or added to', () => totals.rowsWritten)
     this.#read(Counter, 'deleted_rows_total', 'Rows deleted', () => totals.rowsDeleted)
+  }
+
+  #measureJobs(jobs: Jobs): void {
+    const durations = this.#histogram('job_duration_seconds', 'From acceptance to the end', ['op'])
+    const [registers, labelNames] = [[this.registry], ['op', 'state']]
+    const ended = new Counter({
+      name: 'hcomd_jobs_total',
+      help: 'Jobs accepted here that ended',
+      labelNames,
+      registers,
+    })
+    let doneBytes = 0
+    jobs.on('ended', ({ op, state, elapsedMs, ranks }) => {
+      durations.observe({ op }, elapsedMs / 1000)
+      ended.inc({ op, state })
+      for (const rank of ranks) doneBytes += rank.doneBytes
+    })
+    this.#read(
+      Counter,
+      'job_bytes_total',
+      'Bytes that those jobs had done, over all their ranks',
+      () => doneBytes,
+    )
+    this.#read(
+      Gauge,
+      'job_queue_depth',
+      "Jobs that hold or wait for this rank's slot",
+      () => jobs.queueLength,
+    )
+  }
+
+  #measureStorage({ totals }: DataFolder): void {
+    this.#read(Counter, 'journal_commits_total', 'Groups of writes synced to disk', () => totals.commits)
+    this.#read(Counter, 'journal_bytes_total', 'Bytes of those groups', () => totals.committedBytes)
+    const checkpoints = () => ({ succeeded: totals.checkpoints, failed: totals.failedCheckpoints })
+    this.#read(Counter, 'checkpoints_total', 'Checkpoints of shards', checkpoints, 'state')
   }
 
   #histogram(name: string, help: string, labelNames: string[] = []): Histogram {

@@ -27,6 +27,11 @@ await quiet.must('POST', '/v1/tables/t/write', { keys, vectors: keys.map((key) =
 
 t.test('metrics count what happened', async (t) => {
   for (let round = 0; round < 3; round++) await lookUp(quiet)
+  await quiet.must('POST', '/v1/collectives?wait=true', {
+    op: 'allreduce',
+    dtype: 'int32',
+    inputs: [[1], [2]],
+  })
   await scrape()
   const metrics = await scrape()
   t.has(metrics, {
@@ -34,6 +39,10 @@ t.test('metrics count what happened', async (t) => {
     hcomd_lookup_rows_total: 60,
     hcomd_lookup_bytes_total: 480,
     hcomd_written_rows_total: 20,
+    hcomd_journal_commits_total: 1,
+    'hcomd_jobs_total{op="allreduce",state="succeeded"}': 1,
+    hcomd_job_bytes_total: 8,
+    hcomd_job_queue_depth: 0,
     'hcomd_peer_up{peer="1"}': 1,
     'hcomd_http_request_duration_seconds_count{method="POST",route="/v1/tables/:name/lookup",status="200"}': 3,
   })
@@ -66,6 +75,20 @@ t.test("an error's request id finds its line", async (t) => {
   const { headers } = await verbose.get('/v1/tables/absent', { 'x-request-id': 'not "plain"' })
   t.match(headers['x-request-id'], /^[0-9a-f]+-\d+$/)
   t.match(await logged(verbose, ({ reqId }) => reqId === headers['x-request-id']), { code: 'NOT_FOUND' })
+})
+
+t.test('at debug level a line ties a request to its job', async (t) => {
+  const { body } = await verbose.post('/v1/collectives', { op: 'barrier' }, { 'x-request-id': 'mine-3' })
+  t.has(await logged(verbose, ({ jobId }) => jobId === body.id), { reqId: 'mine-3' })
+})
+
+t.test('the pages are open, and serve nothing but themselves', async (t) => {
+  const statusOf = async (path) => (await quiet.get(path, { authorization: undefined })).status
+  for (const path of ['/', '/console/main.js', '/console/console.css', '/docs', '/docs/json'])
+    t.equal(await statusOf(path), 200, path)
+  for (const path of ['/console/', '/console/main.d.ts', '/console/absent.js', '/console/..%2fapp.js'])
+    t.match(String(await statusOf(path)), /^4/, path)
+  t.equal(await statusOf('/v1/tables'), 401)
 })
 
 t.test('no level logs a secret', async (t) => {

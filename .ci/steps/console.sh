@@ -1,0 +1,4 @@
+#!/bin/bash
+# The console and Swagger UI in a real browser.
+set -euo pipefail
+node test/console/console.js

@@ -4283,7 +4283,7 @@ paths:
   /v1/events:
     get:
       operationId: watchEvents
-      summary: "WebSocket: the whole cluster's jobs and ranks, live"
+      summary: "WebSocket: the whole cluster's jobs, ranks and messages, live"
       tags:
         - WebSockets
       description: A watcher that falls behind skips progress, and is closed with 1013
@@ -4507,6 +4507,40 @@ paths:
                     required:
                       - seq
                       - type
+                      - event
+                      - group
+                      - source
+                      - to
+                      - tag
+                    properties:
+                      seq:
+                        type: integer
+                      type:
+                        type: string
+                        enum:
+                          - message
+                      event:
+                        enum:
+                          - sendComplete
+                          - receiveRequest
+                          - receiveComplete
+                          - congestionRelief
+                      group:
+                        type: string
+                      source:
+                        type: integer
+                      to:
+                        type: integer
+                      tag:
+                        type: integer
+                      id:
+                        type: string
+                      bytes:
+                        type: integer
+                  - type: object
+                    required:
+                      - seq
+                      - type
                     properties:
                       seq:
                         type: integer
@@ -4517,6 +4551,178 @@ paths:
                           - gap
                     description: What followed `after` is no longer kept. Read the present state;
                       live events follow.
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/messages:
+    post:
+      operationId: sendMessage
+      summary: Put a message from this rank in another rank's mailbox
+      tags:
+        - Messages
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+      parameters:
+        - schema:
+            type: integer
+            minimum: 0
+            maximum: 255
+          in: query
+          name: to
+          required: true
+        - schema:
+            type: integer
+            minimum: 0
+            maximum: 1073741823
+            default: 0
+          in: query
+          name: tag
+          required: false
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+            default: hccl_world_group
+          in: query
+          name: group
+          required: false
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 64
+            default: 64
+          in: query
+          name: credits
+          required: false
+          description: BUSY if this many messages of this group, source and tag are not
+            yet received
+      responses:
+        "204":
+          description: Done
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/messages/probe:
+    post:
+      operationId: probeMessage
+      summary: Wait for a message, and leave it in the mailbox
+      tags:
+        - Messages
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                source:
+                  type: integer
+                  minimum: 0
+                  maximum: 255
+                  description: By default, any
+                tag:
+                  type: integer
+                  minimum: 0
+                  maximum: 1073741823
+                  description: By default, any
+                group:
+                  type: string
+                  pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                  title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                    no "." or "-"
+                  default: hccl_world_group
+                timeoutMs:
+                  type: integer
+                  minimum: 0
+                  maximum: 3600000
+                  default: 30000
+                  description: 0 does not wait
+              additionalProperties: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - id
+                  - source
+                  - tag
+                  - bytes
+                properties:
+                  id:
+                    type: string
+                  source:
+                    type: integer
+                  tag:
+                    type: integer
+                  bytes:
+                    type: integer
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/messages/receive:
+    post:
+      operationId: receiveMessage
+      summary: Wait for a message, and take it
+      tags:
+        - Messages
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                source:
+                  type: integer
+                  minimum: 0
+                  maximum: 255
+                  description: By default, any
+                tag:
+                  type: integer
+                  minimum: 0
+                  maximum: 1073741823
+                  description: By default, any
+                group:
+                  type: string
+                  pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                  title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                    no "." or "-"
+                  default: hccl_world_group
+                timeoutMs:
+                  type: integer
+                  minimum: 0
+                  maximum: 3600000
+                  default: 30000
+                  description: 0 does not wait
+                id:
+                  type: string
+                  maxLength: 64
+                  description: From a probe; goes alone
+              additionalProperties: false
+      responses:
+        "200":
+          description: The message's bytes
+          headers:
+            hcomd-message-id:
+              schema:
+                type: string
+            hcomd-source:
+              schema:
+                type: integer
+            hcomd-tag:
+              schema:
+                type: integer
+          content:
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
         default:
           $ref: "#/components/responses/Problem"
   /v1/rpc:

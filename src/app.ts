@@ -9,6 +9,7 @@ import { jobRoutes } from '../routes/jobs.js'
 import { kserveRoutes } from '../routes/kserve/routes.js'
 import { metricRoutes } from '../routes/metrics.js'
 import { pageRoutes } from '../routes/pages.js'
+import { messageRoutes } from '../routes/messages.js'
 import { regionRoutes } from '../routes/regions.js'
 import { rowRoutes } from '../routes/rows.js'
 import { rpcRoutes } from '../routes/rpc.js'
@@ -23,6 +24,7 @@ import { limits } from './contract/limits.js'
 import { Groups } from './groups/groups.js'
 import { Jobs } from './jobs/jobs.js'
 import { Metrics } from './metrics/metrics.js'
+import { Messages } from './messages/messages.js'
 import { Regions } from './regions/regions.js'
 import { DataFolder } from './storage/data-folder.js'
 import { Tables } from './tables/tables.js'
@@ -85,6 +87,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   const groups = new Groups(cluster, catalog)
   const jobs = new Jobs(cluster, log)
   const collectives = new Collectives(cluster, jobs, groups, regions)
+  const messages = new Messages(cluster, groups, jobs.events)
   drain.waitWhile(() => jobs.busy)
 
   const app = await createServer(
@@ -101,6 +104,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   groupRoutes(app, groups)
   collectiveRoutes(app, collectives, jobs)
   jobRoutes(app, jobs)
+  messageRoutes(app, messages)
   rpcRoutes(app, { tables, collectives, jobs }, drain)
   kserveRoutes(app, cluster, tables)
   pageRoutes(app)
@@ -115,6 +119,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     },
     async stop() {
       collectives.close()
+      messages.close()
       await drain.run()
       jobs.close()
       cluster.membership.stop()

@@ -9,7 +9,7 @@ import type { App } from './server.js'
 export const JSON_TYPE = 'application/json'
 export const RAW_TYPE = 'application/octet-stream'
 
-type BodyLimit = 'jsonBodyBytes' | 'binaryBodyBytes'
+export type BodyLimit = 'jsonBodyBytes' | 'binaryBodyBytes' | 'messageBytes'
 type Done = (error: Error | null, body?: Buffer) => void
 
 /** Smaller bodies are not counted against the bytes in flight, so large ones cannot starve lookups. */
@@ -106,7 +106,7 @@ export function readBodies(app: App): void {
       return done(null)
 
     const json = !config.rawBody && isJson(request, schema?.body)
-    const limit = json ? 'jsonBodyBytes' : 'binaryBodyBytes'
+    const limit = config.bodyLimit ?? (json ? 'jsonBodyBytes' : 'binaryBodyBytes')
     requireWithin(limit, Number(declared ?? 0), 'bytes of body')
     reader.read(stream, limit, (error, bytes) => {
       if (error || !json) return done(error, bytes)

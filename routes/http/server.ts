@@ -12,7 +12,7 @@ import Fastify, {
 } from 'fastify'
 import { PEER_MESSAGE_BYTES } from '../../src/cluster/dial.js'
 import { type AccessOptions, guardAccess } from './access.js'
-import { readBodies } from './bodies.js'
+import { type BodyLimit, readBodies } from './bodies.js'
 import { answerWithProblems, sendProblem } from './problems.js'
 import { logRequests, requestIdOf } from './request-log.js'
 import { validateStrictly } from './validation.js'
@@ -33,6 +33,8 @@ declare module 'fastify' {
     always?: boolean
     /** The body, of any content type, reaches the handler as one Buffer (`encoded`: with any Content-Encoding left on) or as the unread stream. */
     rawBody?: 'bytes' | 'encoded' | 'stream'
+    /** In place of the limit of the body's type. */
+    bodyLimit?: BodyLimit
   }
 }
 

@@ -1,7 +1,8 @@
 import { Command } from 'commander'
-import { Client, HcomdError, type Rows, type Table } from '../client/index.js'
+import { HcomdError, type Rows, type Table } from '../client/index.js'
 import { batchRows, counted } from '../formats/rows.js'
 import { type ExportFormat, exportFormats, formatOfName, writeRows } from '../formats/write-rows.js'
+import { clientOf } from './client.js'
 import { type FileTask, runFileTask } from './file-task.js'
 import { type ClientFlags, option, withClientOptions } from './options.js'
 import { type WholeTable, describeWhole } from './whole-table.js'
@@ -31,7 +32,7 @@ async function* pagesOf(
 async function exportTable(
   name: string,
   path: string,
-  { url, token, keys, ...flags }: ExportFlags,
+  { url, token, tlsCa, keys, ...flags }: ExportFlags,
   command: Command,
 ) {
   const format =
@@ -40,7 +41,7 @@ async function exportTable(
     command.error(`error: end ${path} with .safetensors, .npy, .txt or .vec, or pass --format`, {
       exitCode: 2,
     })
-  const table = new Client(url, { token }).table(name)
+  const table = clientOf({ url, token, tlsCa }).table(name)
   const info = await describeWhole(table)
   const rows = await runFileTask('Exporting', (task) =>
     writeRows(path, info, pagesOf(table, info, task.catchSignals(), task), {

@@ -1,7 +1,7 @@
 import { Command } from 'commander'
-import { Client } from '../client/index.js'
 import { readRows } from '../formats/read-rows.js'
 import { type ReadOptions, counted, importFormats } from '../formats/rows.js'
+import { clientOf } from './client.js'
 import { runFileTask } from './file-task.js'
 import { type ClientFlags, option, withClientOptions } from './options.js'
 import { importRows } from './staged-import.js'
@@ -13,9 +13,9 @@ interface ImportFlags extends ClientFlags, Omit<ReadOptions, 'notify'> {
 async function importFile(
   name: string,
   path: string,
-  { url, token, replace = false, ...flags }: ImportFlags,
+  { url, token, tlsCa, replace = false, ...flags }: ImportFlags,
 ) {
-  const client = new Client(url, { token })
+  const client = clientOf({ url, token, tlsCa })
   const summary = await runFileTask('Importing', ({ notify, onProgress, catchSignals }) =>
     readRows(path, { ...flags, notify }, async (source, format) => {
       const { rowsInFile, rowsInTable } = await importRows(client, name, source, {

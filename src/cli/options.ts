@@ -5,6 +5,7 @@ export const DEFAULT_PORT = 7700
 export interface ClientFlags {
   url: string
   token?: string
+  tlsCa?: string
 }
 
 /** An option with its variable: --data-dir is also HCOMD_DATA_DIR. */
@@ -27,4 +28,5 @@ export function withClientOptions(command: Command): Command {
   return command
     .addOption(option('--url <url>', 'any rank of the cluster').default(`http://127.0.0.1:${DEFAULT_PORT}`))
     .addOption(option('--token <token>', "the cluster's token"))
+    .addOption(option('--tls-ca <file>', "the PEM certificates of whoever signs the ranks' certificates"))
 }

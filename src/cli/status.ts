@@ -1,6 +1,7 @@
 import bytes from 'bytes'
 import { Command } from 'commander'
-import { Client, type ClusterInfo, type TableInfo } from '../client/index.js'
+import type { ClusterInfo, TableInfo } from '../client/index.js'
+import { clientOf } from './client.js'
 import { columns } from './columns.js'
 import { type ClientFlags, option, withClientOptions } from './options.js'
 
@@ -32,8 +33,8 @@ function tableLines(tables: TableInfo[]): string {
   return columns([['TABLE', 'KEYS', 'DIM', 'DTYPE', 'ROWS', 'MEMORY', 'SHARDS'], ...rows])
 }
 
-async function status({ url, token, json }: ClientFlags & { json?: boolean }): Promise<void> {
-  const client = new Client(url, { token, retries: 0, timeoutMs: 10_000 })
+async function status({ json, ...flags }: ClientFlags & { json?: boolean }): Promise<void> {
+  const client = clientOf(flags, { retries: 0, timeoutMs: 10_000 })
   const cluster = await client.cluster()
   const serving = cluster.ranks[cluster.rank]!.state === 'up'
   const tables = serving ? await client.tables() : []

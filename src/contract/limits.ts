@@ -48,6 +48,8 @@ export const limits = {
 
   messageBytes: 16 * MiB,
   mailboxBytes: 256 * MiB,
+  mailboxMessages: 16_384,
+  messageWaiters: 4096,
   messageCreditsPerTag: 64,
   messageTag: 2 ** 30 - 1,
 } as const

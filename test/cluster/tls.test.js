@@ -57,10 +57,10 @@ t.test(
     t.same(await second.must('POST', '/v1/tables/t/lookup', { keys: [1, 0] }), { vectors: [[4], [3]] })
     await t.rejects(fetch(`${first.url}/healthz`), 'a client that does not trust the authority')
     await t.rejects(fetch(`${first.url.replace('https', 'http')}/healthz`), 'a client without TLS')
-    t.match(
-      await runHcomd(['status', '--url', first.url], { env: { NODE_EXTRA_CA_CERTS: authority.cert } }),
-      { code: 0, stdout: /https:/ },
-    )
+    t.match(await runHcomd(['status', '--url', first.url, '--tls-ca', authority.cert]), {
+      code: 0,
+      stdout: /https:/,
+    })
 
     const wrong = [
       [certify('stranger'), /no TLS with https:.*self-signed/],

@@ -112,7 +112,9 @@ function readChecked(path: string): RankTable {
   // First, as a table that is still being written may hold nothing else yet.
   const status = root.at('status')
   if (status.given && status.value !== 'completed') {
-    status.refuse(`${quote(status.value)} is not "completed"; wait until the table has been written`)
+    status.refuse(
+      `${quote(status.value)} is not "completed"; HCCL needs exactly that, once the table is whole`,
+    )
   }
   const form = formOf(root)
   if (!status.given && form !== '2.0') status.warn('HCCL waits until this is "completed"; add it')

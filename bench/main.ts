@@ -7,6 +7,7 @@ import { Bench, type Suite } from './harness.js'
 const suites: Record<string, () => Promise<{ suite: Suite }>> = {
   lookup: () => import('./lookup.js'),
   durability: () => import('./durability.js'),
+  import: () => import('./import.js'),
 }
 
 const { values, positionals } = parseArgs({

@@ -38,7 +38,7 @@ function jobRow(job: JobInfo): Node {
       'div',
       { class: 'row' },
       element('b', {}, op),
-      quiet(`${id} · ${formatMs(elapsedMs)}`),
+      quiet(state === 'queued' ? id : `${id} · ${formatMs(elapsedMs)}`),
       button,
       stateBadge(state),
     ),

@@ -5,7 +5,9 @@ import { formatBytes, formatCount } from './units.js'
 function tableRow({ name, dim, dtype, keyType, rowCount, bytes, shards }: TableInfo): Node {
   const most = Math.max(...shards.map((shard) => shard.rowCount ?? 0))
   const bars = shards.map(({ rank, state, rowCount = 0 }) =>
-    state === 'up' ? rankBar(rank, formatCount(rowCount), rowCount / most) : rankBar(rank, state, 1, state),
+    state === 'up'
+      ? rankBar(rank, formatCount(rowCount), rowCount / most)
+      : rankBar(rank, state === 'lost' ? 'lost' : 'down', 1, state),
   )
   return element(
     'tr',

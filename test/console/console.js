@@ -87,7 +87,7 @@ t.test("another rank's job shows live, and can be cancelled", async (t) => {
 t.test('it shows a lost rank and a lost connection, and comes back', async (t) => {
   await cluster.ranks[2].kill()
   await shows(t, '#ranks > :nth-child(3)', /Rank 2\s+down/)
-  await shows(t, '#tables tr:has-text("words")', /r2\s+unavailable/)
+  await shows(t, '#tables tr:has-text("words")', /r2\s+down/)
   await cluster.ranks[0].kill()
   await shows(t, '#trouble', /Connection to 127\.0\.0\.1:\d+ lost/)
   await Promise.all([cluster.ranks[0].start(), cluster.ranks[2].start()])

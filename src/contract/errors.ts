@@ -87,7 +87,10 @@ const QUOTED_CHARACTERS = 80
 
 /** A user's value for a message: escaped, so that it stays text in a log or terminal, and cut short. */
 export function quote(value: unknown): string {
-  const text = typeof value === 'bigint' ? String(value) : (JSON.stringify(value) ?? 'nothing')
+  // No more values than can show, as a body may nest deeper than the stack.
+  let room = QUOTED_CHARACTERS
+  const json = () => JSON.stringify(value, (_, item: unknown) => (room-- > 0 ? item : undefined))
+  const text = typeof value === 'bigint' ? String(value) : (json() ?? 'nothing')
   return text.length > QUOTED_CHARACTERS ? `${text.slice(0, QUOTED_CHARACTERS).toWellFormed()}...` : text
 }
 

@@ -6,6 +6,8 @@ import { limits } from '../contract/limits.js'
 import type { Cluster, Method } from './cluster.js'
 
 const POLL_MS = 10
+/** Ranks that are stopped together do not hear of it at the same instant. */
+const SIGNAL_SKEW_MS = 200
 
 export class Drain {
   #inFlight = 0
@@ -37,7 +39,7 @@ export class Drain {
     this.#drained = (async () => {
       while (this.#work.some((busy) => busy()) && performance.now() < deadline) await sleep(POLL_MS)
     })()
-    await this.#drained
+    await Promise.all([this.#drained, sleep(SIGNAL_SKEW_MS)])
     const timeoutMs = Math.max(1, deadline - performance.now())
     await Promise.allSettled(
       this.cluster.ranks.map((rank) => this.#waitIfDraining(rank, null, { timeoutMs })),

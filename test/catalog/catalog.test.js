@@ -14,17 +14,14 @@ await t.test('ranks start in any order, and when all are ready all are up', asyn
   refused(t, await third.get('/readyz'), 503, 'RANK_UNAVAILABLE', /starting/)
   refused(t, await third.get('/v1/tables'), 503, 'RANK_UNAVAILABLE', /starting/)
   await Promise.all([third.ready(), second.start(), sleep(300).then(() => first.start())])
-  for (const { rank, must } of cluster.ranks.map((rank) => ({
-    rank: rank.rank,
-    must: rank.must.bind(rank),
-  }))) {
+  for (const [rank, asked] of cluster.ranks.entries()) {
     const ranks = cluster.urls.map((url, peer) => ({
       rank: peer,
       url,
       link: peer === rank ? 'self' : 'shm',
       state: 'up',
     }))
-    t.has(await must('GET', '/v1/cluster'), { rank, worldSize: 3, engine: 'host', ranks })
+    t.has(await asked.must('GET', '/v1/cluster'), { rank, worldSize: 3, engine: 'host', ranks })
   }
 })
 

@@ -67,8 +67,10 @@ await t.test('SIGTERM lets a request in flight finish, and refuses new ones', as
     async () => (await rank.must('GET', '/v1/regions/r/ranks/1?length=1'))[0] === 1,
   )
   const ended = cluster.ranks.map(({ process }) => process.ended)
-  for (const each of cluster.ranks) each.signal('SIGTERM')
-  await until('the drain', () => cluster.ranks.every(({ log }) => log.includes('draining')))
+  for (const each of cluster.ranks) {
+    each.signal('SIGTERM')
+    await until('the drain', () => each.log.includes('draining'))
+  }
   refused(t, await rank.get('/readyz'), 503, 'RANK_UNAVAILABLE', /stopping/)
   refused(t, await rank.get('/v1/regions'), 503, 'RANK_UNAVAILABLE', /stopping/)
   body.end(Buffer.of(1))

@@ -1,0 +1,148 @@
+#include "tables/shard.h"
+
+#include <map>
+#include <random>
+
+#include "check.h"
+#include "tables/lookup.h"
+#include "tables/write_group.h"
+
+namespace hcomd {
+namespace {
+
+using Model = std::map<std::string, float>;
+
+// Rows of one float.
+class TestTable {
+ public:
+  explicit TestTable(KeyType keyType, uint64_t limitBytes = 64 << 20)
+      : shape{.id = 7, .keyType = keyType, .dim = 1, .worldSize = 1},
+        heap(std::make_shared<Heap>(limitBytes)),
+        shard(std::make_unique<Shard>(heap, shape, 0)) {}
+
+  Batch batchOf(const Model& rows) const {
+    BatchBuilder builder(shape.keyType == KeyType::kString, 0);
+    for (const auto& [key, value] : rows) builder.add(key, std::as_bytes(std::span(&value, 1)));
+    return builder.finish();
+  }
+
+  Keys keysOf(const Batch& batch) const { return {shape, batch.count, batch.keys}; }
+
+  void set(const Model& rows) const {
+    const Batch batch = batchOf(rows);
+    const Write write{WriteKind::kSet, keysOf(batch), batch.rows};
+    prepareWrites(*shard, {&write, 1});
+    shard->set(write.keys, write.rows);
+  }
+
+  // Those of `wanted` that exist, read as a peer would.
+  Model read(const Model& wanted) const {
+    const Batch batch = batchOf(wanted);
+    std::vector<float> values(batch.count);
+    std::vector<std::byte> found(batch.count);
+    const Lookup lookup{shape, keysOf(batch), std::nullopt, {{}}, std::as_writable_bytes(std::span(values)),
+                        found};
+    if (!runLookup(lookup, [&](Rank) { return heap->bytes(); }).ask.empty()) throw unavailable(0);
+    Model rows;
+    for (size_t i = 0; i < batch.count; i++) {
+      if (found[i] != std::byte{0}) rows.emplace(lookup.keys.bytesAt(i), values[i]);
+    }
+    return rows;
+  }
+
+  const TableShape shape;
+  const std::shared_ptr<Heap> heap;
+  std::unique_ptr<Shard> shard;
+};
+
+std::string keyNumbered(KeyType keyType, uint64_t number) {
+  if (keyType == KeyType::kString) return std::string(number % 300, 'k') + std::to_string(number);
+  return {reinterpret_cast<const char*>(&number), sizeof number};
+}
+
+Model numberedRows(KeyType keyType, uint64_t first, uint64_t count, float value) {
+  Model rows;
+  for (uint64_t i = 0; i < count; i++) rows[keyNumbered(keyType, first + i)] = value;
+  return rows;
+}
+
+TEST(setsAndDeletesFollowAMap) {
+  for (const KeyType keyType : {KeyType::kUint64, KeyType::kString}) {
+    const TestTable table(keyType);
+    const Model everyKey = numberedRows(keyType, 0, 4000, 0);
+    Model model;
+    std::mt19937 random(1);
+    for (int step = 0; step < 200; step++) {
+      Model rows;
+      for (size_t i = random() % 400; i > 0; i--)
+        rows[keyNumbered(keyType, random() % 4000)] = static_cast<float>(step);
+      if (random() % 5 < 2) {
+        size_t existed = 0;
+        for (const auto& row : rows) existed += model.erase(row.first);
+        const Batch batch = table.batchOf(rows);
+        CHECK(table.shard->erase(table.keysOf(batch)) == existed, "step ", step);
+      } else {
+        table.set(rows);
+        for (const auto& [key, value] : rows) model[key] = value;
+      }
+      CHECK(table.shard->rowCount() == model.size(), "step ", step);
+      if (step % 20 == 19) CHECK(table.read(everyKey) == model, "step ", step);
+    }
+  }
+}
+
+TEST(anAddSeesTheWritesBeforeItInItsGroup) {
+  const TestTable table(KeyType::kString);
+  table.set({{"a", 1}});
+  const Batch batch = table.batchOf({{"a", 10}});
+  const Write add{WriteKind::kAdd, table.keysOf(batch), batch.rows};
+  const std::vector<Write> group = {add, add, {WriteKind::kDelete, add.keys, {}}, add};
+  const auto results = prepareWrites(*table.shard, group);
+  CHECK(loadAt<float>(results[0].data(), 0) == 11);
+  CHECK(loadAt<float>(results[1].data(), 0) == 21);
+  CHECK(loadAt<float>(results[3].data(), 0) == 10);
+  CHECK(table.read({{"a", 0}}).at("a") == 1);
+}
+
+TEST(deletedKeysMakeRoomForOthers) {
+  const TestTable table(KeyType::kString);
+  uint64_t settledBytes = 0;
+  for (uint64_t round = 0; round < 40; round++) {
+    const Model rows = numberedRows(KeyType::kString, 1'200'000 + round * 900, 900, 1);
+    table.set(rows);
+    const Batch batch = table.batchOf(rows);
+    table.shard->erase(table.keysOf(batch));
+    if (round == 4) settledBytes = table.shard->heapBytes();
+  }
+  CHECK(table.shard->heapBytes() == settledBytes, table.shard->heapBytes(), " after ", settledBytes);
+}
+
+TEST(aWritePastTheLimitChangesNothing) {
+  const TestTable table(KeyType::kUint64, 1 << 20);
+  const Model kept = numberedRows(KeyType::kUint64, 0, 10, 1);
+  table.set(kept);
+  const uint64_t usedBytes = table.heap->usedBytes();
+  CHECK_THROWS(code::kOutOfMemory, table.set(numberedRows(KeyType::kUint64, 0, 60'000, 2)));
+  CHECK(table.heap->usedBytes() == usedBytes);
+  CHECK(table.read(kept) == kept);
+}
+
+TEST(aDroppedShardCannotBeRead) {
+  TestTable table(KeyType::kUint64);
+  const Model rows = numberedRows(KeyType::kUint64, 0, 10, 1);
+  table.set(rows);
+  table.shard.reset();
+  CHECK_THROWS(code::kRankUnavailable, table.read(rows));
+  CHECK(table.heap->usedBytes() == 0);
+}
+
+TEST(aShardLeftInMidChangeCannotBeRead) {
+  const TestTable table(KeyType::kUint64);
+  const Model rows = numberedRows(KeyType::kUint64, 0, 10, 1);
+  table.set(rows);
+  reinterpret_cast<ShardEntry*>(table.heap->bytes().data())[table.shape.id].sequence++;
+  CHECK_THROWS(code::kRankUnavailable, table.read(rows));
+}
+
+}  // namespace
+}  // namespace hcomd

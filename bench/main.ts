@@ -8,6 +8,8 @@ const suites: Record<string, () => Promise<{ suite: Suite }>> = {
   lookup: () => import('./lookup.js'),
   durability: () => import('./durability.js'),
   import: () => import('./import.js'),
+  allreduce: () => import('./allreduce.js'),
+  collectives: () => import('./collectives.js'),
 }
 
 const { values, positionals } = parseArgs({

@@ -14,6 +14,8 @@ const commands: Record<string, () => Promise<Command>> = {
   export: async () => (await import('./export.js')).exportCommand(),
   topology: async () => (await import('./topology.js')).topologyCommand(),
   status: async () => (await import('./status.js')).statusCommand(),
+  watch: async () => (await import('./watch.js')).watchCommand(),
+  bench: async () => (await import('./bench.js')).benchCommand(),
 }
 
 const program = new Command('hcomd')

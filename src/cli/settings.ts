@@ -3,13 +3,13 @@ import { randomBytes } from 'node:crypto'
 import { mkdirSync, lstatSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { hostname, tmpdir } from 'node:os'
 import { join } from 'node:path'
-import bytes from 'bytes'
 import { type Command, InvalidArgumentError } from 'commander'
 import { isLoopback } from '../cluster/loopback.js'
 import { type RankTable, readRankTable } from '../cluster/rank-table/rank-table.js'
 import { StartError } from '../contract/errors.js'
 import { limits } from '../contract/limits.js'
 import { option, wholeNumber } from './options.js'
+import { sizeBetween } from './sizes.js'
 
 export interface RankFlags {
   dataDir: string
@@ -28,14 +28,6 @@ export interface RankFlags {
 
 const LEAST_MEMORY = 2 ** 20
 const MOST_MEMORY = 2 ** 44
-
-function parseSize(text: string): number {
-  // The library reads "8GB" as 8 GiB, and anything that it does not know as its leading digits.
-  const [, amount, unit = ''] = /^([\d.]+) ?([kmgt]?)(?:i?b)?$/i.exec(text) ?? []
-  const size = bytes.parse(`${amount}${unit}b`) ?? 0
-  if (size >= LEAST_MEMORY && size <= MOST_MEMORY) return size
-  throw new InvalidArgumentError('Write a size from 1MiB to 16TiB, such as 512MiB or 8GiB.')
-}
 
 export function parsePeers(text: string): URL[] {
   const urls = text.split(',').map((item) => {
@@ -89,7 +81,7 @@ export function withRankOptions(command: Command): Command {
     .addOption(option('--tls-ca <file>', "the PEM certificates of whoever signs the peers' certificates"))
     .addOption(
       option('--memory-limit <size>', 'for tables and regions, per rank')
-        .argParser(parseSize)
+        .argParser(sizeBetween(LEAST_MEMORY, MOST_MEMORY))
         .default(8 * 2 ** 30, '8GiB'),
     )
     .addOption(

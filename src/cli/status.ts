@@ -1,14 +1,12 @@
-import bytes from 'bytes'
 import { Command } from 'commander'
 import type { ClusterInfo, TableInfo } from '../client/index.js'
 import { clientOf } from './client.js'
 import { columns } from './columns.js'
 import { type ClientFlags, option, withClientOptions } from './options.js'
+import { formatSize } from './sizes.js'
 
 function size(count: number | undefined): string {
-  return count === undefined
-    ? '-'
-    : bytes.format(count, { decimalPlaces: 1, unitSeparator: ' ' })!.replace(/([KMGT])B/, '$1iB')
+  return count === undefined ? '-' : formatSize(count)
 }
 
 function rankLines({ ranks }: ClusterInfo): string {

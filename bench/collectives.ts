@@ -1,0 +1,182 @@
+// The other collectives, a small allreduce, 16-bit floats, more ranks, remote reads and fusion, each beside a peer.
+import { randomBytes } from 'node:crypto'
+import { join } from 'node:path'
+import { jsonBody, Transport } from '../src/client/transport.js'
+import { bytesOf } from '../src/contract/dtypes.js'
+import { type BenchCluster, startCluster } from './cluster.js'
+import { type Bench, type Measure, quantile, type Suite } from './harness.js'
+import { collective, medianMs, MiB, OpenMpi, PEERS, warmedUp } from './jobs.js'
+
+const LARGE = { bytes: 64 * MiB, runs: 20 }
+const FLOAT_ALLREDUCE = { op: 'allreduce', dtype: 'float32' } as const
+const GRADIENTS = 200
+const GRADIENT_ELEMENTS = 4096
+
+/** Regions and jobs through rank 0. */
+class Driver {
+  readonly #transport: Transport
+
+  constructor({ urls }: BenchCluster) {
+    this.#transport = new Transport([urls[0]!], {})
+  }
+
+  async fill(region: string, parts: Uint8Array[]): Promise<void> {
+    const path = `/v1/regions/${region}`
+    await this.#transport.send({
+      method: 'PUT',
+      path,
+      body: jsonBody({ bytes: parts[0]!.length }),
+      repeat: 'safe',
+    })
+    for (const [rank, data] of parts.entries()) {
+      const body = { type: 'application/octet-stream', data }
+      await this.#transport.send({ method: 'PUT', path: `${path}/ranks/${rank}`, body, repeat: 'safe' })
+    }
+  }
+
+  async expect(region: string, rank: number, expected: Uint8Array): Promise<void> {
+    const actual = await this.#transport.send({
+      method: 'GET',
+      path: `/v1/regions/${region}/ranks/${rank}`,
+      repeat: 'safe',
+    })
+    if (!actual.equals(expected)) throw new Error(`the region ${region} is wrong on rank ${rank}`)
+  }
+
+  run(path: string, request: object): Promise<unknown> {
+    return this.#transport.json({
+      method: 'POST',
+      path,
+      query: { wait: true },
+      body: jsonBody(request),
+      repeat: 'unsent',
+    })
+  }
+}
+
+function gloo(bench: Bench, bytes: number, runs: number): Measure {
+  return async () => {
+    const store = join(bench.tempDir(), 'store')
+    const env = { ...process.env, GLOO_SOCKET_IFNAME: 'lo' }
+    const rank = (number: number): Promise<string> =>
+      bench.run(
+        process.env.BENCH_PYTHON ?? 'python3',
+        [join(PEERS, 'gloo_allreduce.py'), number, store, bytes, runs],
+        { env },
+      )
+    return Number((await Promise.all([rank(0), rank(1)]))[0])
+  }
+}
+
+async function compareRemoteRead(bench: Bench, driver: Driver): Promise<void> {
+  const { bytes, runs } = LARGE
+  const program = join(bench.tempDir(), 'memcpy')
+  await bench.run('cc', ['-O2', '-o', program, join(PEERS, 'memcpy.c')])
+  const place = { region: 'read' }
+  const request = {
+    type: 'read',
+    rank: 0,
+    items: [{ remoteRank: 1, remote: place, local: place, length: bytes }],
+  }
+  await bench.compare({
+    name: 'remote read of 64 MiB',
+    unit: 'ms',
+    async ours() {
+      const data = randomBytes(bytes)
+      await driver.fill(place.region, [Buffer.alloc(bytes), data])
+      const ms = await medianMs(runs, () => driver.run('/v1/transfers', request))
+      await driver.expect(place.region, 0, data)
+      return ms
+    },
+    peerName: 'one memcpy',
+    peer: async () => quantile((await bench.run(program, [bytes, runs])).trim().split('\n').map(Number), 0.5),
+    bar: 1.3,
+  })
+}
+
+async function compareFusion(bench: Bench, driver: Driver): Promise<void> {
+  const region = 'gradients'
+  const places = Array.from({ length: GRADIENTS }, (_, at) => ({
+    region,
+    offset: at * GRADIENT_ELEMENTS * 4,
+  }))
+  const gradients = (factor: number): Buffer =>
+    bytesOf(Float32Array.from({ length: GRADIENTS * GRADIENT_ELEMENTS }, (_, at) => factor * (at % 251)))
+  // In place, the first sum makes 1 + 2 and each further one doubles it.
+  const checked =
+    (runs: number, step: () => Promise<unknown>): Measure =>
+    async () => {
+      await driver.fill(region, [gradients(1), gradients(2)])
+      const ms = await medianMs(runs, step)
+      for (const rank of [0, 1]) await driver.expect(region, rank, gradients(3 * 2 ** (runs - 1)))
+      return ms
+    }
+  const tensors = places.map((place) => ({ ...place, count: GRADIENT_ELEMENTS }))
+  await bench.compare({
+    name: `${GRADIENTS} gradients of 16 KiB, fused`,
+    unit: 'ms',
+    ours: checked(50, () => driver.run('/v1/collectives', { ...FLOAT_ALLREDUCE, tensors })),
+    peerName: 'separate calls',
+    peer: checked(5, async () => {
+      for (const input of places)
+        await driver.run('/v1/collectives', { ...FLOAT_ALLREDUCE, count: GRADIENT_ELEMENTS, input })
+    }),
+    bar: 0.1,
+  })
+}
+
+export const suite: Suite = async (bench) => {
+  const mpi = await OpenMpi.build(bench)
+  const cluster = await warmedUp(await startCluster(bench))
+  for (const op of ['broadcast', 'allgather', 'reducescatter', 'alltoall'] as const) {
+    const ours = collective(cluster, { op, dtype: 'float32' }, LARGE)
+    await bench.compare({
+      name: `${op} of 64 MiB`,
+      unit: 'ms',
+      ours,
+      peerName: 'Open MPI',
+      peer: mpi.collective(op, LARGE),
+      bar: 1,
+    })
+  }
+  for (const dtype of ['float16', 'bfloat16'] as const) {
+    const ours = collective(cluster, { op: 'allreduce', dtype }, LARGE)
+    const peer = collective(cluster, FLOAT_ALLREDUCE, LARGE)
+    await bench.compare({
+      name: `${dtype} allreduce of 64 MiB`,
+      unit: 'ms',
+      ours,
+      peerName: 'float32',
+      peer,
+      bar: 1.3,
+    })
+  }
+  await compareRemoteRead(bench, new Driver(cluster))
+  await compareFusion(bench, new Driver(cluster))
+
+  for (const ranks of [4, 8]) {
+    const name = `allreduce of 64 MiB on ${ranks} ranks`
+    if (!bench.wants(name)) continue
+    const larger = await startCluster(bench, { ranks })
+    const size = { ...LARGE, runs: 7 }
+    const ours = collective(larger, FLOAT_ALLREDUCE, size)
+    await bench.compare({
+      name,
+      unit: 'ms',
+      ours,
+      peerName: 'Open MPI',
+      peer: mpi.collective('allreduce', size, ranks),
+    })
+    await larger.stop()
+  }
+
+  // Last, as it alone needs torch.
+  await bench.compare({
+    name: 'allreduce of 4 KiB',
+    unit: 'ms',
+    ours: collective(cluster, FLOAT_ALLREDUCE, { bytes: 4096, runs: 2000 }),
+    peerName: 'torch.distributed on Gloo',
+    peer: gloo(bench, 4096, 2000),
+    bar: 1.5,
+  })
+}

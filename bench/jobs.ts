@@ -1,0 +1,95 @@
+// What the collective suites share: a checked collective timed by the REST client, and Open MPI doing the same.
+import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { Workload, type WorkloadOp, type WorkloadOptions } from '../src/cli/workload.js'
+import { Transport } from '../src/client/transport.js'
+import type { BenchCluster } from './cluster.js'
+import { type Bench, type Measure, quantile } from './harness.js'
+
+export const MiB = 2 ** 20
+export const PEERS = fileURLToPath(new URL('../../bench/peers', import.meta.url))
+
+/** Enough requests for the JIT to have compiled a job's path, as it has in a service that is in use. */
+const WARM_UP_JOBS = 3000
+
+export interface Size {
+  bytes: number
+  runs: number
+  /** New inputs before each run, untimed. */
+  rewrite?: boolean
+}
+
+export async function medianMs(runs: number, once: () => Promise<unknown>): Promise<number> {
+  const times: number[] = []
+  for (let run = 0; run < runs; run++) {
+    const started = performance.now()
+    await once()
+    times.push(performance.now() - started)
+  }
+  return quantile(times, 0.5)
+}
+
+export function collective(
+  { urls }: BenchCluster,
+  options: WorkloadOptions,
+  { bytes, runs, rewrite }: Size,
+): Measure {
+  const transport = new Transport([urls[0]!], {})
+  return async () => {
+    const workload = new Workload(transport, options, [...urls.keys()])
+    await workload.open(bytes)
+    for (let run = 0; run < 5; run++) await workload.time()
+    const times: number[] = []
+    for (let run = 0; run < runs; run++) {
+      if (run === 0 || rewrite) await workload.rewriteInputs()
+      times.push((await workload.time()).ms)
+    }
+    const wrong = await workload.countWrong()
+    if (wrong > 0) throw new Error(`${options.op} gave ${wrong} wrong elements`)
+    await workload.close()
+    return quantile(times, 0.5)
+  }
+}
+
+export async function warmedUp(cluster: BenchCluster): Promise<BenchCluster> {
+  const runs = Math.ceil((2 * WARM_UP_JOBS) / cluster.urls.length)
+  await collective(cluster, { op: 'allreduce', dtype: 'float32' }, { bytes: 4096, runs })()
+  return cluster
+}
+
+export class OpenMpi {
+  private constructor(
+    private readonly bench: Bench,
+    private readonly program: string,
+  ) {}
+
+  static async build(bench: Bench): Promise<OpenMpi> {
+    const program = join(bench.tempDir(), 'mpi_collectives')
+    await bench.run('mpicc', ['-O2', '-o', program, join(PEERS, 'mpi_collectives.c')])
+    return new OpenMpi(bench, program)
+  }
+
+  /** `vader` is its shared memory. With these malloc settings its temporary buffers are not mapped anew each time. */
+  collective(
+    op: WorkloadOp,
+    { bytes, runs, rewrite }: Size,
+    ranks = 2,
+    link: 'vader' | 'tcp' = 'vader',
+  ): Measure {
+    const env = { ...process.env, MALLOC_MMAP_MAX_: '0', MALLOC_TRIM_THRESHOLD_: '-1' }
+    const transport = [
+      '--mca',
+      'pml',
+      'ob1',
+      '--mca',
+      'btl',
+      `self,${link}`,
+      '--mca',
+      'btl_tcp_if_include',
+      'lo',
+    ]
+    const args = ['--allow-run-as-root', '--oversubscribe', '-n', ranks, ...transport, this.program]
+    return async () =>
+      Number(await this.bench.run('mpirun', [...args, op, bytes, runs, rewrite ? 1 : 0], { env }))
+  }
+}

@@ -77,7 +77,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
   constructor(private readonly options: MembershipOptions) {
     super()
     this.runtime = options.runtime
-    this.#heartbeatMs = options.silenceMs / HEARTBEATS_PER_SILENCE
+    this.#heartbeatMs = Math.floor(options.silenceMs / HEARTBEATS_PER_SILENCE)
     this.peers = options.urls.map((_, rank) => ({ rank, state: 'starting', expectedUntil: 0, absent: false }))
     this.runtime.listener = {
       onMessage: (rank, epoch, message) => this.#sessionAt(rank, epoch)?.receiveData(message),

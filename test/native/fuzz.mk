@@ -3,6 +3,8 @@
 #   make -f test/native/Makefile fuzz CXX=clang++ SANITIZE=address,undefined,fuzzer-no-link FUZZ_SECONDS=600
 FUZZ_SECONDS ?= 20
 FUZZERS := $(wildcard test/native/fuzz/*_fuzz.cc)
+FUZZED_SOURCES := test/native/fuzz/main.cc native/kernels/convert.cc native/kernels/gather.cc \
+  $(wildcard native/links/shm/*.cc native/links/ucx/*_streams.cc native/memory/*.cc native/tables/*.cc)
 
 .PHONY: fuzz
 fuzz: $(FUZZERS:%.cc=$(OUT)/%.run)
@@ -11,7 +13,5 @@ $(OUT)/%_fuzz.run: $(OUT)/%_fuzz
 	@mkdir -p $<-corpus
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 -print_final_stats=1 -artifact_prefix=$<- $<-corpus
 
-$(OUT)/%_fuzz: $(OUT)/%_fuzz.o $(OUT)/test/native/fuzz/main.o $(OUT)/core.a
-	$(CXX) $(CXXFLAGS) -fsanitize=fuzzer $(filter %.o,$^) $(OUT)/core.a $(LDLIBS) -o $@
-
-$(OUT)/test/native/fuzz/ucx_frames_fuzz: $(OUT)/native/links/ucx/block_streams.o $(OUT)/native/links/ucx/message_streams.o
+$(OUT)/%_fuzz: $(OUT)/%_fuzz.o $(FUZZED_SOURCES:%.cc=$(OUT)/%.o)
+	$(CXX) $(CXXFLAGS) -fsanitize=fuzzer $^ $(LDLIBS) -o $@

@@ -1,0 +1,29 @@
+// Every fault, before, during and after a job, on both links, striking each rank in turn.
+import t from 'tap'
+import { COORDINATOR, prepareCells, runCell } from './cell.js'
+import { faults, startFaultyCluster } from './faulty-cluster.js'
+import { enterNamespaces } from './network.js'
+
+const silenceMs = 1500
+const LINKS = { shm: ['a', 'a', 'a'], ucx: ['a', 'b', 'c'] }
+const ROLES = { 'rank 0': 0, 'the coordinator': COORDINATOR, 'a member': 2 }
+const only = new RegExp(process.argv[2] ?? '')
+
+await enterNamespaces()
+t.setTimeout(900_000)
+
+for (const [link, serverIds] of Object.entries(LINKS)) {
+  t.test(link, { timeout: 900_000 }, async (t) => {
+    const cluster = await startFaultyCluster(t, { serverIds, silenceMs })
+    await prepareCells(cluster)
+    for (const fault of Object.keys(faults).filter((name) => name !== 'cutData' || link === 'ucx')) {
+      for (const moment of ['before', 'during', 'after']) {
+        for (const [role, rank] of Object.entries(ROLES)) {
+          const name = `${link}: ${fault} of ${role} ${moment} a job`
+          const cell = { victim: cluster.ranks[rank], fault, moment, silenceMs }
+          if (only.test(name)) await t.test(name, { timeout: 120_000 }, (t) => runCell(t, cell))
+        }
+      }
+    }
+  })
+}

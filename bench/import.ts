@@ -14,7 +14,7 @@ const MOST_ROUNDS = 3
 const PRINT_PEAK =
   'data:text/javascript,process.on("exit",()=>console.log("peak",process.resourceUsage().maxRSS))'
 
-function writeMatrix(bench: Bench, rows: number): string {
+export function writeMatrix(bench: Bench, rows: number): string {
   const path = join(bench.tempDir(), 'rows.safetensors')
   writeFileSync(path, encodeHeader({ embeddings: { dtype: 'F32', shape: [rows, DIM] } }))
   for (const range of rowRanges(rows)) appendFileSync(path, bytesOf(vectorsOf(range)))

@@ -6,6 +6,8 @@ import { Bench, type Suite } from './harness.js'
 
 const suites: Record<string, () => Promise<{ suite: Suite }>> = {
   lookup: () => import('./lookup.js'),
+  pooling: () => import('./pooling.js'),
+  latency: () => import('./latency.js'),
   durability: () => import('./durability.js'),
   import: () => import('./import.js'),
   allreduce: () => import('./allreduce.js'),

@@ -37,12 +37,17 @@ export function vectorsOf(rows: number[]): Float32Array {
   return vectors
 }
 
-export async function loadTable(client: Client, table: BenchTable, durable = true): Promise<void> {
+export async function loadTable(
+  client: Client,
+  table: BenchTable,
+  { durable = true, firstRows = table.rows } = {},
+): Promise<void> {
   const { name, keyType, rows } = table
   await client
     .table(name)
     .create({ dim: DIM, keyType, rows: keyType === 'index' ? rows : undefined, durable })
-  for (const range of rowRanges(rows)) await client.table(name).write(keysOf(table, range), vectorsOf(range))
+  for (const range of rowRanges(firstRows))
+    await client.table(name).write(keysOf(table, range), vectorsOf(range))
 }
 
 export async function checkLookup(client: Client, table: BenchTable, count: number): Promise<void> {

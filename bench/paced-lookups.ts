@@ -1,0 +1,69 @@
+// Lookups at a fixed rate. They are pipelined, so a slow answer does not hold back those that would have met the same delay.
+import { once } from 'node:events'
+import { type Socket, connect } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { bytesOf } from '../src/contract/dtypes.js'
+import { CONNECTIONS } from './load.js'
+import { type BenchTable, ROW_BYTES, keysOf, randomRows } from './rows.js'
+
+export const PACED_KEYS = 128
+const PREPARED_REQUESTS = 4096
+
+interface Sent {
+  atMs: number
+  lastRow: number
+  counts: boolean
+}
+
+function readReplies(socket: Socket, sent: Sent[], latenciesMs: number[]): void {
+  let unread: Buffer = Buffer.alloc(0)
+  socket.on('data', (chunk: Buffer) => {
+    unread = unread.length === 0 ? chunk : Buffer.concat([unread, chunk])
+    for (let headEnd; (headEnd = unread.indexOf('\r\n\r\n')) >= 0;) {
+      if (unread.toString('latin1', 9, 12) !== '200') throw new Error(unread.toString('latin1', 0, 500))
+      const end = headEnd + 4 + PACED_KEYS * ROW_BYTES
+      if (unread.length < end) return
+      const { atMs, lastRow, counts } = sent.shift()!
+      if (unread.readFloatLE(end - ROW_BYTES) !== lastRow)
+        throw new Error('a paced lookup got the wrong rows')
+      if (counts) latenciesMs.push(performance.now() - atMs)
+      unread = unread.subarray(end)
+    }
+  })
+}
+
+/** The latencies of those sent while `counts()`, until `work` ends. */
+export function pacedLookups(url: string, table: BenchTable, perSecond: number) {
+  const { hostname, port, host } = new URL(url)
+  const head =
+    `POST /v1/tables/${table.name}/lookup HTTP/1.1\r\nHost: ${host}\r\n` +
+    `Content-Type: application/octet-stream\r\nContent-Length: ${PACED_KEYS * 8}\r\n\r\n`
+  const requests = Array.from({ length: PREPARED_REQUESTS }, () => {
+    const rows = randomRows(PACED_KEYS, table.rows)
+    return { lastRow: rows.at(-1)!, bytes: Buffer.concat([Buffer.from(head), bytesOf(keysOf(table, rows))]) }
+  })
+
+  return async (work: Promise<unknown>, counts = () => true): Promise<number[]> => {
+    const latenciesMs: number[] = []
+    const lines = Array.from({ length: CONNECTIONS }, () => ({
+      socket: connect({ host: hostname, port: Number(port), noDelay: true }),
+      sent: [] as Sent[],
+    }))
+    for (const { socket, sent } of lines) readReplies(socket, sent, latenciesMs)
+    await Promise.all(lines.map(({ socket }) => once(socket, 'connect')))
+    let working = true
+    const ended = work.finally(() => (working = false))
+    for (let count = 0, startMs = performance.now(); working; await sleep(1)) {
+      for (; count < ((performance.now() - startMs) / 1000) * perSecond; count++) {
+        const { socket, sent } = lines[count % CONNECTIONS]!
+        const { lastRow, bytes } = requests[count % PREPARED_REQUESTS]!
+        sent.push({ atMs: performance.now(), lastRow, counts: counts() })
+        socket.write(bytes)
+      }
+    }
+    while (lines.some(({ sent }) => sent.length > 0)) await sleep(1)
+    for (const { socket } of lines) socket.destroy()
+    await ended
+    return latenciesMs
+  }
+}

@@ -7,7 +7,7 @@ const layers = [
   ['routes'],
   ['schemas'],
   ['src/client', 'src/console', 'src/formats', 'src/metrics'],
-  ['src/tables', 'src/regions', 'src/collectives', 'src/messages', 'src/groups'],
+  ['src/tables', 'src/regions', 'src/collectives', 'src/messages', 'src/groups', 'src/hccl'],
   ['src/jobs', 'src/catalog', 'src/cluster', 'src/storage'],
   ['src/addon'],
   ['src/contract'],

@@ -184,6 +184,12 @@ paths:
                                 - shm
                                 - ucx
                             - type: "null"
+                        remoteAccess:
+                          enum:
+                            - hcom
+                            - one-sided
+                            - staged
+                          description: How this rank's device reaches that rank's host memory
                         state:
                           enum:
                             - starting
@@ -220,6 +226,89 @@ paths:
                 properties: {}
                 additionalProperties:
                   type: integer
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/device:
+    get:
+      operationId: getDevice
+      summary: Describe this rank's NPU, its communicators and its paths to the peers
+      tags:
+        - Cluster
+      description: UNSUPPORTED on the host engine.
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - id
+                  - chip
+                  - cann
+                  - communicators
+                  - peers
+                properties:
+                  id:
+                    type: integer
+                  chip:
+                    type: string
+                  cann:
+                    type: object
+                    required:
+                      - root
+                      - version
+                      - missingSymbols
+                    properties:
+                      root:
+                        type: string
+                      version:
+                        type: string
+                      missingSymbols:
+                        type: array
+                        items:
+                          type: string
+                  communicators:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - ranks
+                      properties:
+                        name:
+                          type: string
+                        ranks:
+                          type: array
+                          items:
+                            type: integer
+                    description: Least recently used first
+                  peers:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - remoteAccess
+                        - passedOver
+                        - remoteBytes
+                      properties:
+                        rank:
+                          type: integer
+                        remoteAccess:
+                          enum:
+                            - hcom
+                            - one-sided
+                            - staged
+                          description: How this rank's device reaches that rank's host memory
+                        passedOver:
+                          type: array
+                          items:
+                            type: string
+                          description: Why each better path is not used
+                        remoteBytes:
+                          type: integer
+                          description: Read and written by hcom or one-sided since this rank started
         default:
           $ref: "#/components/responses/Problem"
   /v1/tables:
@@ -1590,6 +1679,28 @@ paths:
                           type: boolean
                           description: The same inputs give the same bits on every run, whatever the
                             timing
+                        hccl:
+                          type: object
+                          properties:
+                            algorithm:
+                              type: string
+                              pattern: ^(level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?|(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?(/(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?){0,6})$
+                              title: written as HCCL_ALGO is, such as level0:NA;level1:ring
+                            bufferMiB:
+                              type: integer
+                              minimum: 1
+                              maximum: 16384
+                              description: The communicator takes twice this of device memory
+                            trafficClass:
+                              type: integer
+                              minimum: 0
+                              maximum: 252
+                              multipleOf: 4
+                            serviceLevel:
+                              type: integer
+                              minimum: 0
+                              maximum: 7
+                          additionalProperties: false
                         fusion:
                           type: object
                           properties:
@@ -1649,6 +1760,28 @@ paths:
                   type: boolean
                   description: The same inputs give the same bits on every run, whatever the
                     timing
+                hccl:
+                  type: object
+                  properties:
+                    algorithm:
+                      type: string
+                      pattern: ^(level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?|(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?(/(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?){0,6})$
+                      title: written as HCCL_ALGO is, such as level0:NA;level1:ring
+                    bufferMiB:
+                      type: integer
+                      minimum: 1
+                      maximum: 16384
+                      description: The communicator takes twice this of device memory
+                    trafficClass:
+                      type: integer
+                      minimum: 0
+                      maximum: 252
+                      multipleOf: 4
+                    serviceLevel:
+                      type: integer
+                      minimum: 0
+                      maximum: 7
+                  additionalProperties: false
               additionalProperties: false
       parameters:
         - schema:
@@ -1710,6 +1843,28 @@ paths:
                     type: boolean
                     description: The same inputs give the same bits on every run, whatever the
                       timing
+                  hccl:
+                    type: object
+                    properties:
+                      algorithm:
+                        type: string
+                        pattern: ^(level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?|(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?(/(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?){0,6})$
+                        title: written as HCCL_ALGO is, such as level0:NA;level1:ring
+                      bufferMiB:
+                        type: integer
+                        minimum: 1
+                        maximum: 16384
+                        description: The communicator takes twice this of device memory
+                      trafficClass:
+                        type: integer
+                        minimum: 0
+                        maximum: 252
+                        multipleOf: 4
+                      serviceLevel:
+                        type: integer
+                        minimum: 0
+                        maximum: 7
+                    additionalProperties: false
                   fusion:
                     type: object
                     properties:
@@ -1781,6 +1936,28 @@ paths:
                     type: boolean
                     description: The same inputs give the same bits on every run, whatever the
                       timing
+                  hccl:
+                    type: object
+                    properties:
+                      algorithm:
+                        type: string
+                        pattern: ^(level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?|(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?(/(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?){0,6})$
+                        title: written as HCCL_ALGO is, such as level0:NA;level1:ring
+                      bufferMiB:
+                        type: integer
+                        minimum: 1
+                        maximum: 16384
+                        description: The communicator takes twice this of device memory
+                      trafficClass:
+                        type: integer
+                        minimum: 0
+                        maximum: 252
+                        multipleOf: 4
+                      serviceLevel:
+                        type: integer
+                        minimum: 0
+                        maximum: 7
+                    additionalProperties: false
                   fusion:
                     type: object
                     properties:
@@ -1869,6 +2046,28 @@ paths:
                     type: boolean
                     description: The same inputs give the same bits on every run, whatever the
                       timing
+                  hccl:
+                    type: object
+                    properties:
+                      algorithm:
+                        type: string
+                        pattern: ^(level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?|(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?(/(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?){0,6})$
+                        title: written as HCCL_ALGO is, such as level0:NA;level1:ring
+                      bufferMiB:
+                        type: integer
+                        minimum: 1
+                        maximum: 16384
+                        description: The communicator takes twice this of device memory
+                      trafficClass:
+                        type: integer
+                        minimum: 0
+                        maximum: 252
+                        multipleOf: 4
+                      serviceLevel:
+                        type: integer
+                        minimum: 0
+                        maximum: 7
+                    additionalProperties: false
                   fusion:
                     type: object
                     properties:

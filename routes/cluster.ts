@@ -4,9 +4,10 @@ import { PEER_PATH } from '../src/cluster/dial.js'
 import type { Drain } from '../src/cluster/drain.js'
 import { unavailable } from '../src/contract/errors.js'
 import { limits } from '../src/contract/limits.js'
+import type { Ascend } from '../src/hccl/ascend.js'
 import type { App } from './http/server.js'
 
-export function clusterRoutes(app: App, cluster: Cluster, drain: Drain): void {
+export function clusterRoutes(app: App, cluster: Cluster, drain: Drain, ascend?: Ascend): void {
   const open = { open: true, always: true }
 
   app.get('/healthz', { schema: getHealth, config: open }, () => ({ status: 'alive' }))
@@ -17,7 +18,11 @@ export function clusterRoutes(app: App, cluster: Cluster, drain: Drain): void {
     return { status: 'ready' }
   })
 
-  app.get('/v1/cluster', { schema: getCluster, config: { always: true } }, () => cluster.describe())
+  app.get(
+    '/v1/cluster',
+    { schema: getCluster, config: { always: true } },
+    () => ascend?.describeCluster() ?? cluster.describe(),
+  )
 
   app.get('/v1/limits', { schema: getLimits, config: { always: true } }, () => limits)
 

@@ -1,4 +1,5 @@
 import { Type } from 'typebox'
+import { RemoteAccessPath } from './hccl.js'
 
 export const RankState = Type.Enum(['starting', 'up', 'down'])
 
@@ -12,6 +13,7 @@ export const ClusterInfo = Type.Object({
       url: Type.String(),
       serverId: Type.Union([Type.String(), Type.Null()], { description: 'Null until the rank has been met' }),
       link: Type.Union([Type.Enum(['self', 'shm', 'ucx']), Type.Null()]),
+      remoteAccess: Type.Optional(RemoteAccessPath),
       state: RankState,
       reason: Type.Optional(Type.String({ description: 'Why it is down' })),
       memory: Type.Optional(Type.Object({ usedBytes: Type.Integer(), limitBytes: Type.Integer() })),

@@ -2,6 +2,7 @@ import { type Static, Type } from 'typebox'
 import { algorithms } from '../src/contract/collectives.js'
 import { limits } from '../src/contract/limits.js'
 import { Items, Named, NoContent, Rank, Strict } from './basics.js'
+import { HcclOptions } from './hccl.js'
 
 export const GroupOptions = Type.Object({
   algorithm: Type.Optional(
@@ -10,6 +11,7 @@ export const GroupOptions = Type.Object({
   deterministic: Type.Optional(
     Type.Boolean({ description: 'The same inputs give the same bits on every run, whatever the timing' }),
   ),
+  hccl: Type.Optional(HcclOptions),
 })
 export type GroupOptions = Static<typeof GroupOptions>
 

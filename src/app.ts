@@ -2,6 +2,7 @@
 import type { Logger } from 'pino'
 import { clusterRoutes } from '../routes/cluster.js'
 import { collectiveRoutes } from '../routes/collectives.js'
+import { deviceRoutes } from '../routes/device.js'
 import { groupRoutes } from '../routes/groups.js'
 import { describeRoutes } from '../routes/http/openapi.js'
 import { type App, createServer } from '../routes/http/server.js'
@@ -22,6 +23,7 @@ import type { RankTable } from './cluster/rank-table/rank-table.js'
 import { Collectives } from './collectives/collectives.js'
 import { limits } from './contract/limits.js'
 import { Groups } from './groups/groups.js'
+import { Ascend, type AscendSettings, openDevice } from './hccl/ascend.js'
 import { Jobs } from './jobs/jobs.js'
 import { Metrics } from './metrics/metrics.js'
 import { Messages } from './messages/messages.js'
@@ -29,14 +31,13 @@ import { Regions } from './regions/regions.js'
 import { DataFolder } from './storage/data-folder.js'
 import { Tables } from './tables/tables.js'
 
-export interface RankSettings {
+export interface RankSettings extends AscendSettings {
   rank: number
   urls: URL[]
   serverId: string
   /** The numeric address by which other servers reach this rank. */
   hostAddress: string
   dataDir: string
-  engine: 'auto' | 'host' | 'hccl'
   token: string | undefined
   peerSecret: string
   /** PEM. */
@@ -60,6 +61,7 @@ const MAX_MESSAGE_BYTES = limits.replyBytes + 2 * limits.keysPerRequest
 
 export async function buildRank(settings: RankSettings, log: Logger): Promise<Rank> {
   const { rank, urls, serverId, hostAddress, silenceMs } = settings
+  const device = openDevice(settings, log)
   const runtime = new Runtime({
     rank,
     worldSize: urls.length,
@@ -72,7 +74,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     rank,
     urls,
     serverId,
-    engine: 'host',
+    engine: device ? 'hccl' : 'host',
     secret,
     ca: settings.tls?.ca,
     silenceMs,
@@ -82,11 +84,12 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   const drain = new Drain(cluster)
   const folder = new DataFolder(settings.dataDir, { rank, worldSize: urls.length }, log)
   const catalog = new Catalog(cluster, folder, log)
-  const regions = new Regions(cluster, catalog)
-  const tables = new Tables(cluster, catalog, folder, regions)
-  const groups = new Groups(cluster, catalog)
   const jobs = new Jobs(cluster, log)
-  const collectives = new Collectives(cluster, jobs, groups, regions)
+  const ascend = device && (await Ascend.start(cluster, jobs, device, settings, log))
+  const regions = new Regions(cluster, catalog, device)
+  const tables = new Tables(cluster, catalog, folder, regions, ascend?.remoteAccess)
+  const groups = new Groups(cluster, catalog)
+  const collectives = new Collectives(cluster, jobs, groups, regions, ascend?.engineOver.bind(ascend))
   const messages = new Messages(cluster, groups, jobs.events)
   drain.waitWhile(() => jobs.busy)
 
@@ -97,7 +100,8 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   )
   await describeRoutes(app)
   metricRoutes(app, new Metrics({ cluster, tables, jobs, folder }))
-  clusterRoutes(app, cluster, drain)
+  clusterRoutes(app, cluster, drain, ascend)
+  deviceRoutes(app, ascend)
   tableRoutes(app, tables)
   rowRoutes(app, tables)
   regionRoutes(app, regions)
@@ -123,6 +127,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
       await drain.run()
       jobs.close()
       cluster.membership.stop()
+      await ascend?.stop()
     },
   }
 }

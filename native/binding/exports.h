@@ -13,5 +13,8 @@ void exportIntegers(Napi::Object exports);
 void exportTables(Napi::Object exports);
 void exportShards(Napi::Object exports);
 void exportCollectives(Napi::Object exports);
+void exportDevice(Napi::Object exports);
+void exportHccl(Napi::Object exports);
+void exportRemoteAccess(Napi::Object exports);
 
 }  // namespace hcomd::binding

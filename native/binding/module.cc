@@ -28,6 +28,9 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exportTables(exports);
   exportShards(exports);
   exportCollectives(exports);
+  exportDevice(exports);
+  exportHccl(exports);
+  exportRemoteAccess(exports);
   return exports;
 }
 

@@ -17,11 +17,11 @@ Device::Device(Library opened, int32_t id) : library(std::move(opened)) {
   HCOMD_CALL(library, aclrtCreateContext, &context_, id);
 }
 
-void Device::bindThread() const { HCOMD_CALL(library, aclrtSetCurrentContext, context_); }
+void Device::bindThread() const { library.aclrtSetCurrentContext(context_); }
 
 std::shared_ptr<Memory> Device::own(Memory memory) const {
   return {new Memory(memory), [this](const Memory* owned) {
-            library.aclrtSetCurrentContext(context_);
+            bindThread();
             (owned->onDevice ? library.aclrtFree : library.aclrtFreeHost)(pointerTo(*owned));
             delete owned;
           }};
@@ -51,11 +51,6 @@ void Device::copyNow(const Memory& to, const Memory& from) const {
   }
   const auto kind = to.onDevice ? cann::CopyKind::kHostToDevice : cann::CopyKind::kDeviceToHost;
   HCOMD_CALL(library, aclrtMemcpy, pointerTo(to), to.bytes, pointerTo(from), from.bytes, kind);
-}
-
-std::string Device::socName() const {
-  const char* name = library.aclrtGetSocName();
-  return name != nullptr ? name : "unknown";
 }
 
 }  // namespace hcomd::hccl

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "collectives/operation.h"
 #include "hccl/library.h"
@@ -17,7 +16,8 @@ class Device {
   Device(Library library, int32_t id);
   Device(const Device&) = delete;
 
-  // ACL keeps the context per thread, so each thread calls this before it uses the device.
+  // ACL keeps the context per thread, so each thread calls this before it uses the device. If it fails,
+  // so does the thread's next call.
   void bindThread() const;
 
   // Zero-filled. Any thread may drop the result, which frees the memory. Throws OUT_OF_MEMORY.
@@ -27,9 +27,6 @@ class Device {
 
   // Blocks, ignores the streams' order and takes any alignment. At most one side is on the device.
   void copyNow(const Memory& to, const Memory& from) const;
-
-  // Such as Ascend910B3.
-  std::string socName() const;
 
   const Library library;
 

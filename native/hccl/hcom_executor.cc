@@ -1,5 +1,6 @@
 // The one file built with the old string ABI. No std::string, nor anything that holds one, may cross its
 // edge.
+#undef _GLIBCXX_USE_CXX11_ABI
 #define _GLIBCXX_USE_CXX11_ABI 0
 
 #include "hccl/hcom_executor.h"

@@ -95,6 +95,11 @@ std::string Library::version() const {
   return {found.version, strnlen(found.version, sizeof found.version)};
 }
 
+std::string Library::chip() const {
+  const char* name = aclrtGetSocName();
+  return name != nullptr ? name : "unknown";
+}
+
 #define HCOMD_PRESENT(symbol, type) &&(symbol) != nullptr
 
 bool Library::hasHcom() const {

@@ -26,6 +26,8 @@ struct Library : cann::Functions {
   void check(cann::AclResult result, const char* call) const;
 
   std::string version() const;
+  // Such as Ascend910B3.
+  std::string chip() const;
   bool hasHcom() const;
   bool hasOneSided() const;
 

@@ -142,16 +142,28 @@ void Pipeline::finish(size_t index, const Deadline& deadline, cann::Comm watched
   slot.step.reset();
 }
 
-void Pipeline::copy(Pieces to, Pieces from, const Deadline& deadline) {
+void Pipeline::copyOnHost(const Pieces& to, Cursor sources) const {
+  for (const Memory& target : to) {
+    Window window;
+    sources.moveInto(window, target.bytes);
+    for (const auto& [piece, offset] : window.pieces)
+      device_.copyNow(target.part(offset, piece.bytes), piece);
+  }
+}
+
+void Pipeline::copy(const Pieces& to, const Pieces& from, const Deadline& deadline) {
+  Cursor targets(to);
+  Cursor sources(from);
+  if (targets.leftBytes() != sources.leftBytes()) throw Error(code::kInternal, "a copy's two sides differ");
+  if (std::ranges::none_of(to, &Memory::onDevice) && std::ranges::none_of(from, &Memory::onDevice)) {
+    return copyOnHost(to, sources);
+  }
   // A short first step brings the rest of the device's side into alignment.
   uint64_t stepBytes = chunkBytes_;
   for (const Pieces* side : {&from, &to}) {
     if (side->empty() || !side->front().onDevice || aligned(side->front())) continue;
     stepBytes = cann::kCopyAlignment - side->front().address % cann::kCopyAlignment;
   }
-  Cursor targets(std::move(to));
-  Cursor sources(std::move(from));
-  if (targets.leftBytes() != sources.leftBytes()) throw Error(code::kInternal, "a copy's two sides differ");
   run(deadline, nullptr, [&](const Submit& submit) {
     for (; sources.leftBytes() > 0; stepBytes = chunkBytes_) {
       Step step{.oneBuffer = true};

@@ -43,7 +43,7 @@ class Pipeline {
   // Runs the steps that `produce` submits. Returns or throws only when the device has let go of their memory.
   void run(const Deadline& deadline, cann::Comm watched, const std::function<void(const Submit&)>& produce);
   // The two lists have the same number of bytes, on either side and cut in any way.
-  void copy(Pieces to, Pieces from, const Deadline& deadline);
+  void copy(const Pieces& to, const Pieces& from, const Deadline& deadline);
 
  private:
   struct Slot {
@@ -54,6 +54,7 @@ class Pipeline {
   };
 
   void allocateSlots();
+  void copyOnHost(const Pieces& to, Cursor sources) const;
   void begin(size_t slot, Step step);
   void load(const Slot& slot, const Memory& buffer);
   void store(Slot& slot, const Memory& buffer);

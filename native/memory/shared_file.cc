@@ -35,7 +35,7 @@ void SharedFile::map(uint64_t bytes, uint64_t writableBytes) {
   reservation_ = {static_cast<std::byte*>(reserved), reservedBytes};
   bytes_ = reservation_.subspan(-reinterpret_cast<uintptr_t>(reserved) % kHugePageBytes, bytes);
   if (mmap(bytes_.data(), bytes, PROT_READ, MAP_SHARED | MAP_FIXED, descriptor_, 0) == MAP_FAILED ||
-      mprotect(bytes_.data(), writableBytes, PROT_READ | PROT_WRITE) != 0) {
+      (writableBytes > 0 && mprotect(bytes_.data(), writableBytes, PROT_READ | PROT_WRITE) != 0)) {
     fail("map shared memory");
   }
   // A core dump would otherwise walk, and so commit, the whole sparse file.

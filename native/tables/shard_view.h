@@ -37,6 +37,8 @@ class ShardView {
         index_(reinterpret_cast<const IndexSlot*>(heap.data() + entry.index)),
         slots_(entry.indexSlots) {}
 
+  uint64_t sequence() const { return sequence_; }
+
   bool unchanged() const {
     std::atomic_thread_fence(std::memory_order_acquire);
     return entry_->sequence == sequence_;

@@ -15,6 +15,8 @@ const { app } = await buildRank(
     hostAddress: '127.0.0.1',
     dataDir,
     engine: 'host',
+    remoteAccess: 'staged',
+    hcclStuckMs: 0,
     token: undefined,
     peerSecret: '',
     memoryLimitBytes: 2 ** 26,

@@ -23,6 +23,7 @@ interface ServeFlags extends RankFlags {
   rank: number
   peers: URL[]
   listen?: URL
+  device?: number
 }
 
 const STOP_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const
@@ -76,7 +77,6 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     if (!process.connected) process.exit(1)
   }
   const stopAsked = new Promise((resolve) => STOP_SIGNALS.forEach((signal) => process.on(signal, resolve)))
-  if (engine === 'hccl') throw new StartError('the hccl engine is not available')
 
   const log = await createLogger(flags.logLevel, flags.rank)
   const { buildRank } = await import('../app.js')
@@ -87,6 +87,9 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     hostAddress: await numericAddressOf(url),
     dataDir: join(dataDir, `rank-${flags.rank}`),
     engine,
+    device: flags.device,
+    remoteAccess: flags.remoteAccess,
+    hcclStuckMs: flags.hcclStuckMs,
     token,
     peerSecret: peerSecretOf(flags),
     tls,
@@ -124,6 +127,12 @@ export function serveCommand(): Command {
         .makeOptionMandatory(),
     )
     .addOption(option('--listen <host:port>', 'bind here instead of to its own URL').argParser(parseListen))
+    .addOption(
+      option(
+        '--device <id>',
+        "its NPU; by default the rank table's, or else its place among its host's ranks",
+      ).argParser(wholeNumber(0, 1023)),
+    )
     .addHelpText(
       'after',
       '\nExample:\n  hcomd serve --rank 0 --peers http://127.0.0.1:7700,http://127.0.0.1:7701',

@@ -14,6 +14,8 @@ import { sizeBetween } from './sizes.js'
 export interface RankFlags {
   dataDir: string
   engine: 'auto' | 'host' | 'hccl'
+  remoteAccess: 'hcom' | 'one-sided' | 'staged'
+  hcclStuckMs: number
   serverId: string
   token?: string
   peerSecret?: string
@@ -88,6 +90,16 @@ export function withRankOptions(command: Command): Command {
       option('--silence-ms <ms>', 'a peer that is silent this long is down')
         .argParser(wholeNumber(100, 3_600_000))
         .default(3000),
+    )
+    .addOption(
+      option('--remote-access <path>', "the first way to try from an NPU to a peer's host memory")
+        .choices(['hcom', 'one-sided', 'staged'])
+        .default('hcom'),
+    )
+    .addOption(
+      option('--hccl-stuck-ms <ms>', 'a rank ends if CANN keeps an abandoned call this long')
+        .argParser(wholeNumber(100, 3_600_000))
+        .default(30_000),
     )
     .addOption(option('--log-level <level>', 'the least that is logged').choices(levels).default('info'))
 }

@@ -26,17 +26,17 @@ export class Collectives {
   readonly #parts: Parts
   readonly #meetings: Meetings
 
-  /** `deviceEngine` becomes the default; the host engine is always there. */
+  /** What `deviceEngine` makes becomes the default; the host engine is always there. */
   constructor(
     private readonly cluster: Cluster,
     private readonly jobs: Jobs,
     groups: Groups,
     private readonly regions: Regions,
-    deviceEngine?: Engine,
+    deviceEngine?: (host: Engine) => Engine,
   ) {
     const pool = new BlockPool(cluster.runtime)
     const host = new HostEngine(cluster, pool)
-    this.engines = new Engines(deviceEngine ? [deviceEngine, host] : [host])
+    this.engines = new Engines(deviceEngine ? [deviceEngine(host), host] : [host])
     this.#admission = new Admission(cluster, groups, regions, this.engines)
     this.#parts = new Parts(cluster, jobs, regions, this.engines, pool)
     this.#meetings = new Meetings(cluster, jobs, this.#admission)

@@ -100,5 +100,7 @@ export function admitTransfer(
       spec: { engine, algorithm, options: {}, checkFinite: false, operations: [operation], home },
     }
   })
-  return { part: PART, facts: { kind: 'transfer', op, engine, algorithm }, ranks, timeoutMs }
+  // Preparing may have to register more memory for the device, which takes the slots itself.
+  const slowToPrepare = locations.local.has('device')
+  return { part: PART, facts: { kind: 'transfer', op, engine, algorithm }, ranks, timeoutMs, slowToPrepare }
 }

@@ -42,6 +42,12 @@ export const limits = {
   fusedTensors: 4096,
   fusionSegments: 8,
 
+  communicators: 8,
+  deviceChunkBytes: 16 * MiB,
+  landingPoolBytes: 64 * MiB,
+  deviceCallMs: 30_000,
+  remoteHandshakeMs: 300_000,
+
   eventHistory: 4096,
   socketUnsentBytes: 4 * MiB,
   rpcInFlight: 256,

@@ -1,5 +1,6 @@
 // Named, registered memory of one size on each of its ranks. Only the owner touches a part.
 import type { RegionDefinition, RegionInfo } from '../../schemas/regions.js'
+import type { Device, DeviceMemory } from '../addon/device.js'
 import { Block } from '../addon/memory.js'
 import type { Catalog, Collection, Entry } from '../catalog/catalog.js'
 import type { Cluster, DataMethod } from '../cluster/cluster.js'
@@ -36,18 +37,22 @@ function infoOf({ name, id, spec }: Region): RegionInfo {
 }
 
 export class Regions {
-  readonly #regions: Collection<RegionSpec, Block>
+  readonly #regions: Collection<RegionSpec, Block | DeviceMemory>
   readonly #read: DataMethod<PartRange, null>
   readonly #write: DataMethod<PartRange, null>
 
   constructor(
     private readonly cluster: Cluster,
     catalog: Catalog,
+    private readonly device?: Device,
   ) {
     this.#regions = catalog.define('region', {
       ranksOf: ({ ranks }) => ranks,
-      create: ({ spec }) => Block.allocate(cluster.runtime, spec.bytes),
-      release: (block) => block.release(),
+      create: ({ spec }): Promise<Block | DeviceMemory> =>
+        spec.location === 'device'
+          ? this.#requireDevice().allocate(spec.bytes)
+          : Block.allocate(cluster.runtime, spec.bytes),
+      release: (part) => part.release(),
       repairable: true,
     })
     this.#read = cluster.dataMethod('region.read', async ({ id, offset, length }) => ({
@@ -68,9 +73,7 @@ export class Regions {
         `ranks[${stranger}] is ${ranks[stranger]}, but the ranks are 0 to ${this.cluster.worldSize - 1}`,
       )
     }
-    if (location === 'device') {
-      throw new HcomdError('UNSUPPORTED', 'device regions need the hccl engine; this cluster runs on host')
-    }
+    if (location === 'device') this.#requireDevice()
     const spec = { bytes, ranks: ranks.toSorted((a, b) => a - b), location }
     const { entry, created } = await this.#regions.put(name, spec)
     return { region: infoOf(entry), created }
@@ -103,7 +106,7 @@ export class Regions {
   }
 
   /** This rank must be one of the region's. */
-  localPart({ id }: Pick<Region, 'id'>): Block {
+  localPart({ id }: Pick<Region, 'id'>): Block | DeviceMemory {
     const part = this.#regions.partOf(id)
     if (part) return part
     const { rank } = this.cluster
@@ -123,5 +126,10 @@ export class Regions {
   async write(region: Region, rank: number, offset: number, bytes: Uint8Array): Promise<void> {
     requireRange(region, offset, bytes.byteLength)
     await this.#write(rank, { id: region.id, offset }, bytes)
+  }
+
+  #requireDevice(): Device {
+    if (this.device) return this.device
+    throw new HcomdError('UNSUPPORTED', 'device regions need the hccl engine; this cluster runs on host')
   }
 }

@@ -39,7 +39,7 @@ async function poolingOf(request: LookupRequest, keyCount: number): Promise<Pool
   return { mode, offsets, weights }
 }
 
-function asksForPooling({ pooling, offsets, weights, tensors }: LookupRequest): boolean {
+export function asksForPooling({ pooling, offsets, weights, tensors }: LookupRequest): boolean {
   return Boolean(pooling ?? offsets ?? weights ?? (tensors?.has('offsets') || tensors?.has('weights')))
 }
 
@@ -67,7 +67,13 @@ export class Lookups {
     })
   }
 
-  async run(table: LocalTable, request: LookupRequest, budget?: JsonBudget): Promise<FoundRows> {
+  /** `known` are owners' answers that the caller has already. */
+  async run(
+    table: LocalTable,
+    request: LookupRequest,
+    budget?: JsonBudget,
+    known?: Answers,
+  ): Promise<FoundRows> {
     const { keyType, dim } = table.spec
     const keys = keysOf(request, keyType)
     refuseOtherTensors(request, [...keyTensorNames(keyType), 'offsets', 'weights'])
@@ -80,8 +86,8 @@ export class Lookups {
     const foundCount = request.missing === 'zeros' ? keys.count : undefined
     const result = new FoundRows(this.#buffers, dtype, rowCount, dim, foundCount)
     try {
-      let step = table.reader.lookUp(keys, pooling, undefined, result.rows, result.found)
-      if (typeof step === 'object') step = await this.#finish(table, keys, pooling, result, await step)
+      let step = table.reader.lookUp(keys, pooling, known, result.rows, result.found)
+      if (typeof step === 'object') step = await this.#finish(table, keys, pooling, result, await step, known)
       if (step === undefined || result.found) return result
       const key = keyText(keys, keyType, step)
       const named = keyType === 'string' ? quote(key) : key
@@ -102,10 +108,11 @@ export class Lookups {
     pooling: Pooling | undefined,
     result: FoundRows,
     step: LookupStep,
+    known: Answers = [],
   ): Promise<number | undefined> {
     if (!Array.isArray(step)) return step
     const batches = await table.reader.splitByOwner(keys)
-    const answers: Answers = []
+    const answers = [...known]
     while (Array.isArray(step)) {
       this.cluster.requireUp(step)
       await onAll(step, async (rank) => {

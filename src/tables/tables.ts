@@ -4,10 +4,12 @@ import type { Catalog, Entry } from '../catalog/catalog.js'
 import type { Cluster, Method } from '../cluster/cluster.js'
 import { type TableDtype } from '../contract/dtypes.js'
 import { HcomdError } from '../contract/errors.js'
-import type { RankPlace, Regions } from '../regions/regions.js'
+import type { RemoteAccess } from '../hccl/remote-access.js'
+import type { RankPlace, Region, Regions } from '../regions/regions.js'
 import type { DataFolder } from '../storage/data-folder.js'
 import type { Arrays } from './arrays.js'
 import { type TableSpec, specOf } from './definition.js'
+import { DeviceLookups } from './device-lookups.js'
 import type { FoundRows } from './found-rows.js'
 import { type LocalTable, type TableCollection, localTable, tableHooks } from './local-table.js'
 import { type JsonBudget, type LookupRequest, Lookups } from './lookups.js'
@@ -29,6 +31,7 @@ export class Tables {
   onLookup: ((elapsedMs: number) => void) | undefined
   readonly #tables: TableCollection
   readonly #lookups: Lookups
+  readonly #deviceLookups: DeviceLookups | undefined
   readonly #writes: Writes
   readonly #scans: Scans
   readonly #sizes: Method<string[], (ShardSize | null)[]>
@@ -38,9 +41,12 @@ export class Tables {
     catalog: Catalog,
     folder: DataFolder,
     private readonly regions: Regions,
+    remoteAccess?: RemoteAccess,
   ) {
     this.#tables = catalog.define('table', tableHooks(cluster, folder))
     this.#lookups = new Lookups(cluster, this.#tables)
+    this.#deviceLookups =
+      remoteAccess && new DeviceLookups(cluster, this.#tables, this.#lookups, regions, remoteAccess)
     this.#writes = new Writes(cluster, this.#tables)
     this.#scans = new Scans(cluster, this.#tables, this.#lookups)
     this.#sizes = cluster.method('table.sizes', (ids: string[]) =>
@@ -87,6 +93,9 @@ export class Tables {
 
   async lookupInto(name: string, request: LookupRequest, output: RankPlace): Promise<Placed> {
     const region = this.regions.getWithRank(output.region, output.rank)
+    const direct =
+      region.spec.location === 'device' && (await this.#lookupByDevice(name, request, region, output))
+    if (direct) return direct
     const result = await this.lookup(name, request)
     const { rowCount, dtype, rows, found } = result
     try {
@@ -113,6 +122,23 @@ export class Tables {
 
   scan(name: string, request: ScanRequest): Promise<Page> {
     return this.#on(name, (table) => this.#scans.run(table, request))
+  }
+
+  #lookupByDevice(
+    name: string,
+    request: LookupRequest,
+    region: Region,
+    output: RankPlace,
+  ): Promise<Placed | undefined> {
+    const startedAt = performance.now()
+    return this.#on(name, async (table) => {
+      const placed = await this.#deviceLookups?.run(table, request, region, output)
+      if (!placed) return undefined
+      this.totals.rowsRead += placed.rowCount
+      this.totals.bytesRead += placed.bytes
+      this.onLookup?.(performance.now() - startedAt)
+      return { ...placed, dtype: table.spec.dtype, found: placed.found && Array.from(placed.found, Boolean) }
+    })
   }
 
   /** Resolves the name once. If that table is replaced before `use` is done, `use` starts over on the new one. */

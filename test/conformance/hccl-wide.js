@@ -1,0 +1,19 @@
+// Too long for npm test: the chip that composes most ops, eight ranks, and messages of several chunks.
+import t from 'tap'
+import { limits } from '../../dist/src/contract/limits.js'
+import { startOnStandin } from '../hccl/standin.js'
+import { conformanceSuite } from './suite.js'
+
+t.setTimeout(480_000)
+
+for (const [model, layout, options] of [
+  ['310p', { ranks: 3 }, {}],
+  ['cann9', { servers: [4, 4] }, { sizes: [3, 8] }],
+  ['a2', { ranks: 2 }, { largeBytes: limits.deviceChunkBytes + 2 ** 20 }],
+]) {
+  await t.test(`${model}, ${JSON.stringify({ ...layout, ...options })}`, { timeout: 400_000 }, async (t) => {
+    const cluster = await startOnStandin(t, model, layout)
+    await conformanceSuite(t, { cluster, ...options })
+    t.same(cluster.violations(), [], "broke none of CANN's rules")
+  })
+}

@@ -1,9 +1,9 @@
 // The other collectives, a small allreduce, 16-bit floats, more ranks, remote reads and fusion, each beside a peer.
 import { randomBytes } from 'node:crypto'
 import { join } from 'node:path'
-import { jsonBody, Transport } from '../src/client/transport.js'
+import { Client, type Region } from '../src/client/index.js'
 import { bytesOf } from '../src/contract/dtypes.js'
-import { type BenchCluster, startCluster } from './cluster.js'
+import { startCluster } from './cluster.js'
 import { type Bench, type Measure, quantile, type Suite } from './harness.js'
 import { collective, medianMs, MiB, OpenMpi, PEERS, warmedUp } from './jobs.js'
 
@@ -12,46 +12,14 @@ const FLOAT_ALLREDUCE = { op: 'allreduce', dtype: 'float32' } as const
 const GRADIENTS = 200
 const GRADIENT_ELEMENTS = 4096
 
-/** Regions and jobs through rank 0. */
-class Driver {
-  readonly #transport: Transport
+async function fill(region: Region, parts: Uint8Array[]): Promise<void> {
+  await region.create({ bytes: parts[0]!.length })
+  for (const [rank, data] of parts.entries()) await region.write(rank, data)
+}
 
-  constructor({ urls }: BenchCluster) {
-    this.#transport = new Transport([urls[0]!], {})
-  }
-
-  async fill(region: string, parts: Uint8Array[]): Promise<void> {
-    const path = `/v1/regions/${region}`
-    await this.#transport.send({
-      method: 'PUT',
-      path,
-      body: jsonBody({ bytes: parts[0]!.length }),
-      repeat: 'safe',
-    })
-    for (const [rank, data] of parts.entries()) {
-      const body = { type: 'application/octet-stream', data }
-      await this.#transport.send({ method: 'PUT', path: `${path}/ranks/${rank}`, body, repeat: 'safe' })
-    }
-  }
-
-  async expect(region: string, rank: number, expected: Uint8Array): Promise<void> {
-    const actual = await this.#transport.send({
-      method: 'GET',
-      path: `/v1/regions/${region}/ranks/${rank}`,
-      repeat: 'safe',
-    })
-    if (!actual.equals(expected)) throw new Error(`the region ${region} is wrong on rank ${rank}`)
-  }
-
-  run(path: string, request: object): Promise<unknown> {
-    return this.#transport.json({
-      method: 'POST',
-      path,
-      query: { wait: true },
-      body: jsonBody(request),
-      repeat: 'unsent',
-    })
-  }
+async function expect(region: Region, rank: number, expected: Buffer): Promise<void> {
+  if (!expected.equals(Buffer.from(await region.read(rank))))
+    throw new Error(`${region.name} is wrong on rank ${rank}`)
 }
 
 function gloo(bench: Bench, bytes: number, runs: number): Measure {
@@ -68,7 +36,7 @@ function gloo(bench: Bench, bytes: number, runs: number): Measure {
   }
 }
 
-async function compareRemoteRead(bench: Bench, driver: Driver): Promise<void> {
+async function compareRemoteRead(bench: Bench, client: Client): Promise<void> {
   const { bytes, runs } = LARGE
   const program = join(bench.tempDir(), 'memcpy')
   await bench.run('cc', ['-O2', '-o', program, join(PEERS, 'memcpy.c')])
@@ -83,9 +51,9 @@ async function compareRemoteRead(bench: Bench, driver: Driver): Promise<void> {
     unit: 'ms',
     async ours() {
       const data = randomBytes(bytes)
-      await driver.fill(place.region, [Buffer.alloc(bytes), data])
-      const ms = await medianMs(runs, () => driver.run('/v1/transfers', request))
-      await driver.expect(place.region, 0, data)
+      await fill(client.region(place.region), [Buffer.alloc(bytes), data])
+      const ms = await medianMs(runs, () => client.request('POST', '/v1/transfers?wait=true', request))
+      await expect(client.region(place.region), 0, data)
       return ms
     },
     peerName: 'one memcpy',
@@ -94,7 +62,7 @@ async function compareRemoteRead(bench: Bench, driver: Driver): Promise<void> {
   })
 }
 
-async function compareFusion(bench: Bench, driver: Driver): Promise<void> {
+async function compareFusion(bench: Bench, client: Client): Promise<void> {
   const region = 'gradients'
   const places = Array.from({ length: GRADIENTS }, (_, at) => ({
     region,
@@ -106,20 +74,26 @@ async function compareFusion(bench: Bench, driver: Driver): Promise<void> {
   const checked =
     (runs: number, step: () => Promise<unknown>): Measure =>
     async () => {
-      await driver.fill(region, [gradients(1), gradients(2)])
+      await fill(client.region(region), [gradients(1), gradients(2)])
       const ms = await medianMs(runs, step)
-      for (const rank of [0, 1]) await driver.expect(region, rank, gradients(3 * 2 ** (runs - 1)))
+      for (const rank of [0, 1]) await expect(client.region(region), rank, gradients(3 * 2 ** (runs - 1)))
       return ms
     }
   const tensors = places.map((place) => ({ ...place, count: GRADIENT_ELEMENTS }))
   await bench.compare({
     name: `${GRADIENTS} gradients of 16 KiB, fused`,
     unit: 'ms',
-    ours: checked(50, () => driver.run('/v1/collectives', { ...FLOAT_ALLREDUCE, tensors })),
+    ours: checked(50, () =>
+      client.request('POST', '/v1/collectives?wait=true', { ...FLOAT_ALLREDUCE, tensors }),
+    ),
     peerName: 'separate calls',
     peer: checked(5, async () => {
       for (const input of places)
-        await driver.run('/v1/collectives', { ...FLOAT_ALLREDUCE, count: GRADIENT_ELEMENTS, input })
+        await client.request('POST', '/v1/collectives?wait=true', {
+          ...FLOAT_ALLREDUCE,
+          count: GRADIENT_ELEMENTS,
+          input,
+        })
     }),
     bar: 0.1,
   })
@@ -151,8 +125,8 @@ export const suite: Suite = async (bench) => {
       bar: 1.3,
     })
   }
-  await compareRemoteRead(bench, new Driver(cluster))
-  await compareFusion(bench, new Driver(cluster))
+  await compareRemoteRead(bench, new Client(cluster.urls[0]))
+  await compareFusion(bench, new Client(cluster.urls[0]))
 
   for (const ranks of [4, 8]) {
     const name = `allreduce of 64 MiB on ${ranks} ranks`

@@ -2,7 +2,7 @@
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { Workload, type WorkloadOp, type WorkloadOptions } from '../src/cli/workload.js'
-import { Transport } from '../src/client/transport.js'
+import { Client } from '../src/client/index.js'
 import type { BenchCluster } from './cluster.js'
 import { type Bench, type Measure, quantile } from './harness.js'
 
@@ -34,9 +34,9 @@ export function collective(
   options: WorkloadOptions,
   { bytes, runs, rewrite }: Size,
 ): Measure {
-  const transport = new Transport([urls[0]!], {})
+  const client = new Client(urls[0])
   return async () => {
-    const workload = new Workload(transport, options, [...urls.keys()])
+    const workload = new Workload(client, options, [...urls.keys()])
     await workload.open(bytes)
     for (let run = 0; run < 5; run++) await workload.time()
     const times: number[] = []

@@ -1,8 +1,8 @@
 import { Command } from 'commander'
 import type { Group } from '../../schemas/groups.js'
-import { Transport } from '../client/transport.js'
 import { algorithms, engineNames, WORLD_GROUP } from '../contract/collectives.js'
 import { dtypeNames } from '../contract/dtypes.js'
+import { clientOf } from './client.js'
 import { type ClientFlags, option, wholeNumber, withClientOptions } from './options.js'
 import { sizeBetween } from './sizes.js'
 import { Workload, workloadOps, type WorkloadOptions } from './workload.js'
@@ -69,9 +69,8 @@ async function measure(
 async function bench(flags: BenchFlags, command: Command): Promise<void> {
   const { op, dtype, group, algorithm, jobEngine: engine, minBytes, maxBytes, json } = flags
   if (minBytes > maxBytes) command.error('error: --min-bytes is more than --max-bytes')
-  const transport = new Transport(flags.url.split(','), { token: flags.token })
-  const path = `/v1/groups/${encodeURIComponent(group)}`
-  const { members } = await transport.json<Group>({ method: 'GET', path, repeat: 'unsent' })
+  const client = clientOf(flags)
+  const { members } = await client.request<Group>('GET', `/v1/groups/${encodeURIComponent(group)}`)
   const ranks = members.map(({ worldRank }) => worldRank)
   // The regions must not outlive an interrupted run.
   const interruption = new AbortController()
@@ -85,7 +84,7 @@ async function bench(flags: BenchFlags, command: Command): Promise<void> {
   }
   const rows: Row[] = []
   for (let bytes = minBytes; bytes <= maxBytes; bytes *= flags.factor) {
-    const workload = new Workload(transport, { op, dtype, group, algorithm, engine }, ranks)
+    const workload = new Workload(client, { op, dtype, group, algorithm, engine }, ranks)
     const row = await workload
       .open(bytes)
       .then(() => measure(workload, flags, interruption.signal))

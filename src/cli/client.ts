@@ -2,7 +2,10 @@ import { Client, type ClientOptions } from '../client/index.js'
 import type { ClientFlags } from './options.js'
 import { readCertificates } from './tls.js'
 
-export function clientOf({ url, token, tlsCa }: ClientFlags, options?: ClientOptions): Client {
-  const ca = tlsCa === undefined ? undefined : readCertificates('--tls-ca', tlsCa)[0]
-  return new Client(url, { token, ca, ...options })
+export function clientOptionsOf({ token, tlsCa }: ClientFlags): ClientOptions {
+  return { token, ca: tlsCa === undefined ? undefined : readCertificates('--tls-ca', tlsCa)[0] }
+}
+
+export function clientOf(flags: ClientFlags, options?: ClientOptions): Client {
+  return new Client(flags.url, { ...clientOptionsOf(flags), ...options })
 }

@@ -1,19 +1,15 @@
-import { on } from 'node:events'
-import { buffer } from 'node:stream/consumers'
 import cliProgress from 'cli-progress'
 import { Command } from 'commander'
-import { WebSocket } from 'ws'
-import type { Event } from '../../schemas/events.js'
-import type { Job } from '../../schemas/jobs.js'
-import { errorOfReply, noAnswer, Transport } from '../client/transport.js'
-import type { ClusterInfo } from '../client/types.js'
+import { eventsFrom } from '../client/events.js'
+import { Transport } from '../client/transport.js'
+import type { ClusterEvent, ClusterInfo, JobInfo } from '../client/types.js'
 import { hasEnded } from '../contract/collectives.js'
 import { HcomdError } from '../contract/errors.js'
+import { clientOptionsOf } from './client.js'
 import { type ClientFlags, option, withClientOptions } from './options.js'
 import { formatSize } from './sizes.js'
 
 const BAR_WIDTH = 30
-const TRY_AGAIN_LATER = 1013
 
 /** A rank runs one job at a time, so it has one bar. */
 interface Screen {
@@ -21,20 +17,19 @@ interface Screen {
   log(line: string): void
 }
 
-function barOf(job: Job, { rank, doneBytes, totalBytes }: Job['ranks'][number]): string {
+function barOf(job: JobInfo, { rank, doneBytes, totalBytes }: JobInfo['ranks'][number]): string {
   const share = totalBytes > 0 ? doneBytes / totalBytes : Number(job.state === 'succeeded')
   const bar = '#'.repeat(Math.floor(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '.')
   const percent = `${Math.floor(share * 100)}%`.padStart(4)
   return `rank ${rank} [${bar}] ${percent}  ${formatSize(doneBytes)} of ${formatSize(totalBytes)}  ${job.op} ${job.id}`
 }
 
-function summaryOf({ id, op, group, state, elapsedMs, error }: Job): string {
+function summaryOf({ id, op, group, state, elapsedMs, error }: JobInfo): string {
   const subject = `job ${id}: ${op}${group ? ` on ${group}` : ''} ${state}`
-  if (!hasEnded(state)) return subject
   return `${subject} after ${elapsedMs.toFixed(1)} ms${error ? `: ${error.code}: ${error.detail}` : ''}`
 }
 
-function terminalScreen({ ranks }: ClusterInfo): Screen {
+function terminalScreen(): Screen {
   const format = (_: unknown, __: unknown, { line }: { line: string }): string => line
   const bars = new cliProgress.MultiBar({
     format,
@@ -43,27 +38,30 @@ function terminalScreen({ ranks }: ClusterInfo): Screen {
     forceRedraw: true,
     linewrap: true,
   })
-  const byRank = ranks.map(({ rank, state }) => bars.create(1, 0, { line: `rank ${rank} ${state}` }))
-  process.on('exit', () => {
-    bars.update()
-    bars.stop()
-  })
-  process.on('SIGINT', () => process.exit())
-  return { showRank: (rank, line) => byRank[rank]!.update({ line }), log: (line) => bars.log(`${line}\n`) }
+  const byRank: cliProgress.SingleBar[] = []
+  process
+    .on('SIGINT', () => process.exit())
+    .on('exit', () => {
+      bars.update()
+      bars.stop()
+    })
+  return {
+    showRank: (rank, line) => (byRank[rank] ??= bars.create(1, 0, { line })).update({ line }),
+    log: (line) => bars.log(`${line}\n`),
+  }
 }
 
 /** For a pipe or a file: a line each time a bar changes. */
-function plainScreen({ ranks }: ClusterInfo): Screen {
+function plainScreen(): Screen {
   const shown = new Map<number, string>()
   const showRank = (rank: number, line: string): void => {
     if (shown.get(rank) !== line) console.log(line)
     shown.set(rank, line)
   }
-  for (const { rank, state } of ranks) showRank(rank, `rank ${rank} ${state}`)
   return { showRank, log: console.log }
 }
 
-function draw(screen: Screen, event: Event): void {
+function draw(screen: Screen, event: ClusterEvent): void {
   if (event.type === 'rank') screen.showRank(event.rank, `rank ${event.rank} ${event.state}`)
   if (event.type !== 'job') return
   const { job } = event
@@ -71,43 +69,33 @@ function draw(screen: Screen, event: Event): void {
   if (hasEnded(job.state)) screen.log(summaryOf(job))
 }
 
-/** Resolves once connected. The events end if the rank finds this watcher too slow, and throw if it is lost. */
-async function connect(transport: Transport, job: string | undefined): Promise<AsyncIterable<Event>> {
-  const { url, headers } = transport
-  const socket = new WebSocket(new URL(transport.target(url, '/v1/events', { job }), url), { headers })
-  const messages = on(socket, 'message', { close: ['close'] }) as AsyncIterable<[Buffer]>
-  const closed = new Promise<number>((resolve) => socket.on('close', resolve))
-  await new Promise((resolve, reject) => {
-    socket.on('open', resolve).on('error', (cause) => reject(noAnswer(url, cause)))
-    socket.on('unexpected-response', (_, reply) => {
-      buffer(reply).then((body) => reject(errorOfReply(url, reply.statusCode!, body)), reject)
-    })
-  })
-  return (async function* () {
-    for await (const [message] of messages) yield JSON.parse(message.toString()) as Event
-    if ((await closed) === TRY_AGAIN_LATER) return
-    throw new HcomdError(
-      'RANK_UNAVAILABLE',
-      `${url.origin} closed the connection; watch through another rank`,
-    )
-  })()
-}
-
-async function watch(
-  job: string | undefined,
-  { url, token, json }: ClientFlags & { json?: boolean },
-): Promise<void> {
-  const transport = new Transport(url.split(','), { token })
-  const cluster = await transport.json<ClusterInfo>({ method: 'GET', path: '/v1/cluster', repeat: 'unsent' })
-  let events = await connect(transport, job)
-  const screen = json ? undefined : (process.stdout.isTTY ? terminalScreen : plainScreen)(cluster)
+async function watch(job: string | undefined, flags: ClientFlags & { json?: boolean }): Promise<void> {
+  const transport = new Transport(flags.url.split(','), clientOptionsOf(flags))
+  const screen = flags.json ? undefined : process.stdout.isTTY ? terminalScreen() : plainScreen()
+  let attempt = 0
   for (;;) {
-    for await (const event of events) {
-      if (screen) draw(screen, event)
-      else console.log(JSON.stringify(event))
-      if (job && event.type === 'job' && hasEnded(event.job.state)) process.exit(event.job.error ? 1 : 0)
+    const { ranks } = await transport.json<ClusterInfo>({
+      method: 'GET',
+      path: '/v1/cluster',
+      repeat: 'safe',
+    })
+    const { url } = transport
+    const onOpen = (): void => {
+      attempt = 0
+      for (const { rank, state } of ranks) screen?.showRank(rank, `rank ${rank} ${state}`)
     }
-    events = await connect(transport, job)
+    try {
+      for await (const event of eventsFrom(transport, url, { job, onOpen })) {
+        if (screen) draw(screen, event)
+        else console.log(JSON.stringify(event))
+        if (job && event.type === 'job' && hasEnded(event.job.state)) process.exit(event.job.error ? 1 : 0)
+      }
+    } catch (error) {
+      // A rank that restarts, or that found this watcher too slow, is back soon.
+      if (!(error instanceof HcomdError) || error.code !== 'RANK_UNAVAILABLE' || attempt >= transport.retries)
+        throw error
+      await transport.moveOn(url, attempt++)
+    }
   }
 }
 

@@ -1,9 +1,7 @@
 // A collective on regions whose right answer is known, to time and check through the REST API.
 import { randomBytes } from 'node:crypto'
 import { Float16Array } from '@petamoriken/float16'
-import type { CollectiveRequest } from '../../schemas/collectives.js'
-import type { Job } from '../../schemas/jobs.js'
-import { jsonBody, type Transport } from '../client/transport.js'
+import type { Client, CollectiveRequest, JobInfo, Region } from '../client/index.js'
 import { bytesOf, type Dtype, dtypes } from '../contract/dtypes.js'
 
 /** Whether the input and the output hold a block for each member, and the share of the size that crosses a link. */
@@ -44,18 +42,18 @@ function encode(dtype: Dtype, values: number[]): Buffer {
 }
 
 export class Workload {
-  readonly #regions: { input: string; output: string }
+  readonly #regions: { input: Region; output: Region }
   #count = 0
   #seed = 0
 
   /** `ranks` are the group's; the first is the root. */
   constructor(
-    private readonly transport: Transport,
+    private readonly client: Client,
     private readonly options: WorkloadOptions,
     private readonly ranks: readonly number[],
   ) {
     const name = `bench-${randomBytes(4).toString('hex')}`
-    this.#regions = { input: `${name}-in`, output: `${name}-out` }
+    this.#regions = { input: client.region(`${name}-in`), output: client.region(`${name}-out`) }
   }
 
   /** Of the longer of the input and the output, as nccl-tests counts. */
@@ -77,13 +75,7 @@ export class Workload {
     this.#count = 1
     this.#count = Math.max(1, Math.floor(bytes / this.bytes))
     for (const side of ['input', 'output'] as const) {
-      const body = jsonBody({ bytes: this.#bytesOf(side), ranks: this.ranks })
-      await this.transport.send({
-        method: 'PUT',
-        path: `/v1/regions/${this.#regions[side]}`,
-        body,
-        repeat: 'safe',
-      })
+      await this.#regions[side].create({ bytes: this.#bytesOf(side), ranks: [...this.ranks] })
     }
     await this.rewriteInputs()
   }
@@ -93,29 +85,17 @@ export class Workload {
     this.#seed++
     for (const [member, rank] of this.ranks.entries()) {
       const data = this.#repeating(this.#bytesOf('input'), (at) => this.#valueOf(member, at))
-      const path = `/v1/regions/${this.#regions.input}/ranks/${rank}`
-      await this.transport.send({
-        method: 'PUT',
-        path,
-        body: { type: 'application/octet-stream', data },
-        repeat: 'safe',
-      })
+      await this.#regions.input.write(rank, data)
     }
   }
 
   /** One request, from sending it to having read the ended job. */
-  async time(): Promise<{ ms: number; job: Job }> {
+  async time(): Promise<{ ms: number; job: JobInfo }> {
     const { input, output } = this.#regions
-    const places = { input: { region: input }, output: { region: output } }
-    const body = jsonBody({ ...this.options, count: this.#count, root: this.ranks[0], ...places })
+    const places = { input: { region: input.name }, output: { region: output.name } }
+    const request = { ...this.options, count: this.#count, root: this.ranks[0], ...places }
     const started = performance.now()
-    const job = await this.transport.json<Job>({
-      method: 'POST',
-      path: '/v1/collectives',
-      query: { wait: true },
-      body,
-      repeat: 'unsent',
-    })
+    const job = await this.client.request<JobInfo>('POST', '/v1/collectives?wait=true', request)
     return { ms: performance.now() - started, job }
   }
 
@@ -128,8 +108,7 @@ export class Workload {
     for (const [member, rank] of this.ranks
       .slice(0, op === 'reduce' || op === 'gather' ? 1 : undefined)
       .entries()) {
-      const path = `/v1/regions/${this.#regions.output}/ranks/${rank}`
-      const output = await this.transport.send({ method: 'GET', path, repeat: 'safe' })
+      const output = Buffer.from(await this.#regions.output.read(rank))
       for (let block = 0; block * blockBytes < this.#bytesOf('output'); block++) {
         const expected = this.#repeating(blockBytes, (at) => this.#expectedAt(member, block, at))
         const actual = output.subarray(block * blockBytes, (block + 1) * blockBytes)
@@ -143,9 +122,7 @@ export class Workload {
 
   /** Drops the regions, if they are there. */
   async close(): Promise<void> {
-    const drop = (name: string): Promise<unknown> =>
-      this.transport.send({ method: 'DELETE', path: `/v1/regions/${name}`, repeat: 'unsent' })
-    await Promise.allSettled(Object.values(this.#regions).map(drop))
+    await Promise.allSettled([this.#regions.input.drop(), this.#regions.output.drop()])
   }
 
   #bytesOf(side: 'input' | 'output'): number {

@@ -1,7 +1,7 @@
 // Both WebSockets, and the commands that watch and time jobs.
 import t from 'tap'
 import { Workload } from '../../dist/src/cli/workload.js'
-import { Transport } from '../../dist/src/client/transport.js'
+import { Client } from '../../dist/src/client/index.js'
 import { limits } from '../../dist/src/contract/limits.js'
 import { encodeSafetensors } from '../../dist/src/contract/safetensors.js'
 import { decode, encode } from '../conformance/elements.js'
@@ -239,7 +239,7 @@ await t.test('hcomd bench prints a row per size and leaves no region behind', as
 })
 
 await t.test("bench's check passes right outputs and counts wrong ones", async (t) => {
-  const transport = new Transport([first.url], {})
+  const client = new Client(first.url)
   const dtypes = {
     allreduce: 'bfloat16',
     reduce: 'int8',
@@ -250,7 +250,7 @@ await t.test("bench's check passes right outputs and counts wrong ones", async (
     alltoall: 'float32',
   }
   for (const [op, dtype] of Object.entries(dtypes)) {
-    const workload = new Workload(transport, { op, dtype }, [0, 1])
+    const workload = new Workload(client, { op, dtype }, [0, 1])
     await workload.open(8000)
     t.ok((await workload.countWrong()) > 500, `${op} before it has run`)
     await workload.time()

@@ -117,8 +117,11 @@ export function rowRoutes(app: App, tables: Tables): void {
   app.post('/v1/tables/:name/scan', { schema: scanRows }, async (request, reply) => {
     const bodiless = !request.body || (request.body as Buffer).length === 0
     const scan = bodiless ? request.query : fieldsOf<ScanOptions, ScanOptions>(request, request.query)
-    const page = await tables.scan(request.params.name, scan)
     const type = replyTypeOf(request)
-    return sendBytes(reply, type, type === JSON_TYPE ? await page.toJson() : page.toSafetensors())
+    return sendBytes(
+      reply,
+      type,
+      await tables.scan(request.params.name, scan, type === JSON_TYPE ? 'json' : 'safetensors'),
+    )
   })
 }

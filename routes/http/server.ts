@@ -13,6 +13,7 @@ import Fastify, {
 import { PEER_MESSAGE_BYTES } from '../../src/cluster/dial.js'
 import { type AccessOptions, guardAccess } from './access.js'
 import { type BodyLimit, readBodies } from './bodies.js'
+import { closeQueuedResponses } from './pipelining.js'
 import { answerWithProblems, sendProblem } from './problems.js'
 import { logRequests, requestIdOf } from './request-log.js'
 import { validateStrictly } from './validation.js'
@@ -76,6 +77,7 @@ export async function createServer(
       socket.terminate()
     },
   })
+  closeQueuedResponses(app)
   answerWithProblems(app)
   logRequests(app)
   guardAccess(app, access)

@@ -13,9 +13,14 @@ const exactArrays = new WeakMap<readonly unknown[], readonly unknown[]>()
 
 function pairArrays(rounded: unknown, exact: unknown): void {
   if (typeof rounded !== 'object' || rounded === null) return
-  if (Array.isArray(rounded)) exactArrays.set(rounded, exact as unknown[])
-  const twin = exact as Record<string, unknown> | undefined
-  for (const [name, child] of Object.entries(rounded)) pairArrays(child, twin?.[name])
+  if (Array.isArray(rounded)) {
+    const items = exact as unknown[]
+    if (items.some((item) => typeof item === 'bigint')) exactArrays.set(rounded, items)
+    rounded.forEach((child, position) => pairArrays(child, items[position]))
+  } else {
+    for (const [name, child] of Object.entries(rounded))
+      pairArrays(child, (exact as Record<string, unknown>)[name])
+  }
 }
 
 function exactNumber(text: string): number | bigint {

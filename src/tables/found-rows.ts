@@ -5,6 +5,8 @@ import type { ReplyBuffers } from './reply-buffers.js'
 
 /** Room for a safetensors header, so that the rows need not be copied behind one. */
 const HEADROOM_BYTES = 512
+/** The longest number, in the two copies that making the text needs. */
+export const JSON_BYTES_PER_VALUE = 2 * 24
 
 /** A lookup's result, in a pooled buffer. Whoever gets one must `release` it. */
 export class FoundRows {
@@ -27,10 +29,12 @@ export class FoundRows {
   }
 
   /** The text of `{vectors, found?}`, in memory of its own. */
-  async toJson(): Promise<Buffer> {
-    const found = this.found ? `,"found":${JSON.stringify(Array.from(this.found, Boolean))}` : ''
-    const vectors = await formatJsonRows(this.dtype, this.rows, this.dim)
-    return Buffer.concat([Buffer.from('{"vectors":'), vectors, Buffer.from(`${found}}`)])
+  toJson(): Promise<Buffer> {
+    return this.buffers.whileHolding(this.rowCount * this.dim * JSON_BYTES_PER_VALUE, async () => {
+      const found = this.found ? `,"found":${JSON.stringify(Array.from(this.found, Boolean))}` : ''
+      const vectors = await formatJsonRows(this.dtype, this.rows, this.dim)
+      return Buffer.concat([Buffer.from('{"vectors":'), vectors, Buffer.from(`${found}}`)])
+    })
   }
 
   /** Valid until `release`, as `rows` is. */

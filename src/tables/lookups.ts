@@ -9,7 +9,7 @@ import { type Arrays, offsetsOf, refuseOtherTensors, weightsOf } from './arrays.
 import { FoundRows } from './found-rows.js'
 import { keyTensorNames, keyText, keysOf } from './keys.js'
 import { type LocalTable, type TableCollection, localTable, shardOf } from './local-table.js'
-import { ReplyBuffers } from './reply-buffers.js'
+import type { ReplyBuffers } from './reply-buffers.js'
 
 export interface LookupRequest extends Arrays {
   missing?: 'error' | 'zeros'
@@ -51,12 +51,12 @@ function spend(budget: JsonBudget, values: number): void {
 }
 
 export class Lookups {
-  readonly #buffers = new ReplyBuffers()
   readonly #ask: DataMethod<{ id: string; count: number }, null>
 
   constructor(
     private readonly cluster: Cluster,
     tables: TableCollection,
+    private readonly buffers: ReplyBuffers,
   ) {
     this.#ask = cluster.dataMethod('table.lookup', async ({ id, count }, bytes) => {
       const table = localTable(tables, id)
@@ -84,10 +84,18 @@ export class Lookups {
     if (budget) spend(budget, rowCount * dim)
 
     const foundCount = request.missing === 'zeros' ? keys.count : undefined
-    const result = new FoundRows(this.#buffers, dtype, rowCount, dim, foundCount)
+    const result = new FoundRows(this.buffers, dtype, rowCount, dim, foundCount)
     try {
       let step = table.reader.lookUp(keys, pooling, known, result.rows, result.found)
-      if (typeof step === 'object') step = await this.#finish(table, keys, pooling, result, await step, known)
+      if (step instanceof Promise) step = await step
+      if (Array.isArray(step)) {
+        const ranks = step
+        // Capped, so that the largest lookup fits beside its own reply.
+        const answerBytes = Math.min(keys.count * rowBytesOf(table.spec), limits.replyBytes / 2)
+        step = await this.buffers.whileHolding(answerBytes, () =>
+          this.#askOwners(table, keys, pooling, result, ranks, known),
+        )
+      }
       if (step === undefined || result.found) return result
       const key = keyText(keys, keyType, step)
       const named = keyType === 'string' ? quote(key) : key
@@ -102,7 +110,7 @@ export class Lookups {
   }
 
   /** Each round asks at least one more rank, and an answer cannot go stale, so this ends. */
-  async #finish(
+  async #askOwners(
     table: LocalTable,
     keys: Keys,
     pooling: Pooling | undefined,
@@ -110,7 +118,6 @@ export class Lookups {
     step: LookupStep,
     known: Answers = [],
   ): Promise<number | undefined> {
-    if (!Array.isArray(step)) return step
     const batches = await table.reader.splitByOwner(keys)
     const answers = [...known]
     while (Array.isArray(step)) {

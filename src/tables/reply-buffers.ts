@@ -16,12 +16,17 @@ export class ReplyBuffers {
       const bits = Math.max(SMALLEST_BITS, 32 - Math.clz32(bytes - 1))
       return this.#idle[bits]!.pop() ?? Buffer.allocUnsafeSlow(2 ** bits)
     }
-    if (this.#largeBytesOut + bytes > limits.replyBytesInFlight) {
-      throw new HcomdError('BUSY', 'too many large replies are on their way out (replyBytesInFlight); retry')
-    }
+    this.#requireRoom(bytes)
     const buffer = Buffer.allocUnsafeSlow(bytes)
     this.#largeBytesOut += bytes
     return buffer
+  }
+
+  /** Counts memory that `work` needs to make a reply, besides the reply's own buffer. */
+  async whileHolding<T>(bytes: number, work: () => Promise<T>): Promise<T> {
+    if (bytes > 2 ** LARGEST_BITS) this.#requireRoom(bytes)
+    this.#largeBytesOut += bytes
+    return work().finally(() => (this.#largeBytesOut -= bytes))
   }
 
   give(buffer: Buffer, reusable: boolean): void {
@@ -31,5 +36,10 @@ export class ReplyBuffers {
       const idle = this.#idle[31 - Math.clz32(buffer.length)]!
       if (idle.length * buffer.length < IDLE_BYTES_PER_SIZE) idle.push(buffer)
     }
+  }
+
+  #requireRoom(bytes: number): void {
+    if (this.#largeBytesOut + bytes <= limits.replyBytesInFlight) return
+    throw new HcomdError('BUSY', 'too many large replies are on their way out (replyBytesInFlight); retry')
   }
 }

@@ -7,14 +7,18 @@ import { HcomdError, invalid, quote } from '../contract/errors.js'
 import { requireWithin } from '../contract/limits.js'
 import { encodeSafetensors } from '../contract/safetensors.js'
 import type { TableSpec } from './definition.js'
+import { JSON_BYTES_PER_VALUE } from './found-rows.js'
 import { keyTensors, keyText, rawKeys } from './keys.js'
 import { type LocalTable, type TableCollection, localTable, shardOf } from './local-table.js'
 import type { Lookups } from './lookups.js'
+import type { ReplyBuffers } from './reply-buffers.js'
 
 export interface ScanRequest {
   cursor?: string
   limit?: number
 }
+
+export type ScanForm = 'json' | 'safetensors'
 
 interface Place {
   rank: number
@@ -30,8 +34,9 @@ interface PageRequest {
 
 const DEFAULT_ROWS = 1000
 const PAGE_BYTES = 32 << 20
+const COPIES_OF_A_PAGE = 3
 
-export class Page {
+class Page {
   constructor(
     private readonly spec: TableSpec,
     private readonly batches: Batch[],
@@ -82,6 +87,7 @@ export class Scans {
     private readonly cluster: Cluster,
     tables: TableCollection,
     private readonly lookups: Lookups,
+    private readonly buffers: ReplyBuffers,
   ) {
     this.#page = cluster.dataMethod('table.scan', async ({ id, position, mostRows, mostBytes }) => {
       const { memory } = shardOf(localTable(tables, id), cluster.rank)
@@ -90,13 +96,24 @@ export class Scans {
     })
   }
 
-  async run(table: LocalTable, { cursor, limit = DEFAULT_ROWS }: ScanRequest): Promise<Page> {
+  /** Gives the reply's bytes. */
+  async run(
+    table: LocalTable,
+    { cursor, limit = DEFAULT_ROWS }: ScanRequest,
+    form: ScanForm,
+  ): Promise<Buffer> {
     requireWithin('scanRows', limit, 'rows in a page')
     const start = cursor === undefined ? { rank: 0, position: 0 } : this.#placeOf(table, cursor)
-    const [batches, next] = await (table.spec.keyType === 'index'
-      ? this.#inKeyOrder(table, start, limit)
-      : this.#rankByRank(table, start, limit))
-    return new Page(table.spec, batches, next && `${table.id}.${next.rank}.${next.position}`)
+    const { keyType, dim, dtype } = table.spec
+    const values = Math.min(limit * dim, PAGE_BYTES / dtypes[dtype].bytes)
+    const bytesPerValue = form === 'json' ? JSON_BYTES_PER_VALUE : COPIES_OF_A_PAGE * dtypes[dtype].bytes
+    return this.buffers.whileHolding(values * bytesPerValue, async () => {
+      const [batches, next] = await (keyType === 'index'
+        ? this.#inKeyOrder(table, start, limit)
+        : this.#rankByRank(table, start, limit))
+      const page = new Page(table.spec, batches, next && `${table.id}.${next.rank}.${next.position}`)
+      return form === 'json' ? page.toJson() : page.toSafetensors()
+    })
   }
 
   #placeOf(table: LocalTable, cursor: string): Place {

@@ -13,7 +13,8 @@ import { DeviceLookups } from './device-lookups.js'
 import type { FoundRows } from './found-rows.js'
 import { type LocalTable, type TableCollection, localTable, tableHooks } from './local-table.js'
 import { type JsonBudget, type LookupRequest, Lookups } from './lookups.js'
-import { type Page, type ScanRequest, Scans } from './scans.js'
+import { ReplyBuffers } from './reply-buffers.js'
+import { type ScanForm, type ScanRequest, Scans } from './scans.js'
 import { type WriteRequest, Writes } from './writes.js'
 
 /** What a lookup with `output` put in the region. */
@@ -44,11 +45,12 @@ export class Tables {
     remoteAccess?: RemoteAccess,
   ) {
     this.#tables = catalog.define('table', tableHooks(cluster, folder))
-    this.#lookups = new Lookups(cluster, this.#tables)
+    const buffers = new ReplyBuffers()
+    this.#lookups = new Lookups(cluster, this.#tables, buffers)
     this.#deviceLookups =
       remoteAccess && new DeviceLookups(cluster, this.#tables, this.#lookups, regions, remoteAccess)
     this.#writes = new Writes(cluster, this.#tables)
-    this.#scans = new Scans(cluster, this.#tables, this.#lookups)
+    this.#scans = new Scans(cluster, this.#tables, this.#lookups, buffers)
     this.#sizes = cluster.method('table.sizes', (ids: string[]) =>
       ids.map((id) => this.#tables.partOf(id)?.shard?.memory.size ?? null),
     )
@@ -120,8 +122,8 @@ export class Tables {
     return { deleted }
   }
 
-  scan(name: string, request: ScanRequest): Promise<Page> {
-    return this.#on(name, (table) => this.#scans.run(table, request))
+  scan(name: string, request: ScanRequest, form: ScanForm): Promise<Buffer> {
+    return this.#on(name, (table) => this.#scans.run(table, request, form))
   }
 
   #lookupByDevice(

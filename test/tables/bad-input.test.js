@@ -1,9 +1,11 @@
+import { once } from 'node:events'
+import { connect } from 'node:net'
 import fc from 'fast-check'
 import t from 'tap'
 import { bytesOf } from '../../dist/src/contract/dtypes.js'
 import { limits } from '../../dist/src/contract/limits.js'
 import { SAFETENSORS_TYPE, encodeSafetensors } from '../../dist/src/contract/safetensors.js'
-import { startCluster } from '../support/cluster.js'
+import { startCluster, until } from '../support/cluster.js'
 import { makeTable, matrix, postTensors, rawKeys, refused, scanAll, stringKeys, tensor } from './forms.js'
 
 const cluster = await startCluster(t, { args: ['--memory-limit', '64MiB'] })
@@ -265,3 +267,27 @@ await t.test(
     t.equal((await write(wide, 0, 28_000, 1024)).status, 200, 'a drop makes room')
   },
 )
+
+await t.test('large replies past their budget are BUSY, until their client has left', async (t) => {
+  const wide = await makeTable(rank, { dim: limits.dim, keyType: 'index', rows: 1 })
+  const keys = Buffer.alloc(8 * 1000)
+  const head = `POST ${wide}/lookup HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/octet-stream\r\nContent-Length: ${keys.length}\r\n\r\n`
+  const fitting = Math.floor(limits.replyBytesInFlight / (1000 * limits.dim * 4))
+  const socket = connect(new URL(rank.url).port, '127.0.0.1').on('error', () => {})
+  socket.write(
+    Buffer.concat(
+      Array(fitting)
+        .fill([Buffer.from(head), keys])
+        .flat(),
+    ),
+  )
+  await once(socket, 'readable')
+  const another = () => rank.post(`${wide}/lookup`, keys.subarray(0, 8 * 400))
+  await until('the budget to be spent', async () => (await another()).body.code === 'BUSY')
+  t.equal((await rank.post(`${wide}/lookup`, keys.subarray(0, 8))).status, 200, 'small lookups go on')
+  socket.destroy()
+  const larger = () => rank.post(`${wide}/lookup`, Buffer.alloc(8 * 1300))
+  await t.resolves(
+    until('the pipelined replies to be freed too', async () => (await larger()).status === 200),
+  )
+})

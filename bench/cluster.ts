@@ -21,6 +21,8 @@ export interface ClusterOptions {
   serverIds?: string[]
   dataDir?: string
   args?: string[]
+  /** For node itself. */
+  nodeArgs?: string[]
 }
 
 /** Below the range that the kernel hands out, so that no outgoing connection takes it meanwhile. */
@@ -44,7 +46,14 @@ export async function startCluster(bench: Bench, options: ClusterOptions = {}): 
   const processes = urls.map((_, rank) => {
     const flags = ['--rank', rank, '--peers', urls.join(), '--data-dir', dataDir, '--log-level', 'error']
     const server = serverIds ? ['--server-id', serverIds[rank]!] : []
-    return bench.spawn(process.execPath, [HCOMD, 'serve', ...flags, ...server, ...args])
+    return bench.spawn(process.execPath, [
+      ...(options.nodeArgs ?? []),
+      HCOMD,
+      'serve',
+      ...flags,
+      ...server,
+      ...args,
+    ])
   })
   for (const url of urls) {
     while (!(await fetch(`${url}/readyz`).catch(() => undefined))?.ok) {

@@ -12,6 +12,7 @@ const suites: Record<string, () => Promise<{ suite: Suite }>> = {
   import: () => import('./import.js'),
   allreduce: () => import('./allreduce.js'),
   collectives: () => import('./collectives.js'),
+  metrics: () => import('./metrics.js'),
 }
 
 const { values, positionals } = parseArgs({

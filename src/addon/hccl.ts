@@ -81,12 +81,9 @@ export class HcclJob {
 
   /** `longestPairBytes` is the greatest of all the members'. */
   run(communicator: string, longestPairBytes: number, signal: AbortSignal): Promise<void> {
-    this.device.runsJob = true
-    return this.device.submitter
-      .run(this.call, signal, (deadline) =>
-        this.#native.runHcclJob(this.#handle, communicator, longestPairBytes, deadline),
-      )
-      .finally(() => (this.device.runsJob = false))
+    return this.device.submitter.run(this.call, signal, (deadline) =>
+      this.#native.runHcclJob(this.#handle, communicator, longestPairBytes, deadline),
+    )
   }
 
   countNonFinite(signal: AbortSignal): Promise<NonFinite> {

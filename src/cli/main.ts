@@ -14,6 +14,7 @@ const commands: Record<string, () => Promise<Command>> = {
   export: async () => (await import('./export.js')).exportCommand(),
   topology: async () => (await import('./topology.js')).topologyCommand(),
   status: async () => (await import('./status.js')).statusCommand(),
+  doctor: async () => (await import('./doctor/doctor.js')).doctorCommand(),
   watch: async () => (await import('./watch.js')).watchCommand(),
   bench: async () => (await import('./bench.js')).benchCommand(),
 }

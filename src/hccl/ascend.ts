@@ -1,4 +1,5 @@
 // All that a rank has because it has an NPU.
+import { setTimeout as sleep } from 'node:timers/promises'
 import type { BaseLogger } from 'pino'
 import type { DeviceInfo } from '../../schemas/hccl.js'
 import { countDevices, Device } from '../addon/device.js'
@@ -13,6 +14,9 @@ import { HcclEngine } from './engine.js'
 import { Landing } from './landing.js'
 import { RemoteAccess, type RemoteAccessSettings } from './remote-access.js'
 import { RemoteTransfers } from './transfers.js'
+
+/** The submitting thread may be waiting for a peer that has stopped first. */
+const STOP_MS = 3000
 
 export interface AscendSettings extends RemoteAccessSettings {
   rank: number
@@ -47,7 +51,7 @@ export function openDevice(settings: AscendSettings, log: BaseLogger): Device | 
   if (engine === 'host') return undefined
   const lack = lackOfDevice()
   if (lack && engine === 'hccl') throw cannotStart(lack)
-  if (lack) return void log.info(`engine auto chose host, as it ${lack.replace(/\s+/g, ' ')}`)
+  if (lack) return void log.info(`engine auto chose host: ${lack.replace(/\s+/g, ' ')}`)
   if (rankTable) requireFitForHccl(rankTable)
 
   const onStuck = (what: string): void => {
@@ -127,6 +131,10 @@ export class Ascend {
 
   /** Frees HCCL's ports and links, which the next process would otherwise find taken for a while. */
   async stop(): Promise<void> {
-    await Promise.all([this.remoteAccess.close(), this.#communicators.dropThoseWith(this.cluster.rank)])
+    const closed = Promise.all([
+      this.remoteAccess.close(),
+      this.#communicators.dropThoseWith(this.cluster.rank),
+    ])
+    await Promise.race([closed, sleep(STOP_MS)])
   }
 }

@@ -60,10 +60,12 @@ export class HcclEngine implements Engine {
     const leave = this.communicators.expect(use)
     return {
       start: async () => {
-        await this.communicators.use(
-          { ...use, longestPairBytes: job.longestPairBytes },
-          (name, longestPairBytes) => job.run(name, longestPairBytes, signal),
-        )
+        this.device.runsJob = true
+        await this.communicators
+          .use({ ...use, longestPairBytes: job.longestPairBytes }, (name, longestPairBytes) =>
+            job.run(name, longestPairBytes, signal),
+          )
+          .finally(() => (this.device.runsJob = false))
         return { nonFinite: work.checkFinite ? await job.countNonFinite(signal) : undefined }
       },
       doneBytes: () => job.doneBytes,

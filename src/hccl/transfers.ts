@@ -13,6 +13,10 @@ import { bytesOf, viewAs } from '../contract/dtypes.js'
 import { type Slice, slicesOf } from './slices.js'
 import type { RemoteAccess } from './remote-access.js'
 
+function cancelled(): HcomdError {
+  return new HcomdError('CANCELLED', 'the job was cancelled')
+}
+
 /** One rank's part, with its memory pinned. */
 class Part {
   readonly type: TransferType
@@ -42,6 +46,16 @@ class Part {
     this.rootEnded = new Promise((resolve) => (this.onRootEnded = resolve))
   }
 
+  /** Whether the root's device may be writing the lent bytes. */
+  get exposed(): boolean {
+    return this.located && this.type === 'write'
+  }
+
+  cancel(): void {
+    this.controller.abort(cancelled())
+    if (!this.exposed) this.onRootEnded(false)
+  }
+
   piecesOf({ extents }: Slice): Pieces {
     return { memories: this.memories, extents }
   }
@@ -63,10 +77,6 @@ interface Report {
 
 function endOf(addresses: Float64Array, extents: readonly Extent[]): number {
   return extents.reduce((end, [, , bytes], item) => Math.max(end, addresses[item]! + bytes), 0)
-}
-
-function cancelled(): HcomdError {
-  return new HcomdError('CANCELLED', 'the job was cancelled')
 }
 
 export class RemoteTransfers {
@@ -104,8 +114,7 @@ export class RemoteTransfers {
       for (const part of this.#parts.values()) {
         if (state === 'up' || part.root !== rank) continue
         // A root that has only stalled may yet wake and write.
-        const mayWrite = part.located && part.type === 'write'
-        void Promise.resolve(mayWrite && remote.revoke(rank)).finally(() => part.onRootEnded(false))
+        void Promise.resolve(part.exposed && remote.revoke(rank)).finally(() => part.onRootEnded(false))
       }
     })
   }
@@ -123,15 +132,17 @@ export class RemoteTransfers {
         return {}
       },
       doneBytes: () => part.doneBytes,
-      cancel: () => {
-        part.controller.abort(cancelled())
-        if (!part.located || part.type === 'read') part.onRootEnded(false)
-      },
-      close: () => {
-        this.#parts.delete(number)
-        for (const memory of part.memories) if (memory) void release(memory)
-      },
+      cancel: () => part.cancel(),
+      close: () => void this.#close(part, number),
     }
+  }
+
+  /** A job may be closed here before it has started, when the root is already writing. */
+  async #close(part: Part, number: number): Promise<void> {
+    part.cancel()
+    await part.rootEnded
+    this.#parts.delete(number)
+    await Promise.all(part.memories.filter((memory) => memory !== undefined).map(release))
   }
 
   #partOf(number: number): Part {

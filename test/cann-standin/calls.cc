@@ -17,6 +17,7 @@ thread_local std::string recentMessage;
 
 // Returns the call's result if the fault replaces it, or -1.
 int injectFault(const Call& call) {
+  if (call.fault() == "block") trace("\"blocked\":true");
   while (call.fault() == "block") std::this_thread::sleep_for(5ms);
   const std::string action = call.fault();
   if (action == "crash") {
@@ -33,7 +34,9 @@ int injectFault(const Call& call) {
 template <typename Returned, typename... Parameters, typename... Arguments>
 Returned guarded(const char* symbol, Returned (*function)(Parameters...), Arguments&&... arguments) {
   if constexpr (std::is_same_v<Returned, Result> || std::is_same_v<Returned, AclResult>) {
+    thread_local std::map<const char*, uint64_t> callsBySymbol;
     Call::current().symbol = symbol;
+    Call::current().ordinal = ++callsBySymbol[symbol];
     if (const int injected = injectFault(Call::current()); injected >= 0)
       return static_cast<Returned>(injected);
     try {
@@ -99,7 +102,10 @@ std::string Call::fault() const {
     std::string action;
     std::string onlyOn;
     std::istringstream(line) >> named >> action >> onlyOn;
-    if (named == symbol && (onlyOn.empty() || onlyOn == std::to_string(device))) return action;
+    const size_t colon = action.find(':');
+    const bool due = colon == std::string::npos || ordinal >= std::stoul(action.substr(colon + 1));
+    if (named == symbol && due && (onlyOn.empty() || onlyOn == std::to_string(device)))
+      return action.substr(0, colon);
   }
   return "";
 }

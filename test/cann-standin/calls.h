@@ -55,6 +55,8 @@ struct Call {
   const char* symbol = "";
   // Of the thread's context.
   int device = -1;
+  // Which of the thread's calls of the symbol it is, from 1.
+  uint64_t ordinal = 0;
 
   static Call& current();
   // The action that CANN_STANDIN_FAULTS now has for this call, if any.

@@ -56,7 +56,6 @@ class Queue {
   // Returns why the task failed, or nothing.
   std::string perform(const Task& task) {
     Call::current() = task.call;
-    if (task.call.fault() == "slow") std::this_thread::sleep_for(50ms);
     while (!aborted_ && (task.call.fault() == "stall" || task.call.fault() == "remote")) {
       std::this_thread::sleep_for(5ms);
     }

@@ -8,12 +8,16 @@ t.setTimeout(480_000)
 
 for (const [model, layout, options] of [
   ['310p', { ranks: 3 }, {}],
-  ['cann9', { servers: [4, 4] }, { sizes: [3, 8] }],
+  ['910', { servers: [4, 4] }, { sizes: [3, 8] }],
   ['a2', { ranks: 2 }, { largeBytes: limits.deviceChunkBytes + 2 ** 20 }],
 ]) {
   await t.test(`${model}, ${JSON.stringify({ ...layout, ...options })}`, { timeout: 400_000 }, async (t) => {
     const cluster = await startOnStandin(t, model, layout)
     await conformanceSuite(t, { cluster, ...options })
+    if (layout.servers) {
+      const paths = await Promise.all([1, 4, 5].map((peer) => cluster.pathOf(0, peer)))
+      t.same(paths, ['staged', 'hcom', 'staged'], 'Hcom reaches only its own plane')
+    }
     t.same(cluster.violations(), [], "broke none of CANN's rules")
   })
 }

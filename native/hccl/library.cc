@@ -77,7 +77,7 @@ Library Library::open(const std::vector<std::string>& roots) {
     tried += text("\n  ", root, "/lib64: ", fault);
   }
   throw Error(code::kEngineError,
-              text("found no usable CANN. Tried:", tried,
+              text("found no usable CANN\nTried:", tried,
                    "\nSource CANN's set_env.sh, which sets ASCEND_HOME_PATH and LD_LIBRARY_PATH"));
 }
 

@@ -51,7 +51,7 @@ export function openDevice(settings: AscendSettings, log: BaseLogger): Device | 
   if (engine === 'host') return undefined
   const lack = lackOfDevice()
   if (lack && engine === 'hccl') throw cannotStart(lack)
-  if (lack) return void log.info(`engine auto chose host: ${lack.replace(/\s+/g, ' ')}`)
+  if (lack) return void log.info(`engine auto chose host: ${lack.split('\n')[0]}; hcomd doctor says more`)
   if (rankTable) requireFitForHccl(rankTable)
 
   const onStuck = (what: string): void => {

@@ -10,7 +10,7 @@ const table: BenchTable = { name: 'index', keyType: 'index', rows: ROWS }
 export const suite: Suite = async (bench) => {
   async function serve(options: ClusterOptions): Promise<string> {
     const [url] = (await startCluster(bench, options)).urls
-    await loadTable(new Client(url), table, false)
+    await loadTable(new Client(url), table, { durable: false })
     return url!
   }
   const observed = await serve({ args: ['--log-level', 'info'] })

@@ -1,9 +1,9 @@
 // Preloaded into a rank, this takes metrics and request logging off its requests, as the baseline for their cost.
 import { subscribe } from 'node:diagnostics_channel'
 import type { FastifyInstance } from 'fastify'
-import { Histogram } from 'prom-client'
+import { Series } from '../src/metrics/durations.js'
 
-Histogram.prototype.observe = () => {}
+Series.prototype.observe = () => {}
 
 subscribe('fastify.initialization', (message) => {
   const { fastify } = message as { fastify: FastifyInstance }
@@ -12,4 +12,5 @@ subscribe('fastify.initialization', (message) => {
     return args[0] === 'onResponse' ? this : (Reflect.apply(addHook, this, args) as FastifyInstance)
   }
   fastify.setChildLoggerFactory((logger) => logger)
+  fastify.setChildLoggerFactory = () => fastify
 })

@@ -1,11 +1,20 @@
 import { getMetrics } from '../schemas/cluster.js'
+import type { Series } from '../src/metrics/durations.js'
 import type { Metrics } from '../src/metrics/metrics.js'
 import type { App } from './http/server.js'
 
 /** Before the other routes, which it times. */
 export function metricRoutes(app: App, { registry, requests }: Metrics): void {
-  app.addHook('onResponse', ({ method, routeOptions }, { statusCode, elapsedTime }, done) => {
-    requests.observe({ method, route: routeOptions.url ?? 'unknown', status: statusCode }, elapsedTime / 1000)
+  const seriesByRoute = new Map<object, Partial<Record<number, Series>>>()
+  app.addHook('onResponse', ({ routeOptions: { config } }, { statusCode: status, elapsedTime }, done) => {
+    let byStatus = seriesByRoute.get(config)
+    if (!byStatus) seriesByRoute.set(config, (byStatus = {}))
+    byStatus[status] ??= requests.series({
+      method: String(config.method ?? 'any'),
+      route: config.url ?? 'unknown',
+      status,
+    })
+    byStatus[status].observe(elapsedTime)
     done()
   })
 

@@ -1,14 +1,15 @@
 // What the log says of requests. It takes no header, query or body from them, so it cannot hold a token.
 import { randomBytes } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
-import type { FastifyRequest } from 'fastify'
+import type { FastifyBaseLogger, FastifyReply, FastifyRequest, onResponseHookHandler } from 'fastify'
 import { type ErrorCode, HcomdError, errorCatalogue } from '../../src/contract/errors.js'
+import { LazyLogger } from './lazy-logger.js'
 import type { App } from './server.js'
 
 export const REQUEST_ID_HEADER = 'x-request-id'
 const WARNING_INTERVAL_MS = 5000
 /** The routes that create, drop or rename something by name. */
-const CATALOG_ROUTE = /^\/v1\/\w+\/:name(\/rename|\/fusion)?$/
+const CATALOG_ROUTE = /^\/v1\/\w+\/:name(\/rename)?$/
 
 const idPrefix = randomBytes(3).toString('hex')
 let requestCount = 0
@@ -45,19 +46,31 @@ function logFailures(app: App): void {
   })
 }
 
+function logReply(
+  level: 'info' | 'debug',
+  request: FastifyRequest,
+  { statusCode: status, elapsedTime }: FastifyReply,
+): void {
+  request.log[level]({ status, elapsedMs: Number(elapsedTime.toFixed(2)) }, nameOf(request))
+}
+
+/** At the default level a route that carries rows has no hook of ours to run, unless it fails. */
 export function logRequests(app: App): void {
+  app.setChildLoggerFactory(
+    (parent, bindings) => new LazyLogger(parent, bindings) as unknown as FastifyBaseLogger,
+  )
   logFailures(app)
   const everyRequest = ['debug', 'trace'].includes(app.log.level)
-  app.addHook('onResponse', (request, reply, done) => {
-    const { statusCode: status } = reply
-    const { method } = request
-    // A PUT that answers 200 found things as they were, as each renewal of a lease does.
-    const changing = method === 'PUT' ? status === 201 : method !== 'GET' && status < 300
-    const changed = changing && CATALOG_ROUTE.test(request.routeOptions.url ?? '')
-    if (changed || everyRequest) {
-      const elapsedMs = Number(reply.elapsedTime.toFixed(2))
-      request.log[changed ? 'info' : 'debug']({ status, elapsedMs }, nameOf(request))
+  app.addHook('onRoute', (route) => {
+    const ofCatalog = route.method !== 'GET' && CATALOG_ROUTE.test(route.url)
+    if (!ofCatalog && !everyRequest) return
+    const hook: onResponseHookHandler = (request, reply, done) => {
+      // A PUT that answers 200 found things as they were, as each renewal of a lease does.
+      const changed =
+        ofCatalog && (request.method === 'PUT' ? reply.statusCode === 201 : reply.statusCode < 300)
+      logReply(changed ? 'info' : 'debug', request, reply)
+      done()
     }
-    done()
+    route.onResponse = [hook].concat(route.onResponse ?? [])
   })
 }

@@ -1,14 +1,11 @@
 // What /metrics serves. Labels come from the code or the cluster's size, never from a request or a name.
 // Only durations and jobs are recorded as they happen; all else is read from the services at each scrape.
-import { Counter, Gauge, Histogram, Registry, collectDefaultMetrics } from 'prom-client'
+import { Counter, Gauge, type Metric, Registry, collectDefaultMetrics } from 'prom-client'
 import type { Cluster } from '../cluster/cluster.js'
 import type { Jobs } from '../jobs/jobs.js'
 import type { DataFolder } from '../storage/data-folder.js'
 import type { Tables } from '../tables/tables.js'
-
-const SECONDS_BUCKETS = [
-  0.000025, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30,
-]
+import { Durations } from './durations.js'
 
 /** One value, or a value for each value of the metric's label. */
 type Reading = number | Record<string, number>
@@ -22,10 +19,9 @@ export interface MeasuredServices {
 
 export class Metrics {
   readonly registry = new Registry()
-  readonly requests = this.#histogram(
+  readonly requests = this.#durations(
     'http_request_duration_seconds',
     'From the headers to the last byte sent',
-    ['method', 'route', 'status'],
   )
 
   constructor({ cluster, tables, jobs, folder }: MeasuredServices) {
@@ -54,11 +50,11 @@ export class Metrics {
 
   #measureTables(tables: Tables): void {
     const { totals } = tables
-    const lookups = this.#histogram(
+    const lookups = this.#durations(
       'lookup_duration_seconds',
       'Gathering the rows of one lookup, of any protocol',
-    )
-    tables.onLookup = (elapsedMs) => lookups.observe(elapsedMs / 1000)
+    ).series()
+    tables.onLookup = (elapsedMs) => lookups.observe(elapsedMs)
     this.#read(Counter, 'lookup_rows_total', 'Rows that lookups returned', () => totals.rowsRead)
     this.#read(Counter, 'lookup_bytes_total', 'Bytes of those rows', () => totals.bytesRead)
     this.#read(Counter, 'written_rows_total', 'Rows set or added to', () => totals.rowsWritten)
@@ -66,7 +62,7 @@ export class Metrics {
   }
 
   #measureJobs(jobs: Jobs): void {
-    const durations = this.#histogram('job_duration_seconds', 'From acceptance to the end', ['op'])
+    const durations = this.#durations('job_duration_seconds', 'From acceptance to the end')
     const [registers, labelNames] = [[this.registry], ['op', 'state']]
     const ended = new Counter({
       name: 'hcomd_jobs_total',
@@ -76,7 +72,7 @@ export class Metrics {
     })
     let doneBytes = 0
     jobs.on('ended', ({ op, state, elapsedMs, ranks }) => {
-      durations.observe({ op }, elapsedMs / 1000)
+      durations.series({ op }).observe(elapsedMs)
       ended.inc({ op, state })
       for (const rank of ranks) doneBytes += rank.doneBytes
     })
@@ -101,14 +97,10 @@ export class Metrics {
     this.#read(Counter, 'checkpoints_total', 'Checkpoints of shards', checkpoints, 'state')
   }
 
-  #histogram(name: string, help: string, labelNames: string[] = []): Histogram {
-    return new Histogram({
-      name: `hcomd_${name}`,
-      help,
-      labelNames,
-      buckets: SECONDS_BUCKETS,
-      registers: [this.registry],
-    })
+  #durations(name: string, help: string): Durations {
+    const durations = new Durations(`hcomd_${name}`, help)
+    this.registry.registerMetric(durations as unknown as Metric)
+    return durations
   }
 
   #read(

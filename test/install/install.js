@@ -2,14 +2,21 @@
 // Not part of `npm test`, as it takes minutes: .ci/steps/install.sh runs it.
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { publint } from 'publint'
 import t from 'tap'
 import { ROOT, cleanEnv, freePorts, tempDir, until } from '../support/processes.js'
 
 t.setTimeout(3_600_000)
 const GIT_URL = `git+file://${ROOT}`
+const pathOf = (name) => fileURLToPath(import.meta.resolve(name))
 const env = cleanEnv({
+  // The checkout's tools must not stand in for one that the package fails to bring.
+  PATH: process.env.PATH.split(':')
+    .filter((folder) => !folder.includes('node_modules'))
+    .join(':'),
   npm_config_audit: 'false',
   npm_config_fund: 'false',
   npm_config_prefer_offline: 'true',
@@ -33,7 +40,7 @@ async function serve(t, hcomd, installed) {
   const cwd = tempDir()
   const port = await freePorts()
   const url = `http://127.0.0.1:${port + 1}`
-  const up = spawn(hcomd, ['up', '--port', String(port)], {
+  const up = spawn(hcomd, ['up', '--port', String(port), '--log-level', 'error'], {
     cwd,
     env,
     stdio: ['ignore', 'ignore', 'inherit'],
@@ -69,9 +76,9 @@ async function installLocally(t, source) {
     '--types',
     'node',
     '--typeRoots',
-    join(ROOT, 'node_modules/@types'),
+    dirname(dirname(pathOf('@types/node/package.json'))),
   ]
-  run(project, join(ROOT, 'node_modules/.bin/tsc'), ...options, 'program.ts')
+  run(project, process.execPath, pathOf('typescript/bin/tsc'), ...options, 'program.ts')
   t.equal(run(project, process.execPath, 'program.js', url), '4 0.75,0.5,0.125,-0.25 HcomdError\n')
 }
 
@@ -79,7 +86,8 @@ const packed = tempDir()
 const tarball = join(packed, run(packed, 'npm', 'pack', '--silent', GIT_URL).trim())
 
 t.test('publint', async (t) => {
-  t.match(run(packed, join(ROOT, 'node_modules/.bin/publint'), '--strict', tarball), /All good/)
+  const pack = { tarball: new Uint8Array(readFileSync(tarball)).buffer }
+  t.strictSame((await publint({ pack, strict: true, level: 'warning' })).messages, [])
 })
 
 t.test('globally, from a tarball packed from a git URL', async (t) => {

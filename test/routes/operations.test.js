@@ -36,6 +36,8 @@ t.test('metrics count what happened', async (t) => {
   const metrics = await scrape()
   t.has(metrics, {
     hcomd_lookup_duration_seconds_count: 3,
+    'hcomd_lookup_duration_seconds_bucket{le="30"}': 3,
+    'hcomd_lookup_duration_seconds_bucket{le="+Inf"}': 3,
     hcomd_lookup_rows_total: 60,
     hcomd_lookup_bytes_total: 480,
     hcomd_written_rows_total: 20,

@@ -248,3 +248,4 @@ await t.test('a rank whose stream cannot be aborted answers at the deadline, and
 })
 
 t.same(cluster.violations(), [])
+t.notMatch(first.log, /Warning/)

@@ -90,7 +90,8 @@ uint64_t receive(Schedule& schedule, size_t from, Bundler& bundler) {
 uint64_t copy(Schedule& schedule, Bundler& sources, Bundler& targets) {
   const Pieces from = sources.next();
   const Pieces to = targets.next();
-  for (size_t i = 0; i < from.size(); i++) schedule.copy(from[i], to.at(i).part(0, from[i].bytes));
+  for (size_t i = 0; i < from.size(); i++)
+    schedule.unpack(schedule.own(from[i]), {to.at(i).part(0, from[i].bytes)});
   return 2 * bytesOf(from);
 }
 

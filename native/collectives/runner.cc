@@ -3,6 +3,12 @@
 #include <algorithm>
 
 namespace hcomd {
+namespace {
+
+// A last-level cache does not hold the inputs and outputs of an operation this large.
+constexpr uint64_t kCacheBytes = 16 << 20;
+
+}  // namespace
 
 void DryRunner::pass(const NextSlice& next, size_t channels) {
   uint64_t scratchBytes = 0;
@@ -74,7 +80,7 @@ void LaneRunner::load(Channel& channel, const NextSlice& next) {
   for (const auto& [member, offers] : channel.lent) lane(member).settle(peers_[member].offers - offers);
   channel.lent.clear();
   channel.step = 0;
-  Schedule& schedule = channel.schedule.emplace(team_, channel.scratch.address);
+  Schedule& schedule = channel.schedule.emplace(team_, channel.scratch.address, totalBytes_ >= kCacheBytes);
   if (!next(schedule)) return channel.schedule.reset();
   if (schedule.usedScratch().bytes > channel.scratch.bytes) {
     throw Error(code::kInternal, "a slice needs more scratch than was planned");

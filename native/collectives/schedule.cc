@@ -4,7 +4,14 @@
 #include <cstring>
 #include <utility>
 
+#include "kernels/stream.h"
+
 namespace hcomd {
+namespace {
+
+void copyBytes(std::byte* to, const std::byte* from, size_t bytes) { std::memcpy(to, from, bytes); }
+
+}  // namespace
 
 void Schedule::send(size_t to, Memory block) {
   if (block.bytes > 0) steps_.back().sends.push_back({to, block});
@@ -12,7 +19,11 @@ void Schedule::send(size_t to, Memory block) {
 
 void Schedule::receive(size_t from, Memory into) { unpack({from, into}, {into}); }
 
-void Schedule::copy(Memory from, Memory to) { unpack(own(from), {to}); }
+void Schedule::copy(Memory from, Memory to) {
+  run({own(from)}, [to](Bytes sources) {
+    if (sources[0] != to.data()) copyBytes(to.data(), sources[0], to.bytes);
+  });
+}
 
 void Schedule::pack(Pieces pieces, Memory into) {
   run({own(into)}, [pieces = std::move(pieces), into](Bytes) {
@@ -22,11 +33,11 @@ void Schedule::pack(Pieces pieces, Memory into) {
 }
 
 void Schedule::unpack(Source packed, Pieces pieces) {
-  run({packed}, [pieces = std::move(pieces)](Bytes sources) {
+  run({packed}, [pieces = std::move(pieces), pastCache = outgrowsCache_](Bytes sources) {
     const std::byte* from = sources[0];
     for (const Memory& piece : pieces) {
       // A block that crossed a network, or a copy in place, is already there.
-      if (from != piece.data()) std::memcpy(piece.data(), from, piece.bytes);
+      if (from != piece.data()) (pastCache ? copyPastCache : copyBytes)(piece.data(), from, piece.bytes);
       from += piece.bytes;
     }
   });

@@ -58,8 +58,8 @@ class Schedule {
   };
 
   // Begins in a step for local preparation.
-  Schedule(const Team& team, uintptr_t scratchAddress)
-      : team_(&team), scratch_{scratchAddress, 0}, steps_(1) {}
+  Schedule(const Team& team, uintptr_t scratchAddress, bool outgrowsCache = false)
+      : team_(&team), scratch_{scratchAddress, 0}, steps_(1), outgrowsCache_(outgrowsCache) {}
 
   const Team& team() const { return *team_; }
   void nextStep() { steps_.emplace_back(); }
@@ -69,6 +69,7 @@ class Schedule {
   void receive(size_t from, Memory into);
   void copy(Memory from, Memory to);
   void pack(Pieces pieces, Memory into);
+  // For bytes that have reached their place: in a large operation they are written past the cache.
   void unpack(Source packed, Pieces pieces);
   void run(std::vector<Source> sources, Apply apply);
 
@@ -90,6 +91,7 @@ class Schedule {
   const Team* team_;
   Memory scratch_;
   std::vector<Step> steps_;
+  bool outgrowsCache_;
   uint64_t work_ = 0;
 };
 

@@ -1,10 +1,12 @@
 #include "kernels/reduce.h"
 
+#include <algorithm>
 #include <cstring>
 #include <type_traits>
 
 #include "kernels/cpu.h"
 #include "kernels/half.h"
+#include "kernels/stream.h"
 
 namespace hcomd {
 namespace {
@@ -62,6 +64,14 @@ struct Avx2 {
     }
   }
 
+  // Rounds eight floats as Bfloat16::from does, each into the low half of its word. A NaN here was read as a
+  // bfloat16 or made by arithmetic, so its low half is zero and rounding leaves it alone.
+  HCOMD_AVX2 static __m256i toBfloat16(const float* from) {
+    const __m256i words = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
+    const __m256i odd = _mm256_and_si256(_mm256_srli_epi32(words, 16), _mm256_set1_epi32(1));
+    return _mm256_srli_epi32(_mm256_add_epi32(_mm256_add_epi32(words, _mm256_set1_epi32(0x7fff)), odd), 16);
+  }
+
   template <size_t kWidth, typename T, typename A>
   HCOMD_AVX2 static void store(const A* from, T* to) {
     if constexpr (std::is_same_v<T, Float16>) {
@@ -70,7 +80,12 @@ struct Avx2 {
                          _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
       }
     } else if constexpr (kIsHalf<T>) {
-      Portable::store<kWidth>(from, to);
+      for (size_t i = 0; i < kWidth; i += 16) {
+        // Packing interleaves the two registers' halves.
+        const __m256i packed = _mm256_packus_epi32(toBfloat16(from + i), toBfloat16(from + i + 8));
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + i),
+                            _mm256_permute4x64_epi64(packed, 0b11'01'10'00));
+      }
     } else {
       load<kWidth>(from, to);
     }
@@ -79,14 +94,16 @@ struct Avx2 {
 #endif
 
 // Folds kWidth elements of every operand, starting at element `at`.
-template <typename Path, typename T, Reduction kReduction, size_t kWidth>
+template <typename Path, typename T, Reduction kReduction, size_t kWidth, bool kPartials = kIsHalf<T>>
 void reduceBlock(const ReduceCall& call, size_t at) {
   using A = Accumulator<T>;
   const auto load = [at](const Operand& operand, A* to) {
-    if (kIsHalf<T> && operand.partial) {
+    if (kPartials && operand.partial) {
       Path::template load<kWidth>(reinterpret_cast<const A*>(operand.data) + at, to);
     } else {
-      Path::template load<kWidth>(reinterpret_cast<const T*>(operand.data) + at, to);
+      const T* from = reinterpret_cast<const T*>(operand.data) + at;
+      for (size_t i = 0; i < kWidth; i += 64 / sizeof(T)) prefetchNextPage(from + i);
+      Path::template load<kWidth>(from, to);
     }
   };
 
@@ -98,9 +115,11 @@ void reduceBlock(const ReduceCall& call, size_t at) {
     for (size_t i = 0; i < kWidth; i++) total[i] = combine<kReduction>(total[i], next[i]);
   }
 
-  if (call.partialResult) return Path::template store<kWidth>(total, reinterpret_cast<A*>(call.result) + at);
+  if (kPartials && call.partialResult) {
+    return Path::template store<kWidth>(total, reinterpret_cast<A*>(call.result) + at);
+  }
   if constexpr (kReduction == Reduction::kSum && std::is_floating_point_v<A>) {
-    if (call.reduction == Reduction::kAvg) {
+    if (call.reduction == Reduction::kAvg && !call.partialResult) {
       for (size_t i = 0; i < kWidth; i++) total[i] /= static_cast<A>(call.contributors);
     }
   }
@@ -112,6 +131,10 @@ template <typename Path, typename T, Reduction kReduction>
 void reduceAll(const ReduceCall call) {
   constexpr size_t kWidth = 128 / sizeof(Accumulator<T>);
   size_t at = 0;
+  // The usual case has a loop of its own, as a choice of widths inside it costs halves their registers.
+  if (kIsHalf<T> && !call.partialResult && std::ranges::none_of(call.operands, &Operand::partial)) {
+    for (; at + kWidth <= call.count; at += kWidth) reduceBlock<Path, T, kReduction, kWidth, false>(call, at);
+  }
   for (; at + kWidth <= call.count; at += kWidth) reduceBlock<Path, T, kReduction, kWidth>(call, at);
   for (; at < call.count; at++) reduceBlock<Portable, T, kReduction, 1>(call, at);
 }

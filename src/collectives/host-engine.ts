@@ -49,7 +49,7 @@ function candidatesFor({ op, reduction, members }: Proposal, crowds: number[]): 
 }
 
 function preferredFor({ op, members, bytes, options }: Proposal, crowds: number[]): Algorithm[] {
-  if (op === 'broadcast' && (crowds.length === 1 || members.length === 2)) return ['pairwise']
+  if (!reduces(op) && (crowds.length === 1 || members.length === 2)) return ['pairwise']
   // Direct folds in group order, so its bits depend on neither the size, the fusion nor the servers.
   if (crowds.length === 1 || (options.deterministic && reduces(op))) return ['direct']
   const flat = bytes < SMALL_BYTES ? 'halving-doubling' : 'ring'
@@ -107,7 +107,7 @@ export class HostEngine implements Engine {
     try {
       const { scratchBytes } = job.plan()
       if (scratchBytes > 0) scratch = await this.#borrow(scratchBytes)
-      job.arm(this.cluster.runtime, { ...terms, checkFinite: work.checkFinite }, scratch?.block)
+      job.arm(this.cluster.runtime, { checkFinite: work.checkFinite, ...terms }, scratch?.block)
     } catch (error) {
       close()
       throw error

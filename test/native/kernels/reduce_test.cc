@@ -2,12 +2,14 @@
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <random>
 #include <vector>
 
 #include "check.h"
 #include "kernels/finite.h"
 #include "kernels/half.h"
+#include "kernels/stream.h"
 
 using namespace hcomd;
 
@@ -82,6 +84,39 @@ TEST(bothPathsGiveTheSameBits) {
       reduce(into(chosen));
       reducePortably(into(portable));
       CHECK(chosen == portable, kDtypeNames[static_cast<size_t>(dtype)], " trial ", trial);
+    }
+  }
+}
+
+TEST(everyBfloat16SumRoundsAsThePortablePathDoes) {
+  std::vector<uint16_t> all(1 << 16);
+  std::iota(all.begin(), all.end(), 0);
+  for (const float addend : {0.0F, 1.0F, -3e38F, INFINITY, NAN}) {
+    const std::vector<Bfloat16> addends(all.size(), Bfloat16::from(addend));
+    const Operand operands[] = {{reinterpret_cast<const std::byte*>(all.data()), false},
+                                {reinterpret_cast<const std::byte*>(addends.data()), false}};
+    std::vector<Bfloat16> sums(all.size());
+    reduce({Dtype::kBfloat16, Reduction::kSum, operands, reinterpret_cast<std::byte*>(sums.data()), false,
+            all.size(), 2});
+    for (const uint16_t bits : all) {
+      const float exact = static_cast<float>(Bfloat16{bits}) + static_cast<float>(addends[0]);
+      const bool right = std::isnan(exact) ? std::isnan(static_cast<float>(sums[bits]))
+                                           : sums[bits].bits == Bfloat16::from(exact).bits;
+      CHECK(right, bits, " plus ", addend);
+    }
+  }
+}
+
+TEST(aCopyPastTheCacheMovesExactlyItsBytes) {
+  std::vector<std::byte> source(10'000);
+  std::mt19937 random(2);
+  for (std::byte& byte : source) byte = static_cast<std::byte>(random() | 1);
+  for (const size_t bytes : {0, 1, 4095, 4096, 4097, 9001}) {
+    for (size_t offset = 0; offset < 70; offset++) {
+      std::vector<std::byte> target(source.size()), expected(source.size());
+      copyPastCache(&target[offset], &source[3], bytes);
+      std::copy_n(&source[3], bytes, &expected[offset]);
+      CHECK(target == expected, bytes, " bytes at ", offset);
     }
   }
 }

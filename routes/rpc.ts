@@ -67,7 +67,7 @@ function jobFrame({ id, tensors }: Call, record: JobRecord): Frame {
 const calls: Record<Call['call'], (call: Call, services: Services) => Promise<Frame>> = {
   async lookup(call, { tables }) {
     const { id, body = {}, tensors } = call
-    const lookup = tensors ? { ...check.lookupOptions(body), tensors } : check.lookup(body)
+    const lookup = tensors ? { tensors, ...check.lookupOptions(body) } : check.lookup(body)
     if (!tensors || lookup.output) {
       const result = await lookUpAsJson(tables, tableOf(call), lookup)
       const head = `{"id":${JSON.stringify(id)},"result":`
@@ -80,7 +80,7 @@ const calls: Record<Call['call'], (call: Call, services: Services) => Promise<Fr
 
   async write(call, { tables }) {
     const { id, body = {}, tensors, idempotencyKey } = call
-    const write = tensors ? { ...check.writeOptions(body), tensors } : check.write(body)
+    const write = tensors ? { tensors, ...check.writeOptions(body) } : check.write(body)
     return text({ id, result: await tables.write(tableOf(call), write, idempotencyKey) })
   },
 
@@ -118,7 +118,7 @@ export function rpcRoutes(app: App, services: Services, drain: Drain): void {
       id = (fields as { id?: unknown } | null)?.id
       const request = check.request(fields)
       drain.admit()
-      return await calls[request.call]({ ...request, tensors }, services)
+      return await calls[request.call]({ tensors, ...request }, services)
     } catch (error) {
       const readable = typeof id === 'number' || typeof id === 'string'
       return text({ id: readable ? id : null, error: errorForClient(error, upgrade).toProblem() })

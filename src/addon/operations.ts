@@ -53,7 +53,7 @@ function rowsOf({ input, output, tensors = [], sends = [], receives = [] }: Oper
 /** For `toOperations` in native/binding/operations.h. */
 export function encodeOperations({ operations, memories }: Operations): EncodedOperations {
   return {
-    operations: operations.map((operation) => ({ ...operation, extents: rowsOf(operation) })),
+    operations: operations.map((operation) => ({ extents: rowsOf(operation), ...operation })),
     memories: memories.map((memory) => memory?.handle),
   }
 }

@@ -24,13 +24,14 @@ import {
   regionSides,
   stagedSides,
 } from './operations.js'
-import { type Home, PART, type PartSpec } from './parts.js'
+import { type Home, ITEM_BYTES, PART, type PartSpec, VALUE_BYTES } from './parts.js'
 import { Places } from './places.js'
 
 /** Staging more than this leaves the event loop, and takes too long to do while holding a slot. */
 const QUICK_STAGING_BYTES = 128 * 1024
 
 export interface Admitted extends JobRequest<PartSpec> {
+  heldBytes: number
   inputBytes: number
   outputBytes: number
 }
@@ -151,6 +152,7 @@ export class Admission {
       homeOf: () => home,
     })
     admitted.facts.segments = segments
+    admitted.heldBytes += tensors.length * ITEM_BYTES
     return admitted
   }
 
@@ -179,6 +181,7 @@ export class Admission {
       staged(draft, layout, () => 'inline'),
     )
     admitted.inline = dtype
+    admitted.heldBytes += sum(lengths) * VALUE_BYTES
     for (const [member, rank] of admitted.ranks.entries()) {
       const values = inputs[member] ?? []
       rank.input =
@@ -229,6 +232,7 @@ export class Admission {
       facts,
       ranks,
       timeoutMs: request.timeoutMs ?? DEFAULT_TIMEOUT_MS,
+      heldBytes: sum(layout.moves?.map((row) => sum(row.map(({ length }) => length))) ?? []) * ITEM_BYTES,
       inputBytes,
       outputBytes,
     }

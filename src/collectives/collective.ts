@@ -104,7 +104,7 @@ function applyShape(collective: Collective, shape: number[]): void {
       `${op} divides the first axis of shape ${quote(shape)} among ${blocks} members; make it a multiple`,
     )
   }
-  collective.count = rest.reduce((count, size) => count * size, first / blocks)
+  collective.count = shape.includes(0) ? 0 : rest.reduce((count, size) => count * size, first / blocks)
   if (op === 'allgather' || op === 'gather') collective.outputShape = [first * members.length, ...rest]
   else collective.outputShape = op === 'alltoall' || blocks === 1 ? shape : [first / blocks, ...rest]
 }

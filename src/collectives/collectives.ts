@@ -85,7 +85,7 @@ export class Collectives {
     }
   }
 
-  /** Fails the joins that are waiting here. */
+  /** Fails the joins that wait for members and need this rank. */
   close(): void {
     this.#meetings.close()
   }

@@ -14,6 +14,9 @@ import { hasInput } from './layout.js'
 import type { Meetings } from './meetings.js'
 import type { Parts, Ticket } from './parts.js'
 
+/** The meeting's own deadline comes this much sooner, as it knows whom to name. */
+const HOST_SLACK_MS = 2000
+
 export interface Join {
   key: string
   round?: number
@@ -32,6 +35,7 @@ export interface Joined {
 export class Joins {
   /** The ticket of each meeting that a client of this rank is in. */
   readonly #waiting = new Map<string, string>()
+  #inputBytes = 0
 
   constructor(
     private readonly cluster: Cluster,
@@ -56,12 +60,19 @@ export class Joins {
         `${limits.queuedJobs} joins are waiting on this rank (queuedJobs); retry later`,
       )
     }
+    if (this.#inputBytes + input.byteLength > limits.bodyBytesInFlight) {
+      throw new HcomdError(
+        'BUSY',
+        'too many large joins are waiting on this rank (bodyBytesInFlight); retry later',
+      )
+    }
 
     const ticket = randomUUID()
     const tensors: Ticket = { input }
     const leave = (): boolean => this.#waiting.get(meeting) === ticket && this.#waiting.delete(meeting)
     this.#waiting.set(meeting, ticket)
     this.parts.tickets.set(ticket, tensors)
+    this.#inputBytes += input.byteLength
     const host = members[0]!
     const withdraw = (): void => {
       if (leave()) this.meetings.withdraw(host, { meeting, ticket })
@@ -69,13 +80,18 @@ export class Joins {
     try {
       const timeoutMs = request.timeoutMs ?? DEFAULT_TIMEOUT_MS
       const arrival = { meeting, members, ticket, timeoutMs, ...terms }
-      const ended = this.meetings.arrive(host, arrival, { timeoutMs: timeoutMs + limits.peerCallMs })
+      const ended = this.meetings.arrive(host, arrival, { timeoutMs: timeoutMs + HOST_SLACK_MS })
       onLeave(withdraw)
       const job = await ended
       const { nonFinite } = job.ranks.find(({ rank }) => rank === this.cluster.rank)!
       return { job, output: tensors.output ?? Buffer.alloc(0), nonFinite }
+    } catch (error) {
+      // In case it was the meeting's rank that did not answer.
+      withdraw()
+      throw error
     } finally {
       leave()
+      this.#inputBytes -= input.byteLength
       this.parts.tickets.delete(ticket)
     }
   }

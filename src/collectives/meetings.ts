@@ -70,6 +70,7 @@ export class Meetings {
   readonly #open = new Map<string, Meeting>()
   /** Only those that some member missed: its late join must not meet the others' next ones. */
   readonly #failed = new RecentMap<HcomdError>(limits.failedJoinMs, limits.jobKeys)
+  readonly #sayStopping: (rank: number, nothing: null) => void
   /** Gives the succeeded job. */
   readonly arrive: Method<Arrival, Job>
   /** Does nothing once all have come, as the others then need this member's input. */
@@ -90,13 +91,17 @@ export class Meetings {
       if (meeting.guests.size === 0) this.#adjourn(name, meeting)
       guest.reject(new HcomdError('CANCELLED', 'the client withdrew its join'))
     })
+    this.#sayStopping = cluster.notice('join.stopping', (_: null, from) =>
+      this.#failAll(from, unavailable([from], 'stopping')),
+    )
     cluster.on('state', (rank, state) => {
       if (state !== 'up') this.#failAll(rank, unavailable([rank]))
     })
   }
 
+  /** Fails the meetings that still need this rank, wherever they are, so that none holds up its stop. */
   close(): void {
-    this.#failAll(this.cluster.rank, unavailable([this.cluster.rank], 'stopping'))
+    for (const rank of this.cluster.ranks) this.#sayStopping(rank, null)
   }
 
   #arrive(arrival: Arrival, from: number): Promise<Job> {

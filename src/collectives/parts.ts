@@ -12,6 +12,9 @@ import type { Work } from './engine.js'
 import type { Engines } from './engines.js'
 
 export const PART = 'operations'
+/** For `heldBytes`: a transfer's item, a range or a fused tensor, and a value of an inline tensor. */
+export const ITEM_BYTES = 500
+export const VALUE_BYTES = 24
 
 /**
  * Where a member's tensors are. `regions` are ids, by an extent's memory. The other forms use one block from the
@@ -66,7 +69,7 @@ export class Parts {
     this.plan = cluster.method('collective.plan', (spec: PartSpec) => {
       cluster.requireUp(spec.operations[0]!.members)
       const memories = this.#regionsOf(spec)?.map(() => undefined) ?? [undefined]
-      const usage = engines.get(spec.engine).plan({ ...spec, memories })
+      const usage = engines.get(spec.engine).plan({ memories, ...spec })
       return { ...usage, fits: stagedBytesOf(spec) + (usage.scratchBytes ?? 0) <= pool.availableBytes }
     })
   }
@@ -77,9 +80,9 @@ export class Parts {
     return home.regions.map((id, memory) => (used.has(memory) ? this.regions.localPart({ id }) : undefined))
   }
 
-  #prepare(spec: PartSpec, { payload, ...terms }: PartContext): Run | Promise<Run> {
+  #prepare(spec: PartSpec, { payload, number, timeoutMs }: PartContext): Run | Promise<Run> {
     const prepare = (memories: Work['memories']): Run | Promise<Run> =>
-      this.engines.get(spec.engine).prepare({ ...spec, memories }, terms)
+      this.engines.get(spec.engine).prepare({ memories, ...spec }, { number, timeoutMs })
     const memories = this.#regionsOf(spec) ?? (stagedBytesOf(spec) === 0 ? [] : undefined)
     return memories ? prepare(memories) : this.#stage(spec, payload, prepare)
   }

@@ -10,7 +10,7 @@ import type { Regions } from '../regions/regions.js'
 import type { Location } from './engine.js'
 import type { Engines } from './engines.js'
 import { type Access, findOverlap } from './overlap.js'
-import { PART, type PartSpec } from './parts.js'
+import { ITEM_BYTES, PART, type PartSpec } from './parts.js'
 import { Places } from './places.js'
 
 /** The items between the job's rank and one other, or itself. */
@@ -102,5 +102,6 @@ export function admitTransfer(
   })
   // Preparing may have to register more memory for the device, which takes the slots itself.
   const slowToPrepare = locations.local.has('device')
-  return { part: PART, facts: { kind: 'transfer', op, engine, algorithm }, ranks, timeoutMs, slowToPrepare }
+  const facts = { kind: 'transfer', op, engine, algorithm }
+  return { part: PART, facts, ranks, timeoutMs, slowToPrepare, heldBytes: request.items.length * ITEM_BYTES }
 }

@@ -33,6 +33,7 @@ export const limits = {
 
   jobTimeoutMs: 3_600_000,
   queuedJobs: 1024,
+  queuedJobBytes: 256 * MiB,
   jobHistory: 1000,
   jobKeys: 65_536,
   jobHistoryOutputBytes: 64 * MiB,

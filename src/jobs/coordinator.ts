@@ -24,6 +24,8 @@ export interface JobRequest<Spec = unknown> {
   timeoutMs: number
   /** Set when the ranks' inputs travel with the job, and their outputs come back. */
   inline?: Dtype
+  /** Roughly what the request and the specs take of the JavaScript heap until the job ends. */
+  heldBytes?: number
   /** Preparing may take long, so no slot may be held meanwhile. */
   slowToPrepare?: boolean
 }
@@ -65,16 +67,16 @@ export class Coordinator {
   constructor(
     readonly id: string,
     private readonly number: number,
-    private readonly request: JobRequest,
+    readonly request: JobRequest,
     private readonly member: Member,
     private readonly publish: (job: Job) => void,
   ) {
     this.#ranks = request.ranks.map((rank) => ({
-      ...rank,
       doneBytes: 0,
       ordered: false,
       awaited: false,
       heardAt: 0,
+      ...rank,
     }))
     this.members = request.ranks.filter(({ spec }) => spec !== undefined).map(({ rank }) => rank)
     this.ended = new Promise((resolve) => (this.#resolve = resolve))
@@ -104,8 +106,11 @@ export class Coordinator {
   }
 
   onProgress(rank: number, doneBytes: number): void {
+    if (hasEnded(this.#state)) return
     const participant = this.#ranks.find((each) => each.rank === rank)!
     const now = (participant.heardAt = performance.now())
+    // Also when a cancel has crossed the news: the job then ran, however briefly.
+    this.#times.started ??= now
     this.#onStart?.()
     this.#unpublished ||= doneBytes > participant.doneBytes
     participant.doneBytes = Math.max(participant.doneBytes, doneBytes)
@@ -154,7 +159,7 @@ export class Coordinator {
     this.#onStart = undefined
     if (this.#failure) return
     for (const each of members) void this.#run(each, false)
-    this.#times.started = performance.now()
+    this.#times.started ??= performance.now()
     this.#state = 'running'
     this.publish(this.describe())
 
@@ -190,9 +195,9 @@ export class Coordinator {
   #run(participant: Participant, announce: boolean): Promise<void> {
     const { rank } = participant
     const running = this.#ask(participant, async (step, options) => {
-      if (!this.request.inline) return this.member.run(rank, { ...step, announce }, options)
-      const { result, payload } = await this.member.runInline(rank, { ...step, announce }, undefined, options)
-      return { ...result, payload }
+      if (!this.request.inline) return this.member.run(rank, { announce, ...step }, options)
+      const { result, payload } = await this.member.runInline(rank, { announce, ...step }, undefined, options)
+      return { payload, ...result }
     }).then(
       (outcome) => {
         participant.outcome = outcome

@@ -59,6 +59,7 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
   readonly #history = new History()
   readonly #askRank: DataMethod<Question, Answer>
   readonly #listRank: Method<JobQuery & { limit: number }, Job[]>
+  #heldBytes = 0
   /** Starts at random, so that a restarted rank repeats no id. Times the largest world it stays below 2^53. */
   #sequence = randomInt(2 ** 43, 2 ** 44)
 
@@ -116,11 +117,11 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
       if (idempotency) id = await this.#keys.claim(job.members[0]!, { ...idempotency, id })
       if (idempotency) this.#keys.remember({ ...idempotency, id })
     } catch (error) {
-      this.#live.delete(job.id)
+      this.#forget(job)
       throw error
     }
     if (id === job.id) job.start()
-    else this.#live.delete(job.id)
+    else this.#forget(job)
     return id
   }
 
@@ -197,14 +198,22 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
         `rank ${rank} has ${limits.queuedJobs} unfinished jobs (queuedJobs); retry later`,
       )
     }
+    const { heldBytes = 0 } = request
+    if (this.#heldBytes + heldBytes > limits.queuedJobBytes) {
+      throw new HcomdError(
+        'BUSY',
+        `rank ${rank} has too many large unfinished jobs (queuedJobBytes); retry later`,
+      )
+    }
     const { id, number } = this.#nextIdentity()
     const publish = (job: Job): void => this.events.announce({ type: 'job', job })
     const coordinator = new Coordinator(id, number, request, this.#member, publish)
     this.cluster.requireUp(coordinator.members)
     this.#live.set(id, coordinator)
+    this.#heldBytes += heldBytes
     void coordinator.ended.then((record) => {
       const { job } = record
-      this.#live.delete(id)
+      this.#forget(coordinator)
       this.#history.add(record)
       publish(job)
       this.emit('ended', job)
@@ -212,6 +221,10 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
         this.log.warn({ jobId: id, err: coordinator.fault }, `${job.op} ${job.state}: ${job.error.detail}`)
     })
     return coordinator
+  }
+
+  #forget({ id, request }: Coordinator): void {
+    if (this.#live.delete(id)) this.#heldBytes -= request.heldBytes ?? 0
   }
 
   async #ask(question: Question): Promise<JobRecord> {

@@ -1,10 +1,10 @@
-/** Forgets an entry after `lifeMs`, and the oldest entries past `maxSize`. */
+/** Forgets an entry after `lifeMs`, or some time after `keep` newer ones have been set. */
 export class RecentMap<Value> {
   readonly #entries = new Map<string, { value: Value; until: number }>()
 
   constructor(
     private readonly lifeMs: number,
-    private readonly maxSize: number,
+    private readonly keep: number,
   ) {}
 
   get(key: string): Value | undefined {
@@ -13,11 +13,12 @@ export class RecentMap<Value> {
   }
 
   set(key: string, value: Value): void {
-    const now = performance.now()
     this.#entries.delete(key)
-    this.#entries.set(key, { value, until: now + this.lifeMs })
-    for (const [oldest, { until }] of this.#entries) {
-      if (until > now && this.#entries.size <= this.maxSize) break
+    this.#entries.set(key, { value, until: performance.now() + this.lifeMs })
+    // In batches: finding a Map's first key means stepping over all that were deleted before it.
+    if (this.#entries.size <= this.keep * 1.125) return
+    for (const oldest of this.#entries.keys()) {
+      if (this.#entries.size <= this.keep) break
       this.#entries.delete(oldest)
     }
   }

@@ -156,3 +156,11 @@ await t.test(
     for (const { result } of waiting) t.has(await result, { code: 'RANK_UNAVAILABLE', ranks: [1] })
   },
 )
+
+await t.test('a rank that is told to stop does not wait for its joins', async (t) => {
+  await cluster.ranks[0].must('PUT', '/v1/groups/ends', { ranks: [0, 2] })
+  const { result } = await waitingJoin(2, 'stops', [1], { group: 'ends', timeoutMs: 200_000 })
+  cluster.ranks[2].signal('SIGTERM')
+  t.match(await result, { code: 'RANK_UNAVAILABLE', detail: /rank 2 is stopping/ })
+  t.has(await cluster.ranks[2].process.ended, { code: 0 })
+})

@@ -173,8 +173,9 @@ await t.test('a running job that times out names the silent rank', async (t) => 
 })
 
 await t.test('past the queue length a rank is BUSY; its history is bounded', async (t) => {
+  const { id: oldest } = await ranks[0].must('POST', WAIT, sum('g01'))
   freeze(t, 1)
-  const { id } = await ranks[0].must('POST', START, sum('g01'))
+  await ranks[0].must('POST', START, sum('g01'))
   const rpc = await openSocket(t, `${ranks[0].url}/v1/rpc`)
   const barrier = { op: 'barrier', group: 'g0', timeoutMs: 200_000 }
   for (let job = 1; job < limits.queuedJobs; job++) await ranks[0].must('POST', START, barrier)
@@ -184,7 +185,24 @@ await t.test('past the queue length a rank is BUSY; its history is bounded', asy
 
   ranks[1].signal('SIGCONT')
   await until('room in the queue', async () => (await ranks[0].post(WAIT, barrier)).status === 200)
-  t.match((await ranks[0].get(`/v1/jobs/${id}`)).body, { status: 404, detail: /keeps its last 1000/ })
+  t.match((await ranks[0].get(`/v1/jobs/${oldest}`)).body, { status: 404, detail: /keeps its last 1000/ })
+})
+
+await t.test('large jobs fill the queue sooner, and give their room back', async (t) => {
+  freeze(t, 1)
+  const blocker = await ranks[0].must('POST', START, sum('g01'))
+  const empty = { remoteRank: 0, remote: { region: 'r' }, local: { region: 'r' }, length: 0 }
+  const transfer = JSON.stringify({
+    type: 'read',
+    rank: 0,
+    items: Array(limits.transferItems).fill(empty),
+    timeoutMs: 200_000,
+  })
+  for (let job = 0; job < 8; job++) await ranks[0].must('POST', '/v1/transfers', transfer)
+  t.match((await ranks[0].post('/v1/transfers', transfer)).body, { code: 'BUSY', detail: /queuedJobBytes/ })
+  await ranks[0].must('POST', `/v1/jobs/${blocker.id}/cancel`)
+  await ranks[0].must('POST', WAIT, sum('g0'))
+  t.has(await ranks[0].post('/v1/transfers?wait=true', transfer), { status: 200 })
 })
 
 await t.test('a rank killed in mid-job fails it, named, and groups without it go on', async (t) => {

@@ -1,7 +1,5 @@
-// Both WebSockets, and the commands that watch and time jobs.
+// Both WebSockets, and hcomd watch.
 import t from 'tap'
-import { Workload } from '../../dist/src/cli/workload.js'
-import { Client } from '../../dist/src/client/index.js'
 import { limits } from '../../dist/src/contract/limits.js'
 import { encodeSafetensors } from '../../dist/src/contract/safetensors.js'
 import { decode, encode } from '../conformance/elements.js'
@@ -213,48 +211,4 @@ await t.test('/v1/rpc', async (t) => {
       Array(5).fill(400),
     )
   })
-})
-
-await t.test('hcomd bench prints a row per size and leaves no region behind', async (t) => {
-  const before = await first.must('GET', '/v1/regions')
-  const flags = [
-    'bench',
-    '--url',
-    second.url,
-    '--min-bytes',
-    '1KiB',
-    '--max-bytes',
-    '4KiB',
-    '--iterations',
-    2,
-  ]
-  const [table, json] = await Promise.all([
-    runHcomd(flags),
-    runHcomd([...flags, '--op', 'allgather', '--json']),
-  ])
-  t.match(table, { code: 0, stdout: /busbw[^]* 1024 +256 +direct( +[\d.]+){3} +0\n +4096 / })
-  const [row] = JSON.parse(json.stdout).results
-  t.has(row, { bytes: 1024, count: 128, wrong: 0, busbwGBps: row.algbwGBps / 2 })
-  t.strictSame(await first.must('GET', '/v1/regions'), before)
-})
-
-await t.test("bench's check passes right outputs and counts wrong ones", async (t) => {
-  const client = new Client(first.url)
-  const dtypes = {
-    allreduce: 'bfloat16',
-    reduce: 'int8',
-    broadcast: 'int64',
-    gather: 'float16',
-    scatter: 'uint16',
-    reducescatter: 'float64',
-    alltoall: 'float32',
-  }
-  for (const [op, dtype] of Object.entries(dtypes)) {
-    const workload = new Workload(client, { op, dtype }, [0, 1])
-    await workload.open(8000)
-    t.ok((await workload.countWrong()) > 500, `${op} before it has run`)
-    await workload.time()
-    t.equal(await workload.countWrong(), 0)
-    await workload.close()
-  }
 })

@@ -34,7 +34,7 @@ function cpuTicks(pid: number): number {
   return Number(user) + Number(system)
 }
 
-async function idlePercent(pids: number[]): Promise<number[]> {
+export async function idlePercent(pids: number[]): Promise<number[]> {
   const before = pids.map(cpuTicks)
   await sleep(IDLE_SECONDS * 1000)
   return pids.map((pid, i) => (100 * (cpuTicks(pid) - before[i]!)) / TICKS_PER_SECOND / IDLE_SECONDS)

@@ -8,6 +8,7 @@ const suites: Record<string, () => Promise<{ suite: Suite }>> = {
   lookup: () => import('./lookup.js'),
   pooling: () => import('./pooling.js'),
   latency: () => import('./latency.js'),
+  network: () => import('./network.js'),
   durability: () => import('./durability.js'),
   import: () => import('./import.js'),
   allreduce: () => import('./allreduce.js'),

@@ -1,0 +1,73 @@
+// Ranks on different servers, over TCP on loopback, beside Open MPI and Redis; and the cost of 16 ranks.
+import { readFileSync } from 'node:fs'
+import { Client } from '../src/client/index.js'
+import { startCluster } from './cluster.js'
+import type { Bench, Suite } from './harness.js'
+import { collective, MiB, OpenMpi, warmedUp } from './jobs.js'
+import { times } from './load.js'
+import { idlePercent, lookupLoad, ROWS } from './lookup.js'
+import { Redis } from './redis.js'
+import { type BenchTable, loadTable } from './rows.js'
+
+const TWO_SERVERS = { serverIds: ['a', 'b'] }
+const KEYS = 1024
+
+async function compareAllreduce(bench: Bench, name: string): Promise<void> {
+  const mpi = await OpenMpi.build(bench)
+  const cluster = await warmedUp(await startCluster(bench, TWO_SERVERS))
+  const size = { bytes: 64 * MiB, runs: 15 }
+  await bench.compare({
+    name,
+    unit: 'ms',
+    ours: collective(cluster, { op: 'allreduce', dtype: 'float32' }, size),
+    peerName: 'Open MPI over TCP',
+    peer: mpi.collective('allreduce', size, 2, 'tcp'),
+    bar: 1,
+  })
+}
+
+async function compareLookups(bench: Bench, name: string): Promise<void> {
+  const { urls } = await startCluster(bench, TWO_SERVERS)
+  const table: BenchTable = { name: 'index', keyType: 'index', rows: ROWS }
+  await loadTable(new Client(urls[0]), table, false)
+  const redis = await Redis.start(bench, ROWS)
+  const ours = lookupLoad(bench, urls[0]!, table, KEYS)
+  await ours()
+  await bench.compare({
+    name,
+    unit: 'rows/s',
+    ours,
+    peerName: 'Redis MGET',
+    peer: times(KEYS, redis.mget(KEYS)),
+    bar: 2,
+  })
+}
+
+/** Shared pages count in proportion. */
+function memoryMiB(pid: number): number {
+  return Number(/^Pss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8'))![1]) / 1024
+}
+
+async function reportSixteenRanks(bench: Bench, name: string): Promise<void> {
+  const serverIds = Array.from({ length: 16 }, (_, rank) => (rank < 8 ? 'a' : 'b'))
+  const started = performance.now()
+  const { processes } = await startCluster(bench, { serverIds })
+  bench.report(`${name}, until all are ready`, 's', [(performance.now() - started) / 1000])
+  const pids = processes.map(({ pid }) => pid!)
+  // The first seconds still hold the compiling and collecting that starting set off.
+  await idlePercent(pids)
+  bench.report(`${name}, an idle rank`, '% of a core', await idlePercent(pids))
+  bench.report(`${name}, an idle rank`, 'MiB', pids.map(memoryMiB))
+}
+
+export const suite: Suite = async (bench) => {
+  const cases = {
+    'allreduce of 64 MiB over TCP': compareAllreduce,
+    'lookup of 1024 keys, half on another server': compareLookups,
+    '16 ranks on two servers': reportSixteenRanks,
+  }
+  for (const [name, run] of Object.entries(cases)) {
+    if (bench.wants(name)) await run(bench, name)
+    await bench.cleanUp()
+  }
+}

@@ -102,6 +102,25 @@ Napi::Value arrivals(const Arguments& arguments) {
   return toNumber(arguments.Env(), connection ? connection->arrivals() : 0);
 }
 
+Napi::Value startBusySignal(const Arguments& arguments) {
+  const auto message = toElements<char>(arguments[1]);
+  unwrap<Runtime>(arguments[0])->busySignal = std::make_unique<BusySignal>(
+      std::string(message.begin(), message.end()), std::chrono::milliseconds(toUnsigned(arguments[2])),
+      std::chrono::milliseconds(toUnsigned(arguments[3])));
+  return arguments.Env().Undefined();
+}
+
+Napi::Value noteTurn(const Arguments& arguments) {
+  const auto runtime = unwrap<Runtime>(arguments[0]);
+  runtime->busySignal->noteTurn(runtime->connections);
+  return arguments.Env().Undefined();
+}
+
+Napi::Value longestSilenceMs(const Arguments& arguments) {
+  const Clock::duration silence = unwrap<Runtime>(arguments[0])->busySignal->longestSilence();
+  return toNumber(arguments.Env(), silence / std::chrono::milliseconds(1));
+}
+
 Napi::Value send(const Arguments& arguments) {
   const auto head = toElements<char>(arguments[2]);
   OutgoingMessage message{{head.begin(), head.end()}, toBytes(arguments[3]), nullptr};
@@ -120,6 +139,9 @@ void exportRuntime(Napi::Object exports) {
   define(exports, "disconnect", disconnect);
   define(exports, "renewLease", renewLease);
   define(exports, "arrivals", arrivals);
+  define(exports, "startBusySignal", startBusySignal);
+  define(exports, "noteTurn", noteTurn);
+  define(exports, "longestSilenceMs", longestSilenceMs);
   define(exports, "send", send);
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "links/busy_signal.h"
 #include "links/link.h"
 
 namespace hcomd::binding {
@@ -23,6 +24,7 @@ struct Runtime {
   std::map<std::string, std::unique_ptr<Link>> links;
   // Replaced, never changed, so that a task can hold a snapshot.
   std::shared_ptr<const Connections> connections;
+  std::unique_ptr<BusySignal> busySignal;
 };
 
 }  // namespace hcomd::binding

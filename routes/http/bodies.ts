@@ -14,6 +14,8 @@ type Done = (error: Error | null, body?: Buffer) => void
 
 /** Smaller bodies are not counted against the bytes in flight, so large ones cannot starve lookups. */
 const SMALL_BODY_BYTES = 256 << 10
+/** A chunk costs a hundred bytes beside its own, so a body that comes a byte at a time is joined as it goes. */
+const CHUNKS_PER_JOIN = 8192
 
 class BodyReader {
   #bytesInFlight = 0
@@ -26,6 +28,7 @@ class BodyReader {
 
   read(stream: IncomingMessage, limit: BodyLimit, done: Done): void {
     let chunks: Buffer[] = []
+    let joined = 0
     let received = 0
     let counted = 0
     const finish: Done = (error, body) => {
@@ -36,7 +39,7 @@ class BodyReader {
       done(error, body)
     }
     const onData = (chunk: Buffer) => {
-      chunks.push(chunk)
+      if (chunks.push(chunk) - joined === CHUNKS_PER_JOIN) chunks.push(Buffer.concat(chunks.splice(joined++)))
       received += chunk.length
       this.#unfinished.set(finish, true)
       if (received <= SMALL_BODY_BYTES) return

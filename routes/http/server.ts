@@ -14,6 +14,7 @@ import { PEER_MESSAGE_BYTES } from '../../src/cluster/dial.js'
 import { type AccessOptions, guardAccess } from './access.js'
 import { type BodyLimit, readBodies } from './bodies.js'
 import { closeQueuedResponses } from './pipelining.js'
+import { boundConnections } from './connections.js'
 import { answerWithProblems, sendProblem } from './problems.js'
 import { logRequests, requestIdOf } from './request-log.js'
 import { validateStrictly } from './validation.js'
@@ -80,6 +81,7 @@ export async function createServer(
   closeQueuedResponses(app)
   answerWithProblems(app)
   logRequests(app)
+  boundConnections(app, tls !== undefined)
   guardAccess(app, access)
   readBodies(app)
   validateStrictly(app)

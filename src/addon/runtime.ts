@@ -31,6 +31,9 @@ interface Functions {
   disconnect(runtime: RuntimeHandle, peer: number): void
   renewLease(runtime: RuntimeHandle, peer: number, ms: number): void
   arrivals(runtime: RuntimeHandle, peer: number): number
+  startBusySignal(runtime: RuntimeHandle, message: Uint8Array, intervalMs: number, patienceMs: number): void
+  noteTurn(runtime: RuntimeHandle): void
+  longestSilenceMs(runtime: RuntimeHandle): number
   send(runtime: RuntimeHandle, peer: number, head: Uint8Array, body?: Uint8Array): void
   usedBytes(runtime: RuntimeHandle): number
 }
@@ -97,6 +100,20 @@ export class Runtime {
   /** On the ucx link, a count that rises while anything arrives from the peer. */
   arrivals(peer: number): number {
     return this.#native.arrivals(this.handle, peer)
+  }
+
+  /** While `noteTurn` is overdue, for up to `patienceMs`, a thread sends `message` to every peer. */
+  startBusySignal(message: Uint8Array, intervalMs: number, patienceMs: number): void {
+    this.#native.startBusySignal(this.handle, message, intervalMs, patienceMs)
+  }
+
+  noteTurn(): void {
+    this.#native.noteTurn(this.handle)
+  }
+
+  /** The longest gap in the busy signal since the last `noteTurn`. */
+  get longestSilenceMs(): number {
+    return this.#native.longestSilenceMs(this.handle)
   }
 
   /** `head` is copied. `body` is read later, and must not change. */

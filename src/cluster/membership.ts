@@ -10,7 +10,7 @@ import { limits } from '../contract/limits.js'
 import { dial, isListening } from './dial.js'
 import { Refusal, shakeHands } from './handshake.js'
 import { type Beat, HEARTBEATS_PER_SILENCE, Pulse } from './pulse.js'
-import { type Handler, HEARTBEAT, Session, type SessionHost } from './session.js'
+import { BUSY_MESSAGE, type Handler, HEARTBEAT, Session, type SessionHost } from './session.js'
 
 export type RankState = 'starting' | 'up' | 'down'
 
@@ -117,6 +117,8 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
   /** Call once this rank listens, so that of two ranks starting together at least one finds the other. */
   start(): void {
     this.#tickedAt = performance.now()
+    if (this.peers.length === 1) return
+    this.runtime.startBusySignal(BUSY_MESSAGE, this.#heartbeatMs, limits.busyMs)
     this.#timer = setInterval(() => this.#tick(), this.#heartbeatMs)
     this.#expectPeers()
     for (const peer of this.peers.slice(0, this.options.rank)) void this.#keepDialling(peer)
@@ -146,14 +148,14 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
 
   /**
    * Peers have given up on a rank that was stopped for as long as the silence limit, so it must not act on
-   * anything they had sent. Timers do not run first after a stop, so every way in asks this.
+   * anything they had sent. Timers do not run first after a stop, so every way in asks this. A rank
+   * that was only busy has kept its peers by the busy signal.
    */
   noticeStall(): void {
-    const now = performance.now()
-    const stalledMs = now - this.#tickedAt
-    if (!this.#timer || stalledMs < this.options.silenceMs - this.#heartbeatMs / 2) return
-    this.#tickedAt = now
-    if (this.peers.length === 1) return
+    const limitMs = this.options.silenceMs - this.#heartbeatMs / 2
+    const stalledMs = performance.now() - this.#tickedAt
+    if (!this.#timer || stalledMs < limitMs || this.runtime.longestSilenceMs < limitMs) return
+    this.#noteTurn()
     this.options.log.warn(`this rank stalled for ${Math.round(stalledMs)} ms, and meets its peers again`)
     this.resyncing = true
     this.#expectPeers()
@@ -165,7 +167,13 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     if (session.closed) return
     const peer = this.peers[session.rank]!
     Object.assign(peer, { reason, expectedUntil: 0 })
+    const dataWasFading = session.pulse.dataAloneIsFading
     this.#drop(peer, unavailable([peer.rank], `down (${reason})`))
+    // If it is this rank that is cut off, it must not first tell the others that the lost peer is to blame.
+    for (const { session: other } of dataWasFading ? this.others : []) {
+      if (other?.pulse.dataAloneIsFading)
+        this.onLost(other, 'its data link went silent together with another')
+    }
   }
 
   onFault(error: unknown): void {
@@ -289,12 +297,17 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     session.notify(HEARTBEAT, { ...session.pulse.nextBeat(), usedBytes, limitBytes })
   }
 
+  #noteTurn(): void {
+    this.#tickedAt = performance.now()
+    this.runtime.noteTurn()
+  }
+
   #tick(): void {
     this.noticeStall()
     const now = performance.now()
     // What arrived while this rank was busy has not been read yet, so that time is not the peers' silence.
     const lateMs = Math.max(0, now - this.#tickedAt - this.#heartbeatMs)
-    this.#tickedAt = now
+    this.#noteTurn()
     for (const peer of this.others) {
       if (peer.session) this.#watch(peer.session, lateMs)
       else this.#review(peer)

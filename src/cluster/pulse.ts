@@ -32,6 +32,12 @@ export class Pulse {
     return performance.now() - this.#confirmedAt < this.#nearSilenceMs
   }
 
+  /** The data link is well on its way to the silence limit, while the control link is not. */
+  get dataAloneIsFading(): boolean {
+    const since = performance.now() - this.silenceMs / 2
+    return this.#dataArrivals !== undefined && this.#dataHeardAt < since && this.#controlHeardAt > since
+  }
+
   nextBeat(): Beat {
     return { sentAt: performance.now(), echo: this.#echo }
   }

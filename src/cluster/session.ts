@@ -50,6 +50,10 @@ function encodeHead(json: string): Buffer {
   return head
 }
 
+const BUSY = 'busy'
+/** Stands in for heartbeats while a rank's event loop is held up. */
+export const BUSY_MESSAGE = encodeHead(JSON.stringify({ name: BUSY }))
+
 export class Session {
   readonly rank: number
   /** The data link has answered and the catalogs have been compared. */
@@ -140,6 +144,7 @@ export class Session {
       const end = channel === 'data' ? message.readUInt32LE() : message.length
       const json = message.toString('utf8', channel === 'data' ? LENGTH_BYTES : 0, end)
       const envelope = JSON.parse(json) as Envelope
+      if (envelope.name === BUSY) return this.pulse.noteControl()
       if (envelope.name === HEARTBEAT) this.#handle(channel, envelope, NO_PAYLOAD)
       else this.#held.push([channel, envelope, message.subarray(end)])
       while (this.#held.length > 0 && this.pulse.peerStillCountsOnUs) this.#handle(...this.#held.shift()!)

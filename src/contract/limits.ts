@@ -17,6 +17,8 @@ export const limits = {
   bodyBytesInFlight: 1024 * MiB,
   replyBytesInFlight: 2048 * MiB,
   bodyIdleMs: 30_000,
+  connections: 4096,
+  busyMs: 30_000,
   peerCallMs: 60_000,
   drainMs: 10_000,
 
@@ -56,7 +58,7 @@ export const limits = {
   messageBytes: 16 * MiB,
   mailboxBytes: 256 * MiB,
   mailboxMessages: 16_384,
-  messageWaiters: 4096,
+  messageWaiters: 2048,
   messageCreditsPerTag: 64,
   messageTag: 2 ** 30 - 1,
 } as const

@@ -21,7 +21,22 @@ for (const [link, serverIds] of Object.entries(LINKS)) {
         for (const [role, rank] of Object.entries(ROLES)) {
           const name = `${link}: ${fault} of ${role} ${moment} a job`
           const cell = { victim: cluster.ranks[rank], fault, moment, silenceMs }
-          if (only.test(name)) await t.test(name, { timeout: 120_000 }, (t) => runCell(t, cell))
+          if (!only.test(name)) continue
+          const logStarts = cluster.ranks.map(({ log }) => log.length)
+          await t.test(name, { timeout: 120_000 }, async (t) => {
+            await runCell(t, cell).catch((error) => t.error(error))
+            if (!t.passing())
+              t.comment(
+                cluster.ranks
+                  .map(({ log, rank }) =>
+                    log
+                      .slice(logStarts[rank])
+                      .match(/.*(is down|stalled).*/g)
+                      ?.join('\n'),
+                  )
+                  .join('\n'),
+              )
+          })
         }
       }
     }

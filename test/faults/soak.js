@@ -53,8 +53,24 @@ async function strike(cluster, random, silenceMs) {
   const mendedAt = performance.now()
   await mend()
   await cluster.allUp()
-  if (early) return { fault }
-  return { fault, detectionMs: mendedAt - struckAt, rejoinMs: performance.now() - mendedAt }
+  if (early) return { fault, victim: victim.rank }
+  return {
+    fault,
+    victim: victim.rank,
+    detectionMs: mendedAt - struckAt,
+    rejoinMs: performance.now() - mendedAt,
+  }
+}
+
+/** Empties the logs. Gives the lines by which a healthy rank gave up on another that is not in `victims`. */
+function takeFalseAlarms({ ranks }, victims) {
+  return ranks.flatMap(({ rank, log, process: { output } }) => {
+    output.stderr = ''
+    const alarms = [...log.matchAll(/.*rank (\d+) is down".*/g)]
+    return alarms
+      .filter(([, peer]) => !victims.includes(rank) && !victims.includes(Number(peer)))
+      .map(([line]) => line)
+  })
 }
 
 const settings = readSettings()
@@ -73,9 +89,18 @@ const atStart = cluster.ranks.map(resourcesOf)
 
 const random = seeded(seed)
 const struck = []
+let falseAlarms = 0
+takeFalseAlarms(cluster, [])
 try {
   while (struck.length < settings.faults && performance.now() < endAt) {
     struck.push(await strike(cluster, random, silenceMs))
+    // A fault that ended early may be noticed only during the next.
+    for (const line of takeFalseAlarms(
+      cluster,
+      struck.slice(-2).map(({ victim }) => victim),
+    )) {
+      console.error(`false alarm ${++falseAlarms}: ${line}`)
+    }
     if (struck.length % REPORT_EVERY === 0) {
       console.error(
         `${struck.length} faults`,
@@ -104,6 +129,7 @@ const report = {
   silenceMs,
   faults: struck.length,
   ...workload.failures,
+  falseAlarms,
   lateDetections: timed.filter(({ fault, detectionMs }) => detectionMs > detectionLimitMs(fault, silenceMs))
     .length,
   checked: workload.checked,

@@ -1,0 +1,135 @@
+// Too many clients, and clients that stall. No rank may be marked down, and service must go on.
+import { once } from 'node:events'
+import { connect } from 'node:net'
+import t from 'tap'
+import { WebSocket } from 'ws'
+import { limits } from '../../dist/src/contract/limits.js'
+import { needsUcx } from '../cluster/needs-ucx.js'
+import { startCluster, until } from '../support/cluster.js'
+
+const MiB = 2 ** 20
+const cluster = await startCluster(t, {
+  serverIds: ['a', 'a', needsUcx.skip ? 'a' : 'b'],
+  args: ['--silence-ms', 1500],
+})
+await cluster.allUp()
+const [target, ...peers] = cluster.ranks
+const logStarts = cluster.ranks.map(({ log }) => log.length)
+await target.must('PUT', '/v1/tables/t', { dim: 1024, keyType: 'index', rows: 3, durable: false })
+await target.must('PUT', '/v1/regions/r', { bytes: 8 * MiB })
+
+const head = (line, ...headers) => [`${line} HTTP/1.1`, 'Host: localhost', ...headers, '', ''].join('\r\n')
+const lookupHead = (length) =>
+  head('POST /v1/tables/t/lookup', 'Content-Type: application/octet-stream', `Content-Length: ${length}`)
+const upgrade = (path) =>
+  head(
+    `GET ${path}`,
+    'Connection: Upgrade',
+    'Upgrade: websocket',
+    'Sec-WebSocket-Version: 13',
+    `Sec-WebSocket-Key: ${'A'.repeat(22)}==`,
+  )
+
+/** A client that sends `parts` and then neither sends nor reads. It leaves when `t` ends. */
+async function stalled(t, ...parts) {
+  const socket = connect(new URL(target.url).port, '127.0.0.1').on('error', () => {})
+  t.teardown(() => socket.destroy())
+  await once(socket, 'connect')
+  for (const part of parts) await new Promise((resolve) => socket.write(part, resolve))
+  return socket
+}
+
+async function many(count, open) {
+  const opened = []
+  while (opened.length < count) {
+    const batch = Math.min(200, count - opened.length)
+    opened.push(...(await Promise.all(Array.from({ length: batch }, (_, at) => open(opened.length + at)))))
+  }
+  return opened
+}
+
+async function checkService(t) {
+  const found = await until(
+    'service',
+    async () => (await target.post('/v1/tables/t/lookup', { keys: [0, 1, 2] })).body.vectors,
+  )
+  t.equal(found.length, 3)
+  const sum = { op: 'allreduce', dtype: 'int32', inputs: [[1], [2], [4]] }
+  t.same((await peers[0].must('POST', '/v1/collectives?wait=true', sum)).outputs, [[7], [7], [7]])
+  for (const { log, rank } of cluster.ranks) t.notMatch(log.slice(logStarts[rank]), /is down|stalled/)
+}
+
+t.test('a thousand stalled clients of every kind, beside requests just past a limit', async (t) => {
+  const kinds = [
+    [],
+    ['GET /v1/clu'],
+    [lookupHead(8000), Buffer.alloc(4000)],
+    [head('PUT /v1/regions/r/ranks/2', 'Transfer-Encoding: chunked'), '2\r\nab\r\n'],
+    [lookupHead(800), Buffer.alloc(800)],
+    [upgrade('/v1/events')],
+    [upgrade('/v1/rpc')],
+    [head('POST /v1/messages/receive', 'Content-Type: application/json', 'Content-Length: 2'), '{}'],
+  ]
+  await many(1000, (at) => stalled(t, ...kinds[at % kinds.length]))
+  const past = {
+    binaryBodyBytes: lookupHead(limits.binaryBodyBytes + 1),
+    jsonBodyBytes: head(
+      'POST /v1/lookups',
+      'Content-Type: application/json',
+      `Content-Length: ${limits.jsonBodyBytes + 1}`,
+    ),
+    messageBytes: head('POST /v1/messages?to=1', `Content-Length: ${limits.messageBytes + 1}`),
+  }
+  for (const [limit, request] of Object.entries(past)) {
+    const [answer] = await once(await stalled(t, request), 'data')
+    t.match(String(answer), new RegExp(`^HTTP/1.1 413[^]*${limit}`), 'refused before its body is sent')
+  }
+  await checkService(t)
+})
+
+t.test('past the limit of connections, clients hear BUSY and peers still get in', async (t) => {
+  const sockets = await many(limits.connections + 1, () => stalled(t))
+  const [answer] = await once(await stalled(t, head('GET /v1/tables')), 'data')
+  t.match(String(answer), /^HTTP\/1.1 429[^]*connections/)
+  t.equal((await target.get('/healthz')).status, 200)
+  const peer = new WebSocket(`${target.url}/v1/peer`)
+  await once(peer, 'open')
+  peer.terminate()
+  for (const socket of sockets) socket.destroy()
+  await checkService(t)
+})
+
+t.test('a body that holds up the event loop past the silence limit marks no rank down', async (t) => {
+  // An integer past 2^53 sends the whole body through the slow, exact parser.
+  const body = `{"keys":[18446744073709551615${',[0]'.repeat(4_000_000)}]}`
+  t.match(await target.post('/v1/tables/t/lookup', body), { status: 400 })
+  await checkService(t)
+})
+
+t.test('a body that comes a byte at a time is read whole', async (t) => {
+  const text = `{"keys":[${'0,'.repeat(20_000)}7]}`
+  const request = head(
+    'POST /v1/tables/t/lookup',
+    'Content-Type: application/json',
+    'Transfer-Encoding: chunked',
+  )
+  const socket = await stalled(t, request, `${text.replace(/./g, '1\r\n$&\r\n')}0\r\n\r\n`)
+  t.match(String((await once(socket, 'data'))[0]), /keys\[20000\] is 7/)
+})
+
+t.test('half-sent WebSocket messages past the limit are cut off', async (t) => {
+  const sent = Buffer.alloc(63 * MiB)
+  // A masked binary frame that announces 64 MiB.
+  const frame = Buffer.from('82ff000000000400000000000000', 'hex')
+  const fitting = Math.floor(limits.bodyBytesInFlight / sent.length)
+  const sockets = await many(fitting + 2, async () => {
+    const socket = await stalled(t, upgrade('/v1/rpc'))
+    await once(socket, 'data')
+    socket.write(frame)
+    socket.write(sent)
+    return socket
+  })
+  await until('two to be cut off', () => sockets.filter(({ closed }) => closed).length >= 2, 90_000)
+  t.equal(sockets.filter(({ closed }) => !closed).length, fitting)
+  await checkService(t)
+})

@@ -1,19 +1,14 @@
 import type { FastifyReply } from 'fastify'
 import { probeMessage, receiveMessage, sendMessage } from '../schemas/messages.js'
-import { limits } from '../src/contract/limits.js'
 import type { Messages } from '../src/messages/messages.js'
 import { RAW_TYPE } from './http/bodies.js'
 import type { App } from './http/server.js'
 
-/** Aborts when the client has left. */
+/** Aborts when the client has left, or has had its reply. */
 function departureOf({ raw }: FastifyReply): AbortSignal {
-  if (raw.req.socket.destroyed) return AbortSignal.abort()
   const left = new AbortController()
-  raw.req.socket.once('close', abort)
-  raw.once('finish', () => raw.req.socket.off('close', abort))
-  function abort(): void {
-    left.abort()
-  }
+  if (raw.req.socket.destroyed) left.abort()
+  raw.once('close', () => left.abort())
   return left.signal
 }
 
@@ -38,7 +33,6 @@ export function messageRoutes(app: App, messages: Messages): void {
     left.addEventListener('abort', () => settle(false))
     // Node also reports a reply as finished when its last write has failed.
     reply.raw.prependOnceListener('finish', () => settle(!socket.destroyed && !socket.errored))
-    reply.raw.setTimeout(limits.bodyIdleMs)
     return reply
       .type(RAW_TYPE)
       .headers({ 'hcomd-message-id': status.id, 'hcomd-source': status.source, 'hcomd-tag': status.tag })

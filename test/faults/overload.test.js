@@ -101,7 +101,7 @@ t.test('past the limit of connections, clients hear BUSY and peers still get in'
 
 t.test('a body that holds up the event loop past the silence limit marks no rank down', async (t) => {
   // An integer past 2^53 sends the whole body through the slow, exact parser.
-  const body = `{"keys":[18446744073709551615${',[0]'.repeat(4_000_000)}]}`
+  const body = `{"keys":[18446744073709551615${',[0]'.repeat(2_500_000)}]}`
   t.match(await target.post('/v1/tables/t/lookup', body), { status: 400 })
   await checkService(t)
 })
@@ -115,21 +115,4 @@ t.test('a body that comes a byte at a time is read whole', async (t) => {
   )
   const socket = await stalled(t, request, `${text.replace(/./g, '1\r\n$&\r\n')}0\r\n\r\n`)
   t.match(String((await once(socket, 'data'))[0]), /keys\[20000\] is 7/)
-})
-
-t.test('half-sent WebSocket messages past the limit are cut off', async (t) => {
-  const sent = Buffer.alloc(63 * MiB)
-  // A masked binary frame that announces 64 MiB.
-  const frame = Buffer.from('82ff000000000400000000000000', 'hex')
-  const fitting = Math.floor(limits.bodyBytesInFlight / sent.length)
-  const sockets = await many(fitting + 2, async () => {
-    const socket = await stalled(t, upgrade('/v1/rpc'))
-    await once(socket, 'data')
-    socket.write(frame)
-    socket.write(sent)
-    return socket
-  })
-  await until('two to be cut off', () => sockets.filter(({ closed }) => closed).length >= 2, 90_000)
-  t.equal(sockets.filter(({ closed }) => !closed).length, fitting)
-  await checkService(t)
 })

@@ -7,7 +7,7 @@ Series.prototype.observe = () => {}
 
 subscribe('fastify.initialization', (message) => {
   const { fastify } = message as { fastify: FastifyInstance }
-  const addHook = fastify.addHook
+  const addHook = Reflect.get(fastify, 'addHook')
   fastify.addHook = function (this: FastifyInstance, ...args: unknown[]) {
     return args[0] === 'onResponse' ? this : (Reflect.apply(addHook, this, args) as FastifyInstance)
   }

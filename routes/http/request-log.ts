@@ -71,6 +71,6 @@ export function logRequests(app: App): void {
       logReply(changed ? 'info' : 'debug', request, reply)
       done()
     }
-    route.onResponse = [hook].concat(route.onResponse ?? [])
+    route.onResponse = [hook, route.onResponse ?? []].flat()
   })
 }

@@ -1,5 +1,5 @@
 import { hasEnded } from '../contract/collectives.js'
-import { HcomdError, type Problem, errorCatalogue } from '../contract/errors.js'
+import { HcomdError, errorCatalogue } from '../contract/errors.js'
 import { eventsFrom } from './events.js'
 import type { CallOptions, Transport } from './transport.js'
 import type { JobInfo } from './types.js'
@@ -49,6 +49,6 @@ export class Job {
         await transport.moveOn(url, attempt, signal)
       }
     }
-    if (latest.error) throw HcomdError.fromProblem(latest.error as unknown as Problem)
+    if (latest.error) throw HcomdError.fromProblem(latest.error)
   }
 }

@@ -17,7 +17,7 @@ export function parseSpacedRow(file: InputFile, { number, bytes }: Line): KeyedR
   const values: number[] = []
   let keyStart = -1
   let keyEnd = 0
-  for (let start = 0, end = 0; start < bytes.length; start = end) {
+  for (let start = 0, end: number; start < bytes.length; start = end) {
     while (isBlank(bytes[start])) start++
     for (end = start; end < bytes.length && !isBlank(bytes[end]);) end++
     const value = keyStart < 0 ? undefined : parseNumberAt(bytes, start, end)

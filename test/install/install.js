@@ -96,5 +96,12 @@ t.test('globally, from a tarball packed from a git URL', async (t) => {
   await serve(t, join(prefix, 'bin/hcomd'), join(prefix, 'lib/node_modules/hcomd'))
 })
 
+t.test('the client alone, without building the addon', async (t) => {
+  const project = tempDir()
+  writeFileSync(join(project, 'package.json'), '{"private": true}')
+  run(project, 'npm', 'install', '--ignore-scripts', tarball)
+  t.equal(run(project, process.execPath, '-p', "require('hcomd').Client.name"), 'Client\n')
+})
+
 t.test('into a project, from the tarball', (t) => installLocally(t, tarball))
 t.test('into a project, from a git URL', (t) => installLocally(t, GIT_URL))

@@ -9,13 +9,14 @@ export type JsonInteger = number | string
 const utf8 = new TextDecoder('utf-8', { fatal: true })
 const LONG_INTEGER = /(?<![\d."])\d{16,}(?![\d.eE"])/
 const DECIMAL = /^-?\d{1,20}$/
-const exactArrays = new WeakMap<readonly unknown[], readonly unknown[]>()
+/** A property of the array, since a WeakMap with millions of entries takes minutes to fill. */
+const EXACT = Symbol('exact items')
 
 function pairArrays(rounded: unknown, exact: unknown): void {
   if (typeof rounded !== 'object' || rounded === null) return
   if (Array.isArray(rounded)) {
     const items = exact as unknown[]
-    if (items.some((item) => typeof item === 'bigint')) exactArrays.set(rounded, items)
+    if (items.some((item) => typeof item === 'bigint')) Object.assign(rounded, { [EXACT]: items })
     rounded.forEach((child, position) => pairArrays(child, items[position]))
   } else {
     for (const [name, child] of Object.entries(rounded))
@@ -42,7 +43,7 @@ export function parseJson(source: Uint8Array | string): unknown {
 
 /** The items of an array from `parseJson`, with a bigint for each integer that a number would round. */
 export function exactItems<T>(items: readonly T[]): readonly (T | bigint)[] {
-  return (exactArrays.get(items) ?? items) as readonly (T | bigint)[]
+  return (items as { [EXACT]?: (T | bigint)[] })[EXACT] ?? items
 }
 
 /** An item of `exactItems` as an integer, or undefined if it is none or has lost digits. */

@@ -1,6 +1,7 @@
 #include "kernels/reduce.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <type_traits>
 
@@ -17,15 +18,15 @@ constexpr bool kIsHalf = std::is_class_v<T>;
 template <typename T>
 using Accumulator = std::conditional_t<kIsHalf<T>, float, T>;
 
-// `a != a` holds for NaN alone, and a comparison with a NaN `b` is false, so either NaN is chosen.
+// A comparison with a NaN `b` is false, so either NaN is chosen.
 template <Reduction kReduction, typename A>
 A combine(A a, A b) {
   // Narrow integers would be promoted to int, whose overflow is undefined.
   using Wrapping = std::common_type_t<A, unsigned>;
   if constexpr (kReduction == Reduction::kSum) return static_cast<A>(static_cast<Wrapping>(a) + b);
   if constexpr (kReduction == Reduction::kProd) return static_cast<A>(static_cast<Wrapping>(a) * b);
-  if constexpr (kReduction == Reduction::kMin) return (a < b) | (a != a) ? a : b;
-  if constexpr (kReduction == Reduction::kMax) return (a > b) | (a != a) ? a : b;
+  if constexpr (kReduction == Reduction::kMin) return (a < b) | std::isnan(a) ? a : b;
+  if constexpr (kReduction == Reduction::kMax) return (a > b) | std::isnan(a) ? a : b;
 }
 
 struct Portable {

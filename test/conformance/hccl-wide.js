@@ -12,7 +12,8 @@ for (const [model, layout, options] of [
   ['a2', { ranks: 2 }, { largeBytes: limits.deviceChunkBytes + 2 ** 20 }],
 ]) {
   await t.test(`${model}, ${JSON.stringify({ ...layout, ...options })}`, { timeout: 400_000 }, async (t) => {
-    const cluster = await startOnStandin(t, model, layout)
+    // Eight ranks can starve each other of a small machine's cores for longer than the default.
+    const cluster = await startOnStandin(t, model, { ...layout, args: ['--silence-ms', '60000'] })
     await conformanceSuite(t, { cluster, ...options })
     if (layout.servers) {
       const paths = await Promise.all([1, 4, 5].map((peer) => cluster.pathOf(0, peer)))

@@ -1,11 +1,13 @@
 // Reads and writes of any size, a piece at a time, with the next piece on its way meanwhile.
 import { Readable } from 'node:stream'
-import { HcomdError } from '../contract/errors.js'
+import { HcomdError, invalid } from '../contract/errors.js'
 import { type RankPlace, type Regions, requireRange } from './regions.js'
 
 const PIECE_BYTES = 2 << 20
 /** A body of unknown length is held back this far, so that one which is too long changes nothing. */
 const HELD_BACK_BYTES = 64 << 20
+/** Each chunk costs heap beside its bytes, so those of a body that trickles in are joined as they come. */
+const CHUNKS_PER_JOIN = 8192
 
 /** Its failure is thrown when it is awaited; until then it must not count as unhandled. */
 function inBackground<T>(promise: Promise<T>): Promise<T> {
@@ -46,6 +48,7 @@ export async function writeStream(
   requireRange(region, offset, declaredBytes ?? 0)
   let writing = Promise.resolve()
   let chunks: Buffer[] = []
+  let joined = 0
   let received = 0
   let sent = 0
   let landed = 0
@@ -55,13 +58,14 @@ export async function writeStream(
     landed = sent
     writing = inBackground(regions.write(region, rank, offset + sent, Buffer.concat(chunks)))
     chunks = []
+    joined = 0
     sent = received
   }
 
   try {
     for await (const chunk of body) {
       requireRange(region, offset, (received += chunk.length))
-      chunks.push(chunk)
+      if (chunks.push(chunk) - joined === CHUNKS_PER_JOIN) chunks.push(Buffer.concat(chunks.splice(joined++)))
       const heldBack = declaredBytes === undefined && received < HELD_BACK_BYTES
       if (received - sent >= PIECE_BYTES && !heldBack) await flush()
     }
@@ -69,7 +73,10 @@ export async function writeStream(
     await writing
   } catch (thrown) {
     await writing.then(() => (landed = sent)).catch(() => {})
-    const error = HcomdError.from(thrown)
+    const cutOff = (thrown as NodeJS.ErrnoException).code === 'ECONNRESET'
+    const error = cutOff
+      ? invalid(`the connection closed after ${received} bytes of the body`)
+      : HcomdError.from(thrown)
     const uncertain = error.code === 'RANK_UNAVAILABLE' || error.code === 'TIMEOUT'
     throw error.with({ outcome: uncertain ? 'unknown' : landed > 0 ? 'partial' : 'none' })
   }

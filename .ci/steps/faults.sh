@@ -1,6 +1,7 @@
 #!/bin/sh
-# The grid of faults and a short soak, on hosts in network namespaces.
+# On hosts in network namespaces: firewalls and a slow line, the grid of faults, and a short soak.
 set -eu
 
+node test/faults/hosts.js
 node test/faults/grid.js
 node test/faults/soak.js --faults 20 --seed 1

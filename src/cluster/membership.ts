@@ -127,7 +127,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
   /** When this resolves, every peer that can be reached counts this rank as up. */
   async announce(): Promise<void> {
     this.prepared = true
-    await Promise.all(this.others.map(({ session }) => session && this.#announceTo(session)))
+    await Promise.all(this.others.flatMap(({ session }) => (session ? [this.#announceTo(session)] : [])))
     this.#setState(this.peers[this.options.rank]!, 'up')
   }
 

@@ -1,6 +1,7 @@
 // Hosts in network namespaces of their own, joined by veth pairs to a bridge that the test sits on.
 import { execFileSync, spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
+import { whyNoUcx } from '../cluster/needs-ucx.js'
 
 const INSIDE = 'HCOMD_TEST_INSIDE_NAMESPACE'
 // The test becomes process 1 of its namespaces, so the kernel removes them and all within when it ends.
@@ -17,7 +18,7 @@ const UNSHARE = [
 const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin:/sbin` }
 
 /** Why this machine cannot run a test with namespaces, or undefined. */
-export function whyNoNamespaces() {
+function whyNoNamespaces() {
   const probe = 'ip link add name one type veth peer name two && nft list ruleset'
   const { status, stderr, error } = spawnSync('unshare', [...UNSHARE, 'sh', '-c', probe], { env })
   if (status === 0) return undefined
@@ -27,6 +28,11 @@ export function whyNoNamespaces() {
 /** Runs this script again in new namespaces, and returns only there. */
 export async function enterNamespaces() {
   if (process.env[INSIDE]) return
+  const obstacle = whyNoUcx ?? whyNoNamespaces()
+  if (obstacle) {
+    console.error(`This cannot run here: ${obstacle}`)
+    process.exit(1)
+  }
   const script = [process.execPath, ...process.execArgv, ...process.argv.slice(1)]
   const inside = spawn('unshare', [...UNSHARE, ...script], {
     stdio: 'inherit',

@@ -3,9 +3,8 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
-import { whyNoUcx } from '../cluster/needs-ucx.js'
 import { detectionLimitMs, faults, startFaultyCluster, witnessesOf } from './faulty-cluster.js'
-import { enterNamespaces, whyNoNamespaces } from './network.js'
+import { enterNamespaces } from './network.js'
 import { seeded, Workload } from './workload.js'
 
 const SERVER_IDS = ['a', 'a', 'b', 'b']
@@ -74,8 +73,6 @@ function takeFalseAlarms({ ranks }, victims) {
 }
 
 const settings = readSettings()
-const obstacle = whyNoUcx ?? whyNoNamespaces()
-if (obstacle) stop(obstacle, 1)
 await enterNamespaces()
 const { seed, 'silence-ms': silenceMs } = settings
 console.error('soak:', settings)

@@ -1,25 +1,18 @@
-// Three hosts on a real network. The whole grid of faults is grid.js.
+// Three hosts on a real network, behind firewalls and on a slow line.
 import { execFileSync } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import t from 'tap'
-import { unless, whyNoUcx } from '../cluster/needs-ucx.js'
-import { prepareCells, runCell } from './cell.js'
 import { startFaultyCluster } from './faulty-cluster.js'
-import { enterNamespaces, whyNoNamespaces } from './network.js'
+import { enterNamespaces } from './network.js'
 
 const silenceMs = 2000
-const needs = unless(whyNoUcx ?? whyNoNamespaces())
-if (!needs.skip) await enterNamespaces()
+await enterNamespaces()
+t.setTimeout(240_000)
 
-t.test('ranks on three hosts', needs, async (t) => {
+t.test('ranks on three hosts', { timeout: 240_000 }, async (t) => {
   const env = { UCX_TCP_PORT_RANGE: '7800-7809' }
   const cluster = await startFaultyCluster(t, { serverIds: ['a', 'b', 'c'], silenceMs, env })
   const [first, second, third] = cluster.ranks
-  await prepareCells(cluster)
-
-  await t.test('rank 0 is cut off during a job', (t) =>
-    runCell(t, { victim: first, fault: 'partition', moment: 'during', silenceMs }),
-  )
 
   await t.test('a firewall need open only the HTTP port and UCX_TCP_PORT_RANGE', async (t) => {
     for (const { host } of [first, third]) host.cutFrom([second.host], [7700, env.UCX_TCP_PORT_RANGE])

@@ -32,7 +32,9 @@ function gloo(bench: Bench, bytes: number, runs: number): Measure {
         [join(PEERS, 'gloo_allreduce.py'), number, store, bytes, runs],
         { env },
       )
-    return Number((await Promise.all([rank(0), rank(1)]))[0])
+    const [output] = await Promise.all([rank(0), rank(1)])
+    // Gloo prints a line of its own first.
+    return Number(output.trim().split('\n').at(-1))
   }
 }
 

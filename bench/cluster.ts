@@ -4,6 +4,7 @@ import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
+import { request } from 'undici'
 import type { Bench } from './harness.js'
 
 export const HCOMD = fileURLToPath(new URL('../src/cli/main.js', import.meta.url))
@@ -37,6 +38,13 @@ export async function freePort(): Promise<number> {
   }
 }
 
+/** Not with fetch, which refuses some ports. */
+async function isReady(url: string): Promise<boolean> {
+  const reply = await request(`${url}/readyz`).catch(() => undefined)
+  await reply?.body.dump()
+  return reply?.statusCode === 200
+}
+
 /** Ranks on loopback with default settings. Resolves once all are ready. */
 export async function startCluster(bench: Bench, options: ClusterOptions = {}): Promise<BenchCluster> {
   const { serverIds, ranks = serverIds?.length ?? 2, dataDir = bench.tempDir(), args = [] } = options
@@ -56,7 +64,7 @@ export async function startCluster(bench: Bench, options: ClusterOptions = {}): 
     ])
   })
   for (const url of urls) {
-    while (!(await fetch(`${url}/readyz`).catch(() => undefined))?.ok) {
+    while (!(await isReady(url))) {
       if (processes.some(({ exitCode }) => exitCode !== null)) throw new Error('a rank did not start')
       await sleep(20)
     }

@@ -29,7 +29,7 @@ async function compareAllreduce(bench: Bench, name: string): Promise<void> {
 async function compareLookups(bench: Bench, name: string): Promise<void> {
   const { urls } = await startCluster(bench, TWO_SERVERS)
   const table: BenchTable = { name: 'index', keyType: 'index', rows: ROWS }
-  await loadTable(new Client(urls[0]), table, false)
+  await loadTable(new Client(urls[0]), table, { durable: false })
   const redis = await Redis.start(bench, ROWS)
   const ours = lookupLoad(bench, urls[0]!, table, KEYS)
   await ours()

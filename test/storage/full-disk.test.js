@@ -24,7 +24,8 @@ t.test('a full disk refuses writes, while lookups and drops go on', { skip }, as
       { 'idempotency-key': `k${key}` },
     )
 
-  let [reply, written] = [undefined, 0]
+  let reply
+  let written = 0
   while ((reply = await write(large, written)).status === 200 && written < 100) written++
   refused(t, reply, 507, 'DISK_FULL')
   t.match(reply.body, { outcome: 'none', ranks: [0] })

@@ -20,8 +20,15 @@ import { type JsonBudget, type LookupRequest, jsonBudget } from '../src/tables/l
 import type { Tables } from '../src/tables/tables.js'
 import { JSON_TYPE, RAW_TYPE } from './http/bodies.js'
 import type { App } from './http/server.js'
+import { type Answer, type Shortcut, releaseWhenSent } from './http/shortcut.js'
 
 type Request = Pick<FastifyRequest, 'mediaType' | 'body' | 'headers'>
+
+export const LOOKUP_ROUTE = '/v1/tables/:name/lookup'
+
+function tensorsOf(type: string | undefined, body: Buffer): Arrays['tensors'] {
+  return (type === RAW_TYPE ? rawKeys(body) : decodeSafetensors(body)).tensors
+}
 
 /** A JSON body as it is, or a binary body's arrays together with the query's options. */
 function fieldsOf<Json, Options extends object>(
@@ -29,11 +36,7 @@ function fieldsOf<Json, Options extends object>(
   options: Options,
 ): Json | (Options & Arrays) {
   if (body === undefined) throw invalid('the body is missing')
-  if (mediaType !== JSON_TYPE) {
-    const bytes = body as Buffer
-    const { tensors } = mediaType === RAW_TYPE ? rawKeys(bytes) : decodeSafetensors(bytes)
-    return { ...options, tensors }
-  }
+  if (mediaType !== JSON_TYPE) return { ...options, tensors: tensorsOf(mediaType, body as Buffer) }
   const misplaced = Object.entries(options).find(([, value]) => value !== undefined)
   if (misplaced)
     throw invalid(`the query has "${misplaced[0]}", but with a JSON body the options go in the body`)
@@ -67,8 +70,25 @@ export async function lookUpAsJson(
   return found.toJson().finally(() => found.release())
 }
 
-export function rowRoutes(app: App, tables: Tables): void {
-  app.post('/v1/tables/:name/lookup', { schema: lookUp }, async (request, reply) => {
+async function lookUpAsBytes(
+  tables: Tables,
+  name: string,
+  lookup: LookupRequest,
+  type: string,
+): Promise<Answer> {
+  const found = await tables.lookup(name, lookup)
+  const bytes = type === RAW_TYPE ? found.rows : found.toSafetensors()
+  return { type, bytes, release: (reusable) => found.release(reusable) }
+}
+
+/** Outside the route, so that what a connection remembers holds no request. */
+function lookupsLike(tables: Tables, name: string, type: string, { missing, pooling }: LookupRequest) {
+  return (body: Buffer) =>
+    lookUpAsBytes(tables, name, { missing, pooling, tensors: tensorsOf(type, body) }, type)
+}
+
+export function rowRoutes(app: App, tables: Tables, shortcut: Shortcut): void {
+  app.post(LOOKUP_ROUTE, { schema: lookUp }, async (request, reply) => {
     const { missing, pooling, outputRank, outputRegion, outputOffset } = request.query
     const options = { missing, pooling, output: outputOf(outputRank, outputRegion, outputOffset) }
     const lookup = fieldsOf<LookupBody, typeof options>(request, options)
@@ -79,11 +99,11 @@ export function rowRoutes(app: App, tables: Tables): void {
     if (type === RAW_TYPE && pooling)
       throw invalid(`pooling needs offsets; send them in JSON or ${SAFETENSORS_TYPE}`)
 
-    const found = await tables.lookup(request.params.name, lookup)
-    const response = reply.raw
-    if (response.destroyed) found.release(false)
-    else response.on('close', () => found.release(response.writableFinished))
-    return sendBytes(reply, type, type === RAW_TYPE ? found.rows : found.toSafetensors())
+    const answer = await lookUpAsBytes(tables, request.params.name, lookup, type)
+    releaseWhenSent(reply.raw, answer)
+    if (request.mediaType === type)
+      shortcut.learn(request.raw, lookupsLike(tables, request.params.name, type, options))
+    return sendBytes(reply, type, answer.bytes)
   })
 
   app.post('/v1/lookups', { schema: lookUpMany }, async ({ body: { lookups } }, reply) => {

@@ -6,13 +6,14 @@ import { deviceRoutes } from '../routes/device.js'
 import { groupRoutes } from '../routes/groups.js'
 import { describeRoutes } from '../routes/http/openapi.js'
 import { type App, createServer } from '../routes/http/server.js'
+import { Shortcut } from '../routes/http/shortcut.js'
 import { jobRoutes } from '../routes/jobs.js'
 import { kserveRoutes } from '../routes/kserve/routes.js'
 import { metricRoutes } from '../routes/metrics.js'
 import { pageRoutes } from '../routes/pages.js'
 import { messageRoutes } from '../routes/messages.js'
 import { regionRoutes } from '../routes/regions.js'
-import { rowRoutes } from '../routes/rows.js'
+import { LOOKUP_ROUTE, rowRoutes } from '../routes/rows.js'
 import { rpcRoutes } from '../routes/rpc.js'
 import { tableRoutes } from '../routes/tables.js'
 import { Runtime } from './addon/runtime.js'
@@ -93,17 +94,17 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   const messages = new Messages(cluster, groups, jobs.events)
   drain.waitWhile(() => jobs.busy)
 
-  const app = await createServer(
-    log,
-    { token: settings.token, admit: (response) => drain.admit(response) },
-    settings.tls,
-  )
+  const admit = drain.admit.bind(drain)
+  const app = await createServer(log, { token: settings.token, admit }, settings.tls)
   await describeRoutes(app)
-  metricRoutes(app, new Metrics({ cluster, tables, jobs, folder }))
+  const metrics = new Metrics({ cluster, tables, jobs, folder })
+  const lookupTimes = metrics.requests.series({ method: 'POST', route: LOOKUP_ROUTE, status: 200 })
+  const shortcut = new Shortcut(app, { admit, onServed: (elapsedMs) => lookupTimes.observe(elapsedMs) })
+  metricRoutes(app, metrics)
   clusterRoutes(app, cluster, drain, ascend)
   deviceRoutes(app, ascend)
   tableRoutes(app, tables)
-  rowRoutes(app, tables)
+  rowRoutes(app, tables, shortcut)
   regionRoutes(app, regions)
   groupRoutes(app, groups)
   collectiveRoutes(app, collectives, jobs)

@@ -18,4 +18,11 @@ t.test('a data folder in format 1 opens whole', async (t) => {
     const { vectors } = await second.must('POST', `${sample.path}/lookup`, { keys: [...expected.keys()] })
     t.strictSame(vectors, [...expected.values()], 'keys still hash to the ranks that hold them')
   }
+  t.match(await second.must('GET', '/v1/regions/weights'), { bytes: 4096, ranks: [1] })
+  t.match(await second.must('GET', '/v1/groups/pair'), {
+    size: 2,
+    algorithm: 'ring',
+    deterministic: true,
+    fusion: { byIndex: [2, 5] },
+  })
 })

@@ -8,9 +8,13 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
+import processOnSpawn from 'process-on-spawn'
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 export const MAIN = join(ROOT, 'dist/src/cli/main.js')
+
+// Through this hook tap puts its module loader into every child, whatever environment the child is given.
+processOnSpawn.removeAllListeners()
 
 const running = new Set()
 const folders = []
@@ -25,7 +29,7 @@ export function tempDir() {
   return folders.at(-1)
 }
 
-/** Without tap's loaders, which take seconds to start, and without the developer's own settings. */
+/** Without tap's settings or the developer's own. */
 export function cleanEnv(extra) {
   const kept = Object.entries(process.env).filter(
     ([name]) => !/^(HCOMD_|TAP|_TAPJS_|NODE_OPTIONS$|NODE_V8_COVERAGE$)/.test(name),
@@ -36,7 +40,11 @@ export function cleanEnv(extra) {
 /** The child gains `output` ({stdout, stderr} so far) and `ended`, a promise of {code, signal, stdout, stderr}. */
 export function startHcomd(args, { env, prefix = [], ...options } = {}) {
   const [command, ...rest] = [...prefix, process.execPath, MAIN, ...args.map(String)]
-  const child = spawn(command, rest, { env: cleanEnv(env), ...options })
+  // Reading a machine's extra certificates is a tenth of a rank's start.
+  const child = spawn(command, rest, {
+    env: cleanEnv({ NODE_EXTRA_CA_CERTS: undefined, ...env }),
+    ...options,
+  })
   running.add(child)
   child.output = { stdout: '', stderr: '' }
   for (const name of ['stdout', 'stderr'])

@@ -1,6 +1,7 @@
 // Reads request bodies within the published limits: of one body, of all in flight, and of a sender's silence.
 import type { IncomingMessage } from 'node:http'
 import type { FastifyRequest } from 'fastify'
+import { Chunks } from '../../src/contract/chunks.js'
 import { HcomdError, invalid, quote } from '../../src/contract/errors.js'
 import { parseJson } from '../../src/contract/json.js'
 import { limits, requireWithin } from '../../src/contract/limits.js'
@@ -14,8 +15,6 @@ type Done = (error: Error | null, body?: Buffer) => void
 
 /** Smaller bodies are not counted against the bytes in flight, so large ones cannot starve lookups. */
 const SMALL_BODY_BYTES = 256 << 10
-/** A chunk costs a hundred bytes beside its own, so a body that comes a byte at a time is joined as it goes. */
-const CHUNKS_PER_JOIN = 8192
 
 class BodyReader {
   #bytesInFlight = 0
@@ -27,19 +26,18 @@ class BodyReader {
   }
 
   read(stream: IncomingMessage, limit: BodyLimit, done: Done): void {
-    let chunks: Buffer[] = []
-    let joined = 0
+    const chunks = new Chunks()
     let received = 0
     let counted = 0
     const finish: Done = (error, body) => {
       if (!this.#unfinished.delete(finish)) return
       this.#bytesInFlight -= counted
       stream.off('data', onData)
-      chunks = []
+      chunks.clear()
       done(error, body)
     }
     const onData = (chunk: Buffer) => {
-      if (chunks.push(chunk) - joined === CHUNKS_PER_JOIN) chunks.push(Buffer.concat(chunks.splice(joined++)))
+      chunks.add(chunk)
       received += chunk.length
       this.#unfinished.set(finish, true)
       if (received <= SMALL_BODY_BYTES) return
@@ -56,7 +54,7 @@ class BodyReader {
     }
     this.#unfinished.set(finish, true)
     stream.on('data', onData)
-    stream.on('end', () => finish(null, chunks.length === 1 ? chunks[0] : Buffer.concat(chunks, received)))
+    stream.on('end', () => finish(null, chunks.take()))
     stream.on('error', () => finish(invalid('the connection closed before the body ended')))
   }
 

@@ -1,13 +1,12 @@
 // Reads and writes of any size, a piece at a time, with the next piece on its way meanwhile.
 import { Readable } from 'node:stream'
+import { Chunks } from '../contract/chunks.js'
 import { HcomdError, invalid } from '../contract/errors.js'
 import { type RankPlace, type Regions, requireRange } from './regions.js'
 
 const PIECE_BYTES = 2 << 20
 /** A body of unknown length is held back this far, so that one which is too long changes nothing. */
 const HELD_BACK_BYTES = 64 << 20
-/** Each chunk costs heap beside its bytes, so those of a body that trickles in are joined as they come. */
-const CHUNKS_PER_JOIN = 8192
 
 /** Its failure is thrown when it is awaited; until then it must not count as unhandled. */
 function inBackground<T>(promise: Promise<T>): Promise<T> {
@@ -47,8 +46,7 @@ export async function writeStream(
   const region = regions.getWithRank(name, rank)
   requireRange(region, offset, declaredBytes ?? 0)
   let writing = Promise.resolve()
-  let chunks: Buffer[] = []
-  let joined = 0
+  const chunks = new Chunks()
   let received = 0
   let sent = 0
   let landed = 0
@@ -56,16 +54,14 @@ export async function writeStream(
   async function flush(): Promise<void> {
     await writing
     landed = sent
-    writing = inBackground(regions.write(region, rank, offset + sent, Buffer.concat(chunks)))
-    chunks = []
-    joined = 0
+    writing = inBackground(regions.write(region, rank, offset + sent, chunks.take()))
     sent = received
   }
 
   try {
     for await (const chunk of body) {
       requireRange(region, offset, (received += chunk.length))
-      if (chunks.push(chunk) - joined === CHUNKS_PER_JOIN) chunks.push(Buffer.concat(chunks.splice(joined++)))
+      chunks.add(chunk)
       const heldBack = declaredBytes === undefined && received < HELD_BACK_BYTES
       if (received - sent >= PIECE_BYTES && !heldBack) await flush()
     }

@@ -9,8 +9,9 @@ const LINKS = { shm: ['a', 'a', 'a'], ucx: ['a', 'b', 'c'] }
 const ROLES = { 'rank 0': 0, 'the coordinator': COORDINATOR, 'a member': 2 }
 const only = new RegExp(process.argv[2] ?? '')
 
+// First, as this process waits inside enterNamespaces for as long as the test takes.
+t.setTimeout(1_200_000)
 await enterNamespaces()
-t.setTimeout(900_000)
 
 for (const [link, serverIds] of Object.entries(LINKS)) {
   t.test(link, { timeout: 900_000 }, async (t) => {
@@ -25,17 +26,14 @@ for (const [link, serverIds] of Object.entries(LINKS)) {
           const logStarts = cluster.ranks.map(({ log }) => log.length)
           await t.test(name, { timeout: 120_000 }, async (t) => {
             await runCell(t, cell).catch((error) => t.error(error))
-            if (!t.passing())
-              t.comment(
-                cluster.ranks
-                  .map(({ log, rank }) =>
-                    log
-                      .slice(logStarts[rank])
-                      .match(/.*(is down|stalled).*/g)
-                      ?.join('\n'),
-                  )
-                  .join('\n'),
-              )
+            if (t.passing()) return
+            const logs = cluster.ranks.map(({ log, rank }) => log.slice(logStarts[rank]))
+            t.comment(
+              logs
+                .join('')
+                .match(/.*(is down|stalled).*/g)
+                ?.join('\n'),
+            )
           })
         }
       }

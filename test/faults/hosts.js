@@ -6,8 +6,8 @@ import { startFaultyCluster } from './faulty-cluster.js'
 import { enterNamespaces } from './network.js'
 
 const silenceMs = 2000
-await enterNamespaces()
 t.setTimeout(240_000)
+await enterNamespaces()
 
 t.test('ranks on three hosts', { timeout: 240_000 }, async (t) => {
   const env = { UCX_TCP_PORT_RANGE: '7800-7809' }

@@ -18,6 +18,7 @@ import {
   withRankOptions,
 } from './settings.js'
 import { tlsOf } from './tls.js'
+import { tuneV8 } from './tune-v8.js'
 
 interface ServeFlags extends RankFlags {
   rank: number
@@ -78,6 +79,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   }
   const stopAsked = new Promise((resolve) => STOP_SIGNALS.forEach((signal) => process.on(signal, resolve)))
 
+  tuneV8()
   const log = await createLogger(flags.logLevel, flags.rank)
   const { buildRank } = await import('../app.js')
   const settings = {

@@ -1,8 +1,9 @@
 import { lookup } from 'node:dns/promises'
+import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { Command, InvalidArgumentError } from 'commander'
 import { dieWithParent } from '../addon/process.js'
-import type { Rank } from '../app.js'
+import type { buildRank, Rank } from '../app.js'
 import { addressOf } from '../cluster/dial.js'
 import { quote, StartError } from '../contract/errors.js'
 import { limits } from '../contract/limits.js'
@@ -43,6 +44,11 @@ async function numericAddressOf(url: URL): Promise<string> {
   return found.address
 }
 
+/** Late, so that a usage error is quick. `require` loads its thousand modules in two thirds of the time of `import`. */
+function loadServer(): { buildRank: typeof buildRank } {
+  return createRequire(import.meta.url)('../app.js') as ReturnType<typeof loadServer>
+}
+
 async function listen({ app }: Rank, url: URL): Promise<void> {
   const { host, port } = addressOf(url)
   await app.ready()
@@ -81,7 +87,6 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
 
   tuneV8()
   const log = await createLogger(flags.logLevel, flags.rank)
-  const { buildRank } = await import('../app.js')
   const settings = {
     rank: flags.rank,
     urls,
@@ -99,7 +104,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     memoryLimitBytes: flags.memoryLimit,
     silenceMs,
   }
-  const rank = await buildRank(settings, log)
+  const rank = await loadServer().buildRank(settings, log)
   await listen(rank, flags.listen ?? url)
 
   const failed = new Promise((_, reject) => {

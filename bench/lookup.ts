@@ -8,6 +8,7 @@ import type { Bench, Measure, Suite } from './harness.js'
 import { httpLoad, times } from './load.js'
 import { Redis } from './redis.js'
 import { type BenchTable, ROW_BYTES, checkLookup, keysOf, loadTable, randomRows } from './rows.js'
+import { rpcLookups } from './rpc-lookups.js'
 
 export const ROWS = 1_000_000
 const IDLE_SECONDS = 10
@@ -75,6 +76,20 @@ export const suite: Suite = async (bench) => {
       peerName: 'Redis MGET',
       peer: times(keys, redis.mget(keys)),
       bar,
+    })
+  }
+  const overRpc = rpcLookups(urls[0]!, index, 16)
+  for (const pipelined of [false, true]) {
+    const name = `lookup of 16 index keys over /v1/rpc${pipelined ? ', peer pipelined' : ''}`
+    if (!bench.wants(name)) continue
+    await overRpc()
+    await bench.compare({
+      name,
+      unit: 'rows/s',
+      ours: times(16, overRpc),
+      peerName: 'Redis MGET',
+      peer: times(16, redis.mget(16, pipelined)),
+      bar: pipelined ? undefined : 0.7,
     })
   }
   if (bench.wants('idle rank'))

@@ -47,12 +47,13 @@ export class Redis {
     return redis
   }
 
-  /** Requests per second. */
-  mget(keys: number): Measure {
-    return this.#load(['MGET', ...Array<string>(keys).fill('key:__rand_int__')], () => {
+  /** Requests per second. With `pipelined`, all that are in flight share one connection. */
+  mget(keys: number, pipelined = false): Measure {
+    const check = () => {
       const rows = randomRows(Math.min(keys, 128), this.rows)
       return this.#expect(['MGET', ...rows.map(keyOf)], encodeArray(rows.map(valueOf)))
-    })
+    }
+    return this.#load(['MGET', ...Array<string>(keys).fill('key:__rand_int__')], check, pipelined)
   }
 
   /** Requests per second. It overwrites the rows. */
@@ -64,9 +65,10 @@ export class Redis {
   }
 
   /** redis-benchmark counts requests, not seconds, so each round is sized by the one before. */
-  #load(command: string[], check: () => Promise<void>): Measure {
+  #load(command: string[], check: () => Promise<void>, pipelined = false): Measure {
+    const inFlight = pipelined ? ['-c', 1, '-P', CONNECTIONS] : ['-c', CONNECTIONS]
     const run = async (requests: number) => {
-      const flags = ['-p', this.port, '-c', CONNECTIONS, '-n', Math.ceil(requests), '-r', this.rows, '--csv']
+      const flags = ['-p', this.port, ...inFlight, '-n', Math.ceil(requests), '-r', this.rows, '--csv']
       const output = await whileChecking(this.bench.run('redis-benchmark', [...flags, ...command]), check)
       return Number(output.trim().split('\n').at(-1)!.split('","')[1])
     }

@@ -67,7 +67,8 @@ t.test('lookups show in the charts', async (t) => {
   t.teardown(() => clearInterval(busy))
   await shows(t, '#rate-now', /^[1-9]\d+\/s/)
   await shows(t, '#latency-now', /median [\d.]+ ms · p99 [\d.]+ ms/)
-  t.match(await page.locator('#rate path').getAttribute('d'), /L\S+ -\d/)
+  // The first reading is only a dot.
+  t.match(await page.locator('#rate path[d*="L"]').getAttribute('d'), /L\S+ -\d/)
 })
 
 t.test("another rank's job shows live, and can be cancelled", async (t) => {

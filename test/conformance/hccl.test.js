@@ -1,4 +1,5 @@
 import t from 'tap'
+import { needsUcx } from '../cluster/needs-ucx.js'
 import { startOnStandin } from '../hccl/standin.js'
 import { conformanceSuite } from './suite.js'
 
@@ -7,7 +8,7 @@ for (const [model, layout, sizes] of [
   ['a2', { ranks: 3 }, [1, 3]],
   ['cann9', { ranks: 2 }, [2]],
 ]) {
-  await t.test(`the hccl engine on the stand-in's ${model}`, async (t) => {
+  await t.test(`the hccl engine on the stand-in's ${model}`, layout.servers ? needsUcx : {}, async (t) => {
     const cluster = await startOnStandin(t, model, layout)
     await conformanceSuite(t, { cluster, sizes })
     t.same(cluster.violations(), [], "broke none of CANN's rules")

@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto'
 import t from 'tap'
 import { limits } from '../../dist/src/contract/limits.js'
+import { needsUcx } from '../cluster/needs-ucx.js'
 import { until } from '../support/cluster.js'
 import { startOnStandin } from './standin.js'
 
@@ -119,7 +120,7 @@ async function checkRace(t, cluster, symbol) {
   )
 }
 
-await t.test('hcom, on a first-generation chip with a rank table of two servers', async (t) => {
+await t.test('hcom, on a first-generation chip with a rank table of two servers', needsUcx, async (t) => {
   const cluster = await startOnStandin(t, '910', { servers: [1, 1], args: ['--memory-limit', '64MiB'] })
   const [root, owner] = cluster.ranks
   await cluster.reaches(0, 1, 'hcom')
@@ -174,7 +175,7 @@ await t.test('hcom, on a first-generation chip with a rank table of two servers'
   t.same(cluster.violations(), [])
 })
 
-await t.test('one-sided, on an A2, whose Hcom only pretends', async (t) => {
+await t.test('one-sided, on an A2, whose Hcom only pretends', needsUcx, async (t) => {
   const cluster = await startOnStandin(t, 'a2', { servers: [1, 1], args: ['--memory-limit', '64MiB'] })
   const [root] = cluster.ranks
   await cluster.reaches(0, 1, 'one-sided')
@@ -232,7 +233,7 @@ await t.test('one-sided, on an A2, whose Hcom only pretends', async (t) => {
   t.same(cluster.violations(), [])
 })
 
-await t.test('staged, when the registration crashes', async (t) => {
+await t.test('staged, when the registration crashes', needsUcx, async (t) => {
   const cluster = await startOnStandin(t, '910', {
     servers: [1, 1],
     faults: ['HcomRegRemoteAccessMem crash 1'],

@@ -6,10 +6,9 @@ import tseslint from 'typescript-eslint'
 const layers = [
   ['routes'],
   ['schemas'],
-  ['src/client', 'src/console', 'src/formats', 'src/metrics'],
-  ['src/tables', 'src/regions', 'src/collectives', 'src/messages', 'src/groups', 'src/hccl'],
-  ['src/jobs', 'src/catalog', 'src/cluster', 'src/storage'],
-  ['src/addon'],
+  ['src/client', 'src/console'],
+  ['src/engines', 'src/services'],
+  ['src/base'],
   ['src/contract'],
 ]
 

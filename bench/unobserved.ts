@@ -1,7 +1,7 @@
 // Preloaded into a rank, this takes metrics and request logging off its requests, as the baseline for their cost.
 import { subscribe } from 'node:diagnostics_channel'
 import type { FastifyInstance } from 'fastify'
-import { Series } from '../src/metrics/durations.js'
+import { Series } from '../src/services/metrics/durations.js'
 
 Series.prototype.observe = () => {}
 

@@ -1,10 +1,10 @@
 import { getCluster, getHealth, getLimits, getReadiness } from '../schemas/cluster.js'
-import type { Cluster } from '../src/cluster/cluster.js'
-import { PEER_PATH } from '../src/cluster/dial.js'
-import type { Drain } from '../src/cluster/drain.js'
+import type { Cluster } from '../src/base/cluster/cluster.js'
+import { PEER_PATH } from '../src/base/cluster/dial.js'
+import type { Drain } from '../src/base/cluster/drain.js'
 import { unavailable } from '../src/contract/errors.js'
 import { limits } from '../src/contract/limits.js'
-import type { Ascend } from '../src/hccl/ascend.js'
+import type { Ascend } from '../src/engines/hccl/ascend.js'
 import type { App } from './http/server.js'
 
 export function clusterRoutes(app: App, cluster: Cluster, drain: Drain, ascend?: Ascend): void {

@@ -10,9 +10,9 @@ import {
   startTransfer,
 } from '../schemas/collectives.js'
 import { listEngines } from '../schemas/engines.js'
-import type { Collectives } from '../src/collectives/collectives.js'
+import type { Collectives } from '../src/services/collectives/collectives.js'
 import { invalid, quote } from '../src/contract/errors.js'
-import { type Jobs, withOutputs } from '../src/jobs/jobs.js'
+import { type Jobs, withOutputs } from '../src/base/jobs/jobs.js'
 import { RAW_TYPE } from './http/bodies.js'
 import type { App } from './http/server.js'
 import { bodyChecker } from './http/validation.js'

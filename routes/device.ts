@@ -1,6 +1,6 @@
 import { getDevice } from '../schemas/hccl.js'
 import { HcomdError } from '../src/contract/errors.js'
-import type { Ascend } from '../src/hccl/ascend.js'
+import type { Ascend } from '../src/engines/hccl/ascend.js'
 import type { App } from './http/server.js'
 
 export function deviceRoutes(app: App, ascend: Ascend | undefined): void {

@@ -1,5 +1,5 @@
 import { dropGroup, getFusion, getGroup, listGroups, putFusion, putGroup } from '../schemas/groups.js'
-import type { Groups } from '../src/groups/groups.js'
+import type { Groups } from '../src/services/groups/groups.js'
 import type { App } from './http/server.js'
 
 export function groupRoutes(app: App, groups: Groups): void {

@@ -1,8 +1,8 @@
 import type { FastifyRequest } from 'fastify'
 import { watchEvents } from '../schemas/events.js'
 import { cancelJob, getJob, listJobs } from '../schemas/jobs.js'
-import { type Jobs, withOutputs } from '../src/jobs/jobs.js'
-import { type Present, Watcher } from '../src/jobs/watcher.js'
+import { type Jobs, withOutputs } from '../src/base/jobs/jobs.js'
+import { type Present, Watcher } from '../src/base/events/watcher.js'
 import type { App } from './http/server.js'
 import { requireUpgrade } from './http/websockets.js'
 

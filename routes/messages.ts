@@ -1,6 +1,6 @@
 import type { FastifyReply } from 'fastify'
 import { probeMessage, receiveMessage, sendMessage } from '../schemas/messages.js'
-import type { Messages } from '../src/messages/messages.js'
+import type { Messages } from '../src/services/messages/messages.js'
 import { RAW_TYPE } from './http/bodies.js'
 import type { App } from './http/server.js'
 

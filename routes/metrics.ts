@@ -1,6 +1,6 @@
 import { getMetrics } from '../schemas/cluster.js'
-import type { Series } from '../src/metrics/durations.js'
-import type { Metrics } from '../src/metrics/metrics.js'
+import type { Series } from '../src/services/metrics/durations.js'
+import type { Metrics } from '../src/services/metrics/metrics.js'
 import type { App } from './http/server.js'
 
 /** Before the other routes, which it times. */

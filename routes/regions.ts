@@ -1,7 +1,7 @@
 import { dropRegion, getRegion, listRegions, putRegion, readRegion, writeRegion } from '../schemas/regions.js'
 import { limits } from '../src/contract/limits.js'
-import type { Regions } from '../src/regions/regions.js'
-import { readStream, writeStream } from '../src/regions/streams.js'
+import type { Regions } from '../src/services/regions/regions.js'
+import { readStream, writeStream } from '../src/services/regions/streams.js'
 import { RAW_TYPE } from './http/bodies.js'
 import type { App } from './http/server.js'
 

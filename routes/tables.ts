@@ -1,5 +1,5 @@
 import { dropTable, getTable, listTables, putTable, renameTable } from '../schemas/tables.js'
-import type { Tables } from '../src/tables/tables.js'
+import type { Tables } from '../src/services/tables/tables.js'
 import type { App } from './http/server.js'
 
 export function tableRoutes(app: App, tables: Tables): void {

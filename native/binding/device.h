@@ -42,7 +42,7 @@ Napi::Value submit(const Arguments& arguments, Work work) {
   });
 }
 
-// From CommunicatorSpec in src/addon/hccl.ts.
+// From CommunicatorSpec in src/base/addon/hccl.ts.
 hccl::CommunicatorSpec toCommunicatorSpec(Napi::Value value);
 
 }  // namespace hcomd::binding

@@ -2,7 +2,7 @@
 
 #include <napi.h>
 
-// Each is in the file of that name, and typed in the file of that name in src/addon.
+// Each is in the file of that name, and typed in the file of that name in src/base/addon.
 namespace hcomd::binding {
 
 void exportProcess(Napi::Object exports);

@@ -17,7 +17,7 @@ struct PinnedOperations {
   std::vector<std::shared_ptr<void>> pins;
 };
 
-// From `encodeOperations` in src/addon/operations.ts. Each handle wraps a Block, or a Memory on the device.
+// From `encodeOperations` in src/base/addon/operations.ts. Each handle wraps a Block, or a Memory on the device.
 // Throws OUT_OF_RANGE for an extent that is not inside its memory.
 PinnedOperations toOperations(Napi::Value encoded);
 

@@ -8,7 +8,7 @@ namespace hcomd::binding {
 namespace {
 
 // Registers the arenas that the heap has reached, with `use`, and gives them as Arenas in
-// src/addon/remote-access.ts.
+// src/base/addon/remote-access.ts.
 template <typename Use>
 Napi::Value registerMemory(const Arguments& arguments, Use use) {
   BoundDevice& bound = BoundDevice::get();

@@ -1,7 +1,7 @@
 // Who may ask. This runs before every request and every WebSocket upgrade.
 import { hash, timingSafeEqual } from 'node:crypto'
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http'
-import { isLoopback } from '../../src/cluster/loopback.js'
+import { isLoopback } from '../../src/base/cluster/loopback.js'
 import { HcomdError, quote } from '../../src/contract/errors.js'
 import type { App } from './server.js'
 

@@ -2,7 +2,7 @@
 import type { IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
 import type { WebSocket } from 'ws'
-import { PEER_PATH } from '../../src/cluster/dial.js'
+import { PEER_PATH } from '../../src/base/cluster/dial.js'
 import { HcomdError } from '../../src/contract/errors.js'
 import { limits } from '../../src/contract/limits.js'
 import type { App } from './server.js'

@@ -10,7 +10,7 @@ import Fastify, {
   type RawRequestDefaultExpression,
   type RawServerDefault,
 } from 'fastify'
-import { PEER_MESSAGE_BYTES } from '../../src/cluster/dial.js'
+import { PEER_MESSAGE_BYTES } from '../../src/base/cluster/dial.js'
 import { type AccessOptions, guardAccess } from './access.js'
 import { type BodyLimit, readBodies } from './bodies.js'
 import { closeQueuedResponses } from './pipelining.js'

@@ -1,10 +1,10 @@
 // Each table as a KServe v2 model: KEYS in, VECTORS out. Nothing here writes, since Triton's client resends.
 import * as schemas from '../../schemas/kserve.js'
-import type { Cluster } from '../../src/cluster/cluster.js'
+import type { Cluster } from '../../src/base/cluster/cluster.js'
 import { HcomdError, quote, unavailable } from '../../src/contract/errors.js'
 import { version } from '../../src/contract/version.js'
-import { jsonBudget } from '../../src/tables/lookups.js'
-import type { Tables } from '../../src/tables/tables.js'
+import { jsonBudget } from '../../src/services/tables/lookups.js'
+import type { Tables } from '../../src/services/tables/tables.js'
 import { refuseUnknownRoute, startErrorReply } from '../http/problems.js'
 import type { App } from '../http/server.js'
 import { MODEL_VERSION, decodeInference, encodeReply, keysOfInference } from './wire.js'

@@ -1,6 +1,6 @@
 import { Command } from 'commander'
-import { readRows } from '../formats/read-rows.js'
-import { type ReadOptions, counted, importFormats } from '../formats/rows.js'
+import { readRows } from './formats/read-rows.js'
+import { type ReadOptions, counted, importFormats } from './formats/rows.js'
 import { clientOf } from './client.js'
 import { runFileTask } from './file-task.js'
 import { type ClientFlags, option, withClientOptions } from './options.js'

@@ -1,8 +1,8 @@
 // Where `up` finds every rank, and which of them are this server's.
 import { isIPv6 } from 'node:net'
 import type { Command } from 'commander'
-import { peerUrlsOf } from '../cluster/rank-table/peer-urls.js'
-import type { RankTable } from '../cluster/rank-table/rank-table.js'
+import { peerUrlsOf } from '../base/cluster/rank-table/peer-urls.js'
+import type { RankTable } from '../base/cluster/rank-table/rank-table.js'
 import { quote } from '../contract/errors.js'
 import { isGiven, type RankFlags, rankTableOf } from './settings.js'
 

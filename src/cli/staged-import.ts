@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client, Table, TableDefinition, TableInfo } from '../client/index.js'
 import { HcomdError } from '../contract/errors.js'
-import type { RowSource } from '../formats/rows.js'
+import type { RowSource } from './formats/rows.js'
 import { describeWhole } from './whole-table.js'
 
 const LEASE_MS = 5000

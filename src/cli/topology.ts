@@ -1,5 +1,5 @@
 import { Command } from 'commander'
-import { type RankTable, readRankTable, requireFitForHccl } from '../cluster/rank-table/rank-table.js'
+import { type RankTable, readRankTable, requireFitForHccl } from '../base/cluster/rank-table/rank-table.js'
 import { limits } from '../contract/limits.js'
 import { columns } from './columns.js'
 import { option } from './options.js'

@@ -1,6 +1,6 @@
 import { Command } from 'commander'
-import { addon } from '../addon/load.js'
-import { addressOf } from '../cluster/dial.js'
+import { addon } from '../base/addon/load.js'
+import { addressOf } from '../base/cluster/dial.js'
 import { limits } from '../contract/limits.js'
 import { DEFAULT_PORT, option, wholeNumber } from './options.js'
 import { LAST_PORT, placeRanks, type UpFlags } from './placement.js'

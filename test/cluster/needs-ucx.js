@@ -1,4 +1,4 @@
-import { ucxModulePath } from '../../dist/src/addon/load.js'
+import { ucxModulePath } from '../../dist/src/base/addon/load.js'
 
 /** tap's options for a test that cannot run for `reason`, if there is one. In CI it runs anyway, and fails. */
 export function unless(reason) {

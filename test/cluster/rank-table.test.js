@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import fc from 'fast-check'
 import t from 'tap'
-import { peerUrlsOf } from '../../dist/src/cluster/rank-table/peer-urls.js'
-import { readRankTable, requireFitForHccl } from '../../dist/src/cluster/rank-table/rank-table.js'
+import { peerUrlsOf } from '../../dist/src/base/cluster/rank-table/peer-urls.js'
+import { readRankTable, requireFitForHccl } from '../../dist/src/base/cluster/rank-table/rank-table.js'
 
 const file = join(t.testdir(), 'table.json')
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import t from 'tap'
 import { WebSocket } from 'ws'
-import { PROTOCOL, shakeHands } from '../../dist/src/cluster/handshake.js'
+import { PROTOCOL, shakeHands } from '../../dist/src/base/cluster/handshake.js'
 import { startCluster, until } from '../support/cluster.js'
 
 const SECRET = 'the peer secret'

@@ -1,8 +1,8 @@
 import { EventEmitter } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { Pulse } from '../../dist/src/cluster/pulse.js'
-import { HEARTBEAT, Session } from '../../dist/src/cluster/session.js'
+import { Pulse } from '../../dist/src/base/cluster/pulse.js'
+import { HEARTBEAT, Session } from '../../dist/src/base/cluster/session.js'
 
 const SILENCE_MS = 600
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check'
 import t from 'tap'
-import { FusionPlanner } from '../../dist/src/collectives/fusion-planner.js'
-import { findOverlap } from '../../dist/src/collectives/overlap.js'
-import { segmentsOf } from '../../dist/src/groups/fusion.js'
+import { FusionPlanner } from '../../dist/src/services/collectives/fusion-planner.js'
+import { findOverlap } from '../../dist/src/services/collectives/overlap.js'
+import { segmentsOf } from '../../dist/src/services/groups/fusion.js'
 
 const seeded = { seed: 7, numRuns: 400 }
 

@@ -4,9 +4,9 @@ import { gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import t from 'tap'
 import { widen } from '../../dist/src/client/tensors.js'
-import { parseNumber, parseNumberAt } from '../../dist/src/formats/decimal.js'
-import { importFormats } from '../../dist/src/formats/rows.js'
-import { writeRows } from '../../dist/src/formats/write-rows.js'
+import { parseNumber, parseNumberAt } from '../../dist/src/cli/formats/decimal.js'
+import { importFormats } from '../../dist/src/cli/formats/rows.js'
+import { writeRows } from '../../dist/src/cli/formats/write-rows.js'
 import {
   float32,
   folder,

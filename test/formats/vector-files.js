@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { widen } from '../../dist/src/client/tensors.js'
-import { readRows } from '../../dist/src/formats/read-rows.js'
+import { readRows } from '../../dist/src/cli/formats/read-rows.js'
 
 export const folder = mkdtempSync(join(tmpdir(), 'hcomd-files-'))
 process.on('exit', () => rmSync(folder, { recursive: true, force: true }))

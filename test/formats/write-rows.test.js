@@ -1,7 +1,7 @@
 import { readFileSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { writeRows } from '../../dist/src/formats/write-rows.js'
+import { writeRows } from '../../dist/src/cli/formats/write-rows.js'
 import { float32, folder, loadPath, raw, refusal, save } from './vector-files.js'
 
 const words = { keyType: 'string', dtype: 'float32', dim: 1, rowCount: 1 }

@@ -4,8 +4,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises'
 import t from 'tap'
 import { WebSocketServer } from 'ws'
 import { limits } from '../../dist/src/contract/limits.js'
-import { EventLog } from '../../dist/src/jobs/events.js'
-import { Watcher } from '../../dist/src/jobs/watcher.js'
+import { EventLog } from '../../dist/src/base/events/event-log.js'
+import { Watcher } from '../../dist/src/base/events/watcher.js'
 import { openSocket } from '../support/sockets.js'
 
 const padding = 'x'.repeat(20_000)

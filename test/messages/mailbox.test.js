@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import t from 'tap'
 import { limits } from '../../dist/src/contract/limits.js'
-import { Mailbox } from '../../dist/src/messages/mailbox.js'
+import { Mailbox } from '../../dist/src/services/messages/mailbox.js'
 
 const channel = (tag) => ({ groupId: 'g', source: 0, tag })
 

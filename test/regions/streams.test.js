@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import t from 'tap'
-import { writeStream } from '../../dist/src/regions/streams.js'
+import { writeStream } from '../../dist/src/services/regions/streams.js'
 
 const place = { region: 'r', rank: 0 }
 

@@ -1,9 +1,9 @@
 import { release } from 'node:os'
-import { countDevices, findCann, findChip } from '../../addon/device.js'
-import { Runtime } from '../../addon/runtime.js'
+import { countDevices, findCann, findChip } from '../../base/addon/device.js'
+import { Runtime } from '../../base/addon/runtime.js'
 import { HcomdError, StartError } from '../../contract/errors.js'
 import { version } from '../../contract/version.js'
-import { familyOf } from '../../hccl/chips.js'
+import { familyOf } from '../../engines/hccl/chips.js'
 import type { Report } from './report.js'
 
 /** What is absent is a finding, not a failure. */

@@ -1,0 +1,123 @@
+import { StartError } from '../../contract/errors.js'
+import { addon, type Handle, ucxModulePath } from './load.js'
+
+export type LinkKind = 'shm' | 'ucx'
+
+export interface LinkEndpoint {
+  version: string
+  address: string
+}
+
+export interface RuntimeOptions {
+  rank: number
+  worldSize: number
+  /** The numeric address by which other servers reach this rank. */
+  hostAddress: string
+  limitBytes: number
+  maxMessageBytes: number
+}
+
+export interface LinkListener {
+  onMessage(peer: number, epoch: number, message: Buffer): void
+  onBroken(peer: number, epoch: number, reason: string): void
+}
+
+export type RuntimeHandle = Handle<'runtime'>
+
+interface Functions {
+  createRuntime(options: RuntimeOptions & LinkListener): RuntimeHandle
+  openLink(runtime: RuntimeHandle, kind: LinkKind, modulePath?: string): LinkEndpoint
+  connect(runtime: RuntimeHandle, peer: number, kind: LinkKind, epoch: number, address: string): void
+  disconnect(runtime: RuntimeHandle, peer: number): void
+  renewLease(runtime: RuntimeHandle, peer: number, ms: number): void
+  arrivals(runtime: RuntimeHandle, peer: number): number
+  startBusySignal(runtime: RuntimeHandle, message: Uint8Array, intervalMs: number, patienceMs: number): void
+  noteTurn(runtime: RuntimeHandle): void
+  longestSilenceMs(runtime: RuntimeHandle): number
+  send(runtime: RuntimeHandle, peer: number, head: Uint8Array, body?: Uint8Array): void
+  usedBytes(runtime: RuntimeHandle): number
+}
+
+const INSTALL_UCX =
+  'Install UCX and rebuild (Debian, Ubuntu: apt-get install libucx-dev pkg-config, then npm run build, ' +
+  'or npm rebuild hcomd for an installed package). Ranks on one machine can share a --server-id instead.'
+
+/** This rank's registered memory and its links to the others. */
+export class Runtime {
+  readonly handle: RuntimeHandle
+  readonly limitBytes: number
+  listener: LinkListener | undefined
+  readonly #native = addon<Functions>()
+  readonly #endpoints = new Map<LinkKind, LinkEndpoint>()
+
+  constructor(options: RuntimeOptions) {
+    this.limitBytes = options.limitBytes
+    this.handle = this.#native.createRuntime({
+      ...options,
+      onMessage: (peer, epoch, message) => this.listener?.onMessage(peer, epoch, message),
+      onBroken: (peer, epoch, reason) => this.listener?.onBroken(peer, epoch, reason),
+    })
+  }
+
+  get usedBytes(): number {
+    return this.#native.usedBytes(this.handle)
+  }
+
+  /** Opens the link on first use. */
+  endpoint(kind: LinkKind): LinkEndpoint {
+    let endpoint = this.#endpoints.get(kind)
+    if (!endpoint) {
+      endpoint = kind === 'shm' ? this.#native.openLink(this.handle, kind) : this.#openUcx()
+      this.#endpoints.set(kind, endpoint)
+    }
+    return endpoint
+  }
+
+  #openUcx(): LinkEndpoint {
+    const path = ucxModulePath()
+    const need = 'ranks on different servers need the ucx link'
+    if (!path) throw new StartError(`${need}, which was not built. ${INSTALL_UCX}`)
+    try {
+      return this.#native.openLink(this.handle, 'ucx', path)
+    } catch (error) {
+      throw new StartError(`${need}, which did not start: ${(error as Error).message}. ${INSTALL_UCX}`)
+    }
+  }
+
+  connect(peer: number, kind: LinkKind, epoch: number, address: string): void {
+    this.#native.connect(this.handle, peer, kind, epoch, address)
+  }
+
+  disconnect(peer: number): void {
+    this.#native.disconnect(this.handle, peer)
+  }
+
+  /** Lets lookups read the peer's memory directly for `ms` more, where the link maps it. */
+  renewLease(peer: number, ms: number): void {
+    this.#native.renewLease(this.handle, peer, ms)
+  }
+
+  /** On the ucx link, a count that rises while anything arrives from the peer. */
+  arrivals(peer: number): number {
+    return this.#native.arrivals(this.handle, peer)
+  }
+
+  /** While `noteTurn` is overdue, for up to `patienceMs`, a thread sends `message` to every peer. */
+  startBusySignal(message: Uint8Array, intervalMs: number, patienceMs: number): void {
+    this.#native.startBusySignal(this.handle, message, intervalMs, patienceMs)
+  }
+
+  noteTurn(): void {
+    this.#native.noteTurn(this.handle)
+  }
+
+  /** The longest gap in the busy signal since the last `noteTurn`. */
+  get longestSilenceMs(): number {
+    return this.#native.longestSilenceMs(this.handle)
+  }
+
+  /** `head` is copied. `body` is read later, and must not change. */
+  send(peer: number, head: Uint8Array, body?: Uint8Array): void {
+    this.#native.send(this.handle, peer, head, body)
+  }
+}

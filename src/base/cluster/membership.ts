@@ -1,0 +1,362 @@
+// Which peers this rank has a session with, and what state it sees each in.
+import { EventEmitter } from 'node:events'
+import type { Socket } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { BaseLogger } from 'pino'
+import type { WebSocket } from 'ws'
+import type { Runtime } from '../addon/runtime.js'
+import { HcomdError, StartError, unavailable } from '../../contract/errors.js'
+import { limits } from '../../contract/limits.js'
+import { dial, isListening } from './dial.js'
+import { Refusal, shakeHands } from './handshake.js'
+import { type Beat, HEARTBEATS_PER_SILENCE, Pulse } from './pulse.js'
+import { BUSY_MESSAGE, type Handler, HEARTBEAT, Session, type SessionHost } from './session.js'
+
+export type RankState = 'starting' | 'up' | 'down'
+
+export interface MembershipOptions {
+  rank: number
+  urls: URL[]
+  serverId: string
+  engine: string
+  secret: string
+  /** PEM: who signs the peers' certificates. */
+  ca?: string
+  silenceMs: number
+  runtime: Runtime
+  log: BaseLogger
+}
+
+export interface Peer {
+  readonly rank: number
+  state: RankState
+  /** Why it is down. */
+  reason?: string
+  session?: Session
+  serverId?: string
+  usedBytes?: number
+  limitBytes?: number
+  /** Until then a peer without a session is `starting` and, unless `absent`, worth waiting for. */
+  expectedUntil: number
+  absent: boolean
+}
+
+interface Events {
+  state: [rank: number, state: RankState]
+  /** This rank cannot go on. */
+  fatal: [error: StartError]
+}
+
+/** A handshake takes a fraction of this, and until it ends the caller may be anyone. */
+const HANDSHAKE_BYTES = 64 << 10
+const FIRST_REDIAL_MS = 25
+const LONGEST_REDIAL_MS = 400
+const PING_REPEAT_MS = 50
+const REFUSAL_REPEAT_MS = 60_000
+const REFUSALS_LOGGED = 32
+
+export class Membership extends EventEmitter<Events> implements SessionHost {
+  readonly runtime: Runtime
+  readonly handlers = new Map<string, Handler>()
+  /** By rank; this rank's own entry has no session. */
+  readonly peers: Peer[]
+  /** Brings the two catalogs level, before either rank counts the other as up. */
+  catchUp: (rank: number) => Promise<void> = async () => {}
+  /** Set while a rank that has stalled waits to learn what it missed. */
+  resyncing = false
+  /** This rank has restored its data and its catalog is current. */
+  prepared = false
+  #stopped = false
+  #lastEpoch = 0
+  readonly #refusalsLogged = new Set<string>()
+  #tickedAt = performance.now()
+  #timer: NodeJS.Timeout | undefined
+  readonly #heartbeatMs: number
+  readonly #catchingUp = new WeakMap<Session, Promise<void>>()
+
+  constructor(private readonly options: MembershipOptions) {
+    super()
+    this.runtime = options.runtime
+    this.#heartbeatMs = Math.floor(options.silenceMs / HEARTBEATS_PER_SILENCE)
+    this.peers = options.urls.map((_, rank) => ({ rank, state: 'starting', expectedUntil: 0, absent: false }))
+    this.runtime.listener = {
+      onMessage: (rank, epoch, message) => this.#sessionAt(rank, epoch)?.receiveData(message),
+      onBroken: (rank, epoch, reason) => {
+        const session = this.#sessionAt(rank, epoch)
+        if (session) this.onLost(session, `its data link broke: ${reason}`)
+      },
+    }
+    this.handlers.set('ping', () => ({ result: null }))
+    this.handlers.set(HEARTBEAT, (body, _, from) => {
+      const { usedBytes, limitBytes, ...beat } = body as Beat & Pick<Peer, 'usedBytes' | 'limitBytes'>
+      const peer = Object.assign(this.peers[from]!, { usedBytes, limitBytes })
+      peer.session!.pulse.noteBeat(beat)
+      this.#renewLease(peer)
+      return { result: null }
+    })
+    this.handlers.set('ready', async (_, __, from) => {
+      const session = this.peers[from]!.session!
+      await this.#catchingUp.get(session)
+      session.peerReady = true
+      this.#review(this.peers[from]!)
+      return { result: this.prepared }
+    })
+  }
+
+  get others(): Peer[] {
+    return this.peers.filter(({ rank }) => rank !== this.options.rank)
+  }
+
+  /** Every peer has either been caught up with, or is not worth waiting for. */
+  get settled(): boolean {
+    return this.others.every((peer) =>
+      peer.session ? peer.session.caughtUp : peer.absent || performance.now() > peer.expectedUntil,
+    )
+  }
+
+  /** Call once this rank listens, so that of two ranks starting together at least one finds the other. */
+  start(): void {
+    this.#tickedAt = performance.now()
+    if (this.peers.length === 1) return
+    this.runtime.startBusySignal(BUSY_MESSAGE, this.#heartbeatMs, limits.busyMs)
+    this.#timer = setInterval(() => this.#tick(), this.#heartbeatMs)
+    this.#expectPeers()
+    for (const peer of this.peers.slice(0, this.options.rank)) void this.#keepDialling(peer)
+  }
+
+  /** When this resolves, every peer that can be reached counts this rank as up. */
+  async announce(): Promise<void> {
+    this.prepared = true
+    await Promise.all(this.others.flatMap(({ session }) => (session ? [this.#announceTo(session)] : [])))
+    this.#setState(this.peers[this.options.rank]!, 'up')
+  }
+
+  stop(): void {
+    this.#stopped = true
+    clearInterval(this.#timer)
+    this.#dropAll('stopping')
+  }
+
+  async accept(socket: WebSocket, stream: Socket): Promise<void> {
+    const limitStranger = () => {
+      if (this.peers.some(({ session }) => session?.socket === socket)) stream.off('data', limitStranger)
+      else if (stream.bytesRead > HANDSHAKE_BYTES) socket.terminate()
+    }
+    stream.on('data', limitStranger)
+    await this.#meet(socket).catch((error: Error) => this.#notMet(error))
+  }
+
+  /**
+   * Peers have given up on a rank that was stopped for as long as the silence limit, so it must not act on
+   * anything they had sent. Timers do not run first after a stop, so every way in asks this. A rank
+   * that was only busy has kept its peers by the busy signal.
+   */
+  noticeStall(): void {
+    const limitMs = this.options.silenceMs - this.#heartbeatMs / 2
+    const stalledMs = performance.now() - this.#tickedAt
+    if (!this.#timer || stalledMs < limitMs || this.runtime.longestSilenceMs < limitMs) return
+    this.#noteTurn()
+    this.options.log.warn(`this rank stalled for ${Math.round(stalledMs)} ms, and meets its peers again`)
+    this.resyncing = true
+    this.#expectPeers()
+    this.#dropAll('waking from a stall')
+  }
+
+  onLost(session: Session, reason: string): void {
+    this.noticeStall()
+    if (session.closed) return
+    const peer = this.peers[session.rank]!
+    Object.assign(peer, { reason, expectedUntil: 0 })
+    const dataWasFading = session.pulse.dataAloneIsFading
+    this.#drop(peer, unavailable([peer.rank], `down (${reason})`))
+    // If it is this rank that is cut off, it must not first tell the others that the lost peer is to blame.
+    for (const { session: other } of dataWasFading ? this.others : []) {
+      if (other?.pulse.dataAloneIsFading)
+        this.onLost(other, 'its data link went silent together with another')
+    }
+  }
+
+  onFault(error: unknown): void {
+    this.options.log.error({ err: error }, 'a call from a peer failed')
+  }
+
+  #sessionAt(rank: number, epoch: number): Session | undefined {
+    const session = this.peers[rank]?.session
+    return session?.meeting.epoch === epoch ? session : undefined
+  }
+
+  #expectPeers(): void {
+    for (const peer of this.others) {
+      Object.assign(peer, { expectedUntil: performance.now() + this.options.silenceMs, absent: false })
+      if (peer.rank < this.options.rank) continue
+      void isListening(this.options.urls[peer.rank]!, this.options.silenceMs).then((listening) => {
+        peer.absent = !listening
+      })
+    }
+  }
+
+  async #keepDialling(peer: Peer): Promise<void> {
+    for (
+      let pauseMs = FIRST_REDIAL_MS;
+      !this.#stopped;
+      pauseMs = Math.min(pauseMs * 1.3, LONGEST_REDIAL_MS)
+    ) {
+      try {
+        const socket = await dial(this.options.urls[peer.rank]!, this.options.silenceMs, this.options.ca)
+        const closed = new Promise((resolve) => socket.once('close', resolve))
+        await this.#meet(socket, peer.rank)
+        if (peer.session) pauseMs = FIRST_REDIAL_MS
+        await closed
+      } catch (error) {
+        peer.absent = true
+        this.#notMet(error as Error, peer.rank)
+      }
+      await sleep(pauseMs)
+    }
+  }
+
+  #notMet(error: Error, dialledRank?: number): void {
+    if (error instanceof StartError) this.emit('fatal', error)
+    if (!(error instanceof Refusal)) return
+    const peer = this.peers[dialledRank ?? error.peerRank ?? -1]
+    if (peer && !peer.session && peer.rank !== this.options.rank) peer.reason = error.message
+    // Ranks dial again and again, so each reason is logged once in a while.
+    if (!this.#refusalsLogged.has(error.message) && this.#refusalsLogged.size < REFUSALS_LOGGED) {
+      this.#refusalsLogged.add(error.message)
+      setTimeout(() => this.#refusalsLogged.delete(error.message), REFUSAL_REPEAT_MS).unref()
+      this.options.log.error({ peer: peer?.rank, reason: error.message }, 'a peer was not admitted')
+    }
+  }
+
+  async #meet(socket: WebSocket, dialledRank?: number): Promise<void> {
+    const { rank, urls, serverId, engine, secret, silenceMs, runtime } = this.options
+    // From the clock, so that epochs rise across restarts too.
+    const lastEpoch = Math.max(this.#lastEpoch, Date.now())
+    const self = { rank, worldSize: urls.length, serverId, engine, silenceMs, lastEpoch }
+    const pulse = new Pulse(silenceMs)
+    const meeting = await shakeHands(socket, { self, dialledRank, secret, runtime })
+    if (this.#stopped || socket.readyState !== socket.OPEN) return socket.terminate()
+
+    const peer = this.peers[meeting.peer.rank]!
+    if (peer.session) this.onLost(peer.session, 'it connected again')
+    this.#lastEpoch = Math.max(this.#lastEpoch, meeting.epoch)
+    const session = new Session(socket, meeting, pulse, this)
+    pulse.noteControl()
+    Object.assign(peer, { session, serverId: meeting.peer.serverId })
+    this.#review(peer)
+    const catchingUp = this.#connectAndCatchUp(peer, session)
+    this.#catchingUp.set(session, catchingUp)
+    await catchingUp
+    if (this.prepared) await this.#announceTo(session)
+  }
+
+  async #connectAndCatchUp(peer: Peer, session: Session): Promise<void> {
+    try {
+      const { link, epoch, address } = session.meeting
+      this.runtime.connect(peer.rank, link, epoch, address)
+      await this.#firstDataPing(session)
+      this.#beat(session)
+      await this.catchUp(peer.rank)
+      session.caughtUp = true
+      this.#review(peer)
+      if (this.settled) this.resyncing = false
+    } catch (error) {
+      this.onLost(session, (error as Error).message)
+    }
+  }
+
+  /** The peer may not have connected its end yet, and then a ping is dropped. */
+  async #firstDataPing(session: Session): Promise<void> {
+    const { silenceMs } = this.options
+    const ping = () => session.call('data', 'ping', null, undefined, silenceMs)
+    const pings = [ping()]
+    for (let pauseMs = PING_REPEAT_MS; ; pauseMs *= 2) {
+      try {
+        if (await Promise.race([...pings, sleep(pauseMs, false)])) return
+      } catch (error) {
+        if (!(error instanceof HcomdError) || error.code !== 'TIMEOUT') throw error
+        throw new Error(`its ${session.meeting.link} link does not answer`, { cause: error })
+      }
+      pings.push(ping())
+    }
+  }
+
+  async #announceTo(session: Session): Promise<void> {
+    try {
+      await this.#catchingUp.get(session)
+      const { result } = await session.call('control', 'ready', null, undefined, limits.peerCallMs)
+      session.peerReady ||= result === true
+      this.#review(this.peers[session.rank]!)
+    } catch (error) {
+      this.onLost(session, (error as Error).message)
+    }
+  }
+
+  #beat(session: Session): void {
+    const { usedBytes, limitBytes } = this.runtime
+    session.notify(HEARTBEAT, { ...session.pulse.nextBeat(), usedBytes, limitBytes })
+  }
+
+  #noteTurn(): void {
+    this.#tickedAt = performance.now()
+    this.runtime.noteTurn()
+  }
+
+  #tick(): void {
+    this.noticeStall()
+    const now = performance.now()
+    // What arrived while this rank was busy has not been read yet, so that time is not the peers' silence.
+    const lateMs = Math.max(0, now - this.#tickedAt - this.#heartbeatMs)
+    this.#noteTurn()
+    for (const peer of this.others) {
+      if (peer.session) this.#watch(peer.session, lateMs)
+      else this.#review(peer)
+    }
+    if (this.settled) this.resyncing = false
+  }
+
+  #watch(session: Session, lateMs: number): void {
+    // Shared memory cannot be cut off by itself; a network link can.
+    const watchesData = session.meeting.link === 'ucx' && session.caughtUp
+    const silence = session.pulse.check(lateMs, watchesData ? this.runtime.arrivals(session.rank) : undefined)
+    if (silence) return this.onLost(session, silence)
+    this.#beat(session)
+    if (session.meeting.link === 'ucx') session.stirDataLink()
+  }
+
+  #dropAll(reason: string): void {
+    for (const peer of this.others) this.#drop(peer, unavailable([this.options.rank], reason))
+  }
+
+  #drop(peer: Peer, error: HcomdError): void {
+    peer.session?.close(error)
+    peer.session = undefined
+    this.runtime.disconnect(peer.rank)
+    if (!this.#stopped) this.#review(peer)
+  }
+
+  #renewLease({ rank, state }: Peer): void {
+    if (state === 'up') this.runtime.renewLease(rank, this.options.silenceMs + this.#heartbeatMs)
+  }
+
+  #review(peer: Peer): void {
+    const { session } = peer
+    if (session?.caughtUp && session.peerReady) return this.#setState(peer, 'up')
+    // A peer that was lost stays down while its links are only being tried.
+    const expected = session
+      ? session.caughtUp || peer.state !== 'down'
+      : performance.now() < peer.expectedUntil
+    this.#setState(peer, expected ? 'starting' : 'down')
+  }
+
+  #setState(peer: Peer, state: RankState): void {
+    if (peer.state === state) return
+    peer.state = state
+    if (state === 'down') peer.reason ??= 'it has not been reached'
+    else peer.reason = undefined
+    this.#renewLease(peer)
+    const level = state === 'down' ? 'warn' : 'debug'
+    this.options.log[level]({ peer: peer.rank, reason: peer.reason }, `rank ${peer.rank} is ${state}`)
+    this.emit('state', peer.rank, state)
+  }
+}

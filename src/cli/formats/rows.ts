@@ -1,0 +1,58 @@
+import type { Rows } from '../../client/tensors.js'
+import type { KeyType, TableDtype } from '../../contract/dtypes.js'
+
+export const importFormats = [
+  'safetensors',
+  'npy',
+  'glove',
+  'word2vec',
+  'word2vec-binary',
+  'csv',
+  'tsv',
+] as const
+export type ImportFormat = (typeof importFormats)[number]
+
+export type TextKeyType = Exclude<KeyType, 'index'>
+
+/** Tells the user of a choice made for them, or of a conversion. */
+export type Notify = (notice: string) => void
+
+export interface ReadOptions {
+  format?: ImportFormat
+  tensor?: string
+  vocab?: string
+  keys?: string
+  keyType?: TextKeyType
+  header?: boolean
+  notify: Notify
+}
+
+export interface RowLayout {
+  keyType: KeyType
+  dtype: TableDtype
+  dim: number
+}
+
+export interface Batch extends Rows {
+  /** How much of the file has been read, from 0 to 1. */
+  progress: number
+}
+
+/** A file as every reader presents it. A fault further on in the file is thrown by `batches`. */
+export interface RowSource extends RowLayout {
+  /** The size of an index table. */
+  rows?: number
+  batches: AsyncIterable<Batch> | Iterable<Batch>
+}
+
+const BATCH_VALUES = 2 ** 19
+/** So few that a batch of the longest keys still fits in one request. */
+const BATCH_KEYS = 8192
+
+export function batchRows(dim: number): number {
+  return Math.min(BATCH_KEYS, Math.ceil(BATCH_VALUES / dim))
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`
+}

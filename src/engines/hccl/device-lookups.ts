@@ -1,0 +1,185 @@
+// Lookups into a device region, for which the device itself reads rows from their owners' host memory.
+//
+// The region's rank asks each owner that it has a route to where the rows are. They land in the pool, and go on
+// into the region only once the owner has confirmed that its shard did not change meanwhile. The other owners'
+// rows are looked up as usual and copied to the pool first. Whatever goes wrong leaves it to an ordinary lookup.
+import { piece, whole, withDeadline } from '../../base/addon/device.js'
+import type { Memory } from '../../base/addon/operations.js'
+import { locateRows, ownersOf } from '../../base/addon/remote-access.js'
+import { type Answers, type Keys, rowBytesOf } from '../../base/addon/tables.js'
+import { onAll } from '../../base/cluster/all-ranks.js'
+import type { Cluster, DataMethod, Method } from '../../base/cluster/cluster.js'
+import { bytesOf, viewAs } from '../../contract/dtypes.js'
+import { limits, requireWithin } from '../../contract/limits.js'
+import type { ProvenRoute } from './peer-routes.js'
+import type { RemoteAccess } from './remote-access.js'
+import { type Region, type Regions, requireRange } from '../../services/regions/regions.js'
+import { refuseOtherTensors } from '../../services/tables/arrays.js'
+import { keyTensorNames, keyTensors, keysOf } from '../../services/tables/keys.js'
+import { type LocalTable, type TableCollection, localTable } from '../../services/tables/local-table.js'
+import { asksForPooling, type LookupRequest, type Lookups } from '../../services/tables/lookups.js'
+
+interface Order {
+  table: string
+  count: number
+  missing: LookupRequest['missing']
+  region: string
+  offset: number
+}
+
+/** An owner whose rows the device reads. */
+interface Source {
+  route: ProvenRoute
+  sequence: number
+  /** For its keys, in their order; zero for an absent one. */
+  addresses: Float64Array
+  /** How many of them have been read. */
+  taken: number
+}
+
+const NO_KEYS: Keys = { count: 0, bytes: new Uint8Array() }
+
+/** Stands in for an owner's answer: it says which keys were found, and leaves their rows zero. */
+function blankAnswer({ addresses }: Source, rowBytes: number): Uint8Array {
+  const answer = new Uint8Array(addresses.length * (rowBytes + 1))
+  addresses.forEach((address, key) => (answer[addresses.length * rowBytes + key] = address === 0 ? 0 : 1))
+  return answer
+}
+
+/** For the source's rows among the keys that `owners` stands for, each to its place in the pool. */
+function takeItems(source: Source, owners: Uint32Array, rowBytes: number): Float64Array {
+  const items: number[] = []
+  owners.forEach((owner, row) => {
+    const address = owner === source.route.peer ? source.addresses[source.taken++]! : 0
+    if (address !== 0) items.push(address, row * rowBytes, rowBytes)
+  })
+  return new Float64Array(items)
+}
+
+export class DeviceLookups {
+  readonly #place: DataMethod<Order, { placed: boolean }>
+  readonly #locate: DataMethod<{ table: string; count: number }, { sequence?: number }>
+  readonly #sequenceOf: Method<string, { sequence?: number }>
+
+  constructor(
+    private readonly cluster: Cluster,
+    tables: TableCollection,
+    private readonly lookups: Lookups,
+    regions: Regions,
+    private readonly remote: RemoteAccess,
+  ) {
+    this.#place = cluster.dataMethod('table.placeOnDevice', async (order: Order, bytes) => {
+      const table = localTable(tables, order.table)
+      const target = regions.localPart({ id: order.region })
+      const placed = await this.#fill(table, { count: order.count, bytes }, order, target)
+      return { result: { placed: placed !== undefined }, payload: placed?.found }
+    })
+    this.#locate = cluster.dataMethod('table.locate', async ({ table, count }, bytes) => {
+      const { sequence, addresses } = await locateRows(localTable(tables, table).reader, { count, bytes })
+      return { result: { sequence }, payload: bytesOf(addresses) }
+    })
+    this.#sequenceOf = cluster.method('table.sequence', async (table: string) => ({
+      sequence: (await locateRows(localTable(tables, table).reader, NO_KEYS)).sequence,
+    }))
+  }
+
+  /** Undefined if the caller has to look the rows up and write them itself. Pooling is done on the host. */
+  async run(
+    table: LocalTable,
+    request: LookupRequest,
+    region: Region,
+    { rank, offset = 0 }: { rank: number; offset?: number },
+  ): Promise<{ rowCount: number; bytes: number; found?: Uint8Array } | undefined> {
+    if (asksForPooling(request)) return undefined
+    const keys = keysOf(request, table.spec.keyType)
+    refuseOtherTensors(request, keyTensorNames(table.spec.keyType))
+    const bytes = keys.count * rowBytesOf(table.spec)
+    requireWithin('replyBytes', bytes, 'bytes of rows')
+    requireRange(region, offset, bytes)
+    const { missing } = request
+    const order = { table: table.id, count: keys.count, missing, region: region.id, offset }
+    const { result, payload } = await this.#place(rank, order, keys.bytes)
+    return result.placed
+      ? { rowCount: keys.count, bytes, found: missing === 'zeros' ? payload : undefined }
+      : undefined
+  }
+
+  async #fill(
+    table: LocalTable,
+    keys: Keys,
+    { missing, offset }: Order,
+    target: Memory,
+  ): Promise<{ found?: Uint8Array } | undefined> {
+    // The device's thread may be with a job for long, and the links are free.
+    if (this.remote.device.runsJob) return undefined
+    const batches = await table.reader.splitByOwner(keys)
+    const located = await onAll(this.cluster.ranks, (rank) =>
+      this.#sourceAt(rank, table, batches[rank]!.keys),
+    )
+    const sources = located.filter((source) => source !== undefined)
+    if (sources.length === 0) return undefined
+
+    const rowBytes = rowBytesOf(table.spec)
+    const answers: Answers = located.map((source) => source && blankAnswer(source, rowBytes))
+    const tensors = new Map(Object.entries(keyTensors([keys], table.spec.keyType)))
+    const onHost = await this.lookups.run(table, { tensors, missing }, undefined, answers)
+    try {
+      const owners = await ownersOf(table.reader, keys)
+      const windowRows = Math.floor(limits.landingPoolBytes / rowBytes)
+      for (let first = 0; first < keys.count; first += windowRows) {
+        const rows = onHost.rows.subarray(first * rowBytes, (first + windowRows) * rowBytes)
+        const window = { table, rows, owners: owners.subarray(first, first + windowRows), sources }
+        if (!(await this.#fillWindow(window, target, offset + first * rowBytes))) return undefined
+      }
+      const found = onHost.found && new Uint8Array(onHost.found)
+      onHost.release()
+      return { found }
+    } finally {
+      onHost.release(false)
+    }
+  }
+
+  async #sourceAt(rank: number, table: LocalTable, { count, bytes }: Keys): Promise<Source | undefined> {
+    if (count === 0 || !(await this.remote.reach(rank))) return undefined
+    const epoch = this.cluster.epochOf(rank)
+    const { result, payload } = await this.#locate(rank, { table: table.id, count }, bytes)
+    if (result.sequence === undefined) return undefined
+    const addresses = viewAs(Float64Array, payload)
+    const peerBytes = addresses.reduce((most, address) => Math.max(most, address), 0) + rowBytesOf(table.spec)
+    const route = await this.remote.reach(rank, { peerBytes })
+    if (!route || this.cluster.epochOf(rank) !== epoch) return undefined
+    return { route, sequence: result.sequence, addresses, taken: 0 }
+  }
+
+  /** `rows` has those that were looked up on the host, and zeros for the others. */
+  #fillWindow(
+    {
+      table,
+      rows,
+      owners,
+      sources,
+    }: { table: LocalTable; rows: Uint8Array; owners: Uint32Array; sources: Source[] },
+    target: Memory,
+    offset: number,
+  ): Promise<boolean> {
+    const { remote } = this
+    const unchanged = async ({ route, sequence }: Source): Promise<boolean> =>
+      (await this.#sequenceOf(route.peer, table.id)).sequence === sequence &&
+      remote.routes.to(route.peer) === route
+
+    return withDeadline('the lookup into device memory', limits.deviceCallMs, (signal) =>
+      remote.landing.use(signal, async (pool) => {
+        const inPool = piece(pool, 0, rows.length)
+        const reads = sources.map((source) => takeItems(source, owners, rowBytesOf(table.spec)))
+        const readRows = reads.reduce((total, items) => total + items.length / 3, 0)
+        if (readRows < owners.length) await remote.device.copy(inPool, whole(rows), signal)
+        for (const [at, { route }] of sources.entries()) {
+          if (remote.device.runsJob || !(await remote.move(route, 'read', reads[at]!, signal))) return false
+        }
+        if (!(await Promise.all(sources.map(unchanged))).every(Boolean)) return false
+        await remote.device.copy(piece(target, offset, rows.length), inPool, signal)
+        return true
+      }),
+    )
+  }
+}

@@ -1,0 +1,126 @@
+// What /metrics serves. Labels come from the code or the cluster's size, never from a request or a name.
+// Only durations and jobs are recorded as they happen; all else is read from the services at each scrape.
+import { Counter, Gauge, type Metric, Registry, collectDefaultMetrics } from 'prom-client'
+import type { Cluster } from '../../base/cluster/cluster.js'
+import type { Jobs } from '../../base/jobs/jobs.js'
+import type { DataFolder } from '../../base/storage/data-folder.js'
+import type { Tables } from '../tables/tables.js'
+import { Durations } from './durations.js'
+
+/** One value, or a value for each value of the metric's label. */
+type Reading = number | Record<string, number>
+
+export interface MeasuredServices {
+  cluster: Cluster
+  tables: Tables
+  jobs: Jobs
+  folder: DataFolder
+}
+
+export class Metrics {
+  readonly registry = new Registry()
+  readonly requests = this.#durations(
+    'http_request_duration_seconds',
+    'From the headers to the last byte sent',
+  )
+
+  constructor({ cluster, tables, jobs, folder }: MeasuredServices) {
+    this.#measureProcess()
+    this.#measureCluster(cluster)
+    this.#measureTables(tables)
+    this.#measureJobs(jobs)
+    this.#measureStorage(folder)
+  }
+
+  /** The event loop's monitor wakes the process on a timer, so it ticks slowly enough for an idle rank to sleep. */
+  #measureProcess(): void {
+    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 500 })
+  }
+
+  #measureCluster(cluster: Cluster): void {
+    const { runtime, ranks } = cluster
+    this.#read(Gauge, 'memory_used_bytes', 'Registered memory in use', () => runtime.usedBytes)
+    this.#read(Gauge, 'memory_limit_bytes', "This rank's memory limit", () => runtime.limitBytes)
+    const up = () => Object.fromEntries(ranks.map((rank) => [rank, Number(cluster.stateOf(rank) === 'up')]))
+    this.#read(Gauge, 'peer_up', 'Whether this rank sees that one as up', up, 'peer')
+    const losses = Object.fromEntries(ranks.map((rank) => [rank, 0]))
+    cluster.on('state', (rank, state) => (losses[rank]! += Number(state === 'down')))
+    this.#read(Counter, 'peer_losses_total', 'How often this rank saw that one go down', () => losses, 'peer')
+  }
+
+  #measureTables(tables: Tables): void {
+    const { totals } = tables
+    const lookups = this.#durations(
+      'lookup_duration_seconds',
+      'Gathering the rows of one lookup, of any protocol',
+    ).series()
+    tables.onLookup = (elapsedMs) => lookups.observe(elapsedMs)
+    this.#read(Counter, 'lookup_rows_total', 'Rows that lookups returned', () => totals.rowsRead)
+    this.#read(Counter, 'lookup_bytes_total', 'Bytes of those rows', () => totals.bytesRead)
+    this.#read(Counter, 'written_rows_total', 'Rows set or added to', () => totals.rowsWritten)
+    this.#read(Counter, 'deleted_rows_total', 'Rows deleted', () => totals.rowsDeleted)
+  }
+
+  #measureJobs(jobs: Jobs): void {
+    const durations = this.#durations('job_duration_seconds', 'From acceptance to the end')
+    const [registers, labelNames] = [[this.registry], ['op', 'state']]
+    const ended = new Counter({
+      name: 'hcomd_jobs_total',
+      help: 'Jobs accepted here that ended',
+      labelNames,
+      registers,
+    })
+    let doneBytes = 0
+    jobs.on('ended', ({ op, state, elapsedMs, ranks }) => {
+      durations.series({ op }).observe(elapsedMs)
+      ended.inc({ op, state })
+      for (const rank of ranks) doneBytes += rank.doneBytes
+    })
+    this.#read(
+      Counter,
+      'job_bytes_total',
+      'Bytes that those jobs had done, over all their ranks',
+      () => doneBytes,
+    )
+    this.#read(
+      Gauge,
+      'job_queue_depth',
+      "Jobs that hold or wait for this rank's slot",
+      () => jobs.queueLength,
+    )
+  }
+
+  #measureStorage({ totals }: DataFolder): void {
+    this.#read(Counter, 'journal_commits_total', 'Groups of writes synced to disk', () => totals.commits)
+    this.#read(Counter, 'journal_bytes_total', 'Bytes of those groups', () => totals.committedBytes)
+    const checkpoints = () => ({ succeeded: totals.checkpoints, failed: totals.failedCheckpoints })
+    this.#read(Counter, 'checkpoints_total', 'Checkpoints of shards', checkpoints, 'state')
+  }
+
+  #durations(name: string, help: string): Durations {
+    const durations = new Durations(`hcomd_${name}`, help)
+    this.registry.registerMetric(durations as unknown as Metric)
+    return durations
+  }
+
+  #read(
+    Kind: typeof Gauge | typeof Counter,
+    name: string,
+    help: string,
+    read: () => Reading,
+    label?: string,
+  ): void {
+    const metric: Gauge | Counter = new Kind({
+      name: `hcomd_${name}`,
+      help,
+      labelNames: label ? [label] : [],
+      registers: [this.registry],
+      collect() {
+        const reading = read()
+        metric.reset()
+        if (typeof reading === 'number') metric.inc(reading)
+        else for (const [labelValue, value] of Object.entries(reading)) metric.labels(labelValue).inc(value)
+      },
+    })
+  }
+}

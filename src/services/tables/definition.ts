@@ -1,0 +1,19 @@
+import type { TableShape } from '../../base/addon/tables.js'
+import type { TableDefinition } from '../../../schemas/tables.js'
+import { invalid } from '../../contract/errors.js'
+import { requireWithin } from '../../contract/limits.js'
+
+/** A table's definition as the catalog stores it. */
+export interface TableSpec extends TableShape {
+  durable: boolean
+}
+
+export function specOf(definition: TableDefinition, worldSize: number): TableSpec {
+  const { dim, keyType, rows, dtype = 'float32', durable = true } = definition
+  if (keyType === 'index' && rows === undefined) throw invalid('an index table needs "rows"')
+  if (keyType !== 'index' && rows !== undefined) {
+    throw invalid(`rows is ${rows}, but only an index table takes it; a ${keyType} table grows by itself`)
+  }
+  requireWithin('rowsPerShard', Math.ceil((rows ?? 0) / worldSize), 'rows on each rank')
+  return { dim, keyType, rows, dtype, durable }
+}

@@ -91,9 +91,9 @@ Napi::Value disconnect(const Arguments& arguments) {
   return arguments.Env().Undefined();
 }
 
-Napi::Value renewLease(const Arguments& arguments) {
+Napi::Value renewGrant(const Arguments& arguments) {
   const auto& connection = unwrap<Runtime>(arguments[0])->connections->at(toUnsigned(arguments[1]));
-  if (connection) connection->renewLease(std::chrono::milliseconds(toUnsigned(arguments[2])));
+  if (connection) connection->renewGrant(std::chrono::milliseconds(toUnsigned(arguments[2])));
   return arguments.Env().Undefined();
 }
 
@@ -137,7 +137,7 @@ void exportRuntime(Napi::Object exports) {
   define(exports, "openLink", openLink);
   define(exports, "connect", connect);
   define(exports, "disconnect", disconnect);
-  define(exports, "renewLease", renewLease);
+  define(exports, "renewGrant", renewGrant);
   define(exports, "arrivals", arrivals);
   define(exports, "startBusySignal", startBusySignal);
   define(exports, "noteTurn", noteTurn);

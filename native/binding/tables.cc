@@ -80,7 +80,7 @@ Napi::Value lookUp(const Arguments& arguments) {
                LookupResult result = runLookup(lookup, [&](Rank rank) -> std::span<const std::byte> {
                  if (rank == self) return heap->bytes();
                  const auto& connection = (*connections)[rank];
-                 return connection ? connection->leasedHeap() : std::span<const std::byte>();
+                 return connection ? connection->grantedHeap() : std::span<const std::byte>();
                });
                return [result = std::move(result)](Napi::Env env) -> Napi::Value {
                  if (!result.ask.empty()) return toArray(env, result.ask);

@@ -77,9 +77,9 @@ class Connection {
   virtual std::unique_ptr<Lane> openLane(uint64_t job, const Deadline& deadline) = 0;
 
   // The peer's heap, if this link maps it and what it holds can be trusted: the peer's process lives and
-  // the lease holds. Otherwise empty. Ask again after reading, before using what was read.
-  virtual std::span<const std::byte> leasedHeap() const { return {}; }
-  virtual void renewLease(Clock::duration /*length*/) {}
+  // the grant holds. Otherwise empty. Ask again after reading, before using what was read.
+  virtual std::span<const std::byte> grantedHeap() const { return {}; }
+  virtual void renewGrant(Clock::duration /*length*/) {}
   // On a network, a count that rises while anything arrives, even a part of a long message.
   virtual uint64_t arrivals() const { return 0; }
   // Whether `Lane::take` gives the peer's own bytes.

@@ -68,13 +68,13 @@ bool ShmConnection::peerIsCurrent() const {
   return inbox_.epoch == epoch();
 }
 
-std::span<const std::byte> ShmConnection::leasedHeap() const {
+std::span<const std::byte> ShmConnection::grantedHeap() const {
   const bool holds = peerIsCurrent() && !closed() && (peerBoard_.life & FUTEX_OWNER_DIED) == 0 &&
-                     Clock::now() < leaseEnd_.load();
+                     Clock::now() < grantEnd_.load();
   return holds ? peerHeap_.bytes() : std::span<std::byte>();
 }
 
-void ShmConnection::renewLease(Clock::duration length) { leaseEnd_ = Clock::now() + length; }
+void ShmConnection::renewGrant(Clock::duration length) { grantEnd_ = Clock::now() + length; }
 
 std::unique_ptr<Lane> ShmConnection::openLane(uint64_t job, const Deadline& deadline) {
   return std::make_unique<ShmLane>(shared_from_this(), job, deadline);

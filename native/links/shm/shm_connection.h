@@ -16,8 +16,8 @@ class ShmConnection : public Connection, public std::enable_shared_from_this<Shm
 
   void send(OutgoingMessage message) override;
   std::unique_ptr<Lane> openLane(uint64_t job, const Deadline& deadline) override;
-  std::span<const std::byte> leasedHeap() const override;
-  void renewLease(Clock::duration length) override;
+  std::span<const std::byte> grantedHeap() const override;
+  void renewGrant(Clock::duration length) override;
   bool sharesMemory() const override { return true; }
   void close() override;
 
@@ -51,7 +51,7 @@ class ShmConnection : public Connection, public std::enable_shared_from_this<Shm
   Board& peerBoard_;
   Outbox& outbox_;
   const Outbox& inbox_;
-  std::atomic<Clock::time_point> leaseEnd_{};
+  std::atomic<Clock::time_point> grantEnd_{};
 
   // Held for every write to `outbox_`, which the next connection to this peer takes over after close().
   std::mutex outboxMutex_;

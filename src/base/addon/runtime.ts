@@ -29,7 +29,7 @@ interface Functions {
   openLink(runtime: RuntimeHandle, kind: LinkKind, modulePath?: string): LinkEndpoint
   connect(runtime: RuntimeHandle, peer: number, kind: LinkKind, epoch: number, address: string): void
   disconnect(runtime: RuntimeHandle, peer: number): void
-  renewLease(runtime: RuntimeHandle, peer: number, ms: number): void
+  renewGrant(runtime: RuntimeHandle, peer: number, ms: number): void
   arrivals(runtime: RuntimeHandle, peer: number): number
   startBusySignal(runtime: RuntimeHandle, message: Uint8Array, intervalMs: number, patienceMs: number): void
   noteTurn(runtime: RuntimeHandle): void
@@ -93,8 +93,8 @@ export class Runtime {
   }
 
   /** Lets lookups read the peer's memory directly for `ms` more, where the link maps it. */
-  renewLease(peer: number, ms: number): void {
-    this.#native.renewLease(this.handle, peer, ms)
+  renewGrant(peer: number, ms: number): void {
+    this.#native.renewGrant(this.handle, peer, ms)
   }
 
   /** On the ucx link, a count that rises while anything arrives from the peer. */

@@ -91,7 +91,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
       const { usedBytes, limitBytes, ...beat } = body as Beat & Pick<Peer, 'usedBytes' | 'limitBytes'>
       const peer = Object.assign(this.peers[from]!, { usedBytes, limitBytes })
       peer.session!.pulse.noteBeat(beat)
-      this.#renewLease(peer)
+      this.#renewGrant(peer)
       return { result: null }
     })
     this.handlers.set('ready', async (_, __, from) => {
@@ -335,8 +335,8 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     if (!this.#stopped) this.#review(peer)
   }
 
-  #renewLease({ rank, state }: Peer): void {
-    if (state === 'up') this.runtime.renewLease(rank, this.options.silenceMs + this.#heartbeatMs)
+  #renewGrant({ rank, state }: Peer): void {
+    if (state === 'up') this.runtime.renewGrant(rank, this.options.silenceMs + this.#heartbeatMs)
   }
 
   #review(peer: Peer): void {
@@ -354,7 +354,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     peer.state = state
     if (state === 'down') peer.reason ??= 'it has not been reached'
     else peer.reason = undefined
-    this.#renewLease(peer)
+    this.#renewGrant(peer)
     const level = state === 'down' ? 'warn' : 'debug'
     this.options.log[level]({ peer: peer.rank, reason: peer.reason }, `rank ${peer.rank} is ${state}`)
     this.emit('state', peer.rank, state)

@@ -8,6 +8,7 @@
 #include "binding/calls.h"
 #include "binding/exports.h"
 #include "binding/values.h"
+#include "invariant.h"
 
 // What a rank needs from the kernel and Node does not offer.
 namespace hcomd::binding {
@@ -54,10 +55,13 @@ Napi::Value exitOnFault(const Arguments& arguments) {
   return arguments[1].As<Napi::Function>().Call({});
 }
 
+Napi::Value exitBroken(const Arguments& arguments) { endRank(toString(arguments[0])); }
+
 }  // namespace
 
 void exportProcess(Napi::Object exports) {
   define(exports, "dieWithParent", dieWithParent);
+  define(exports, "exitBroken", exitBroken);
   define(exports, "tryLock", tryLock);
   define(exports, "exitOnFault", exitOnFault);
 }

@@ -2,12 +2,17 @@ import { addon } from './load.js'
 
 interface Functions {
   dieWithParent(): void
+  exitBroken(reason: string): never
   tryLock(fd: number): boolean
   exitOnFault<T>(message: string, run: () => T): T
 }
 
 export function dieWithParent(): void {
   addon<Functions>().dieWithParent()
+}
+
+export function exitBroken(reason: string): never {
+  return addon<Functions>().exitBroken(reason)
 }
 
 /** An exclusive flock, held until the descriptor closes or the process ends. */

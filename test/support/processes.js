@@ -11,7 +11,8 @@ import { fileURLToPath } from 'node:url'
 import processOnSpawn from 'process-on-spawn'
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
-export const MAIN = join(ROOT, 'dist/src/cli/main.js')
+/** TESTED_CHECKOUT names another built checkout, to see a test fail on an earlier release. */
+export const MAIN = join(process.env.TESTED_CHECKOUT ?? ROOT, 'dist/src/cli/main.js')
 
 // Through this hook tap puts its module loader into every child, whatever environment the child is given.
 processOnSpawn.removeAllListeners()

@@ -15,6 +15,8 @@ namespace {
 // limit is left to --memory-limit, and this is the machine's MemAvailable.
 uint64_t machineFreeBytes() { return uv_get_free_memory(); }
 
+Napi::Value freeBytes(const Arguments& arguments) { return toNumber(arguments.Env(), machineFreeBytes()); }
+
 Napi::Value createRuntime(const Arguments& arguments) {
   const auto options = arguments[0].As<Napi::Object>();
   const auto jsThread = Addon::of(arguments.Env()).jsThread;
@@ -137,6 +139,7 @@ void exportRuntime(Napi::Object exports) {
   define(exports, "openLink", openLink);
   define(exports, "connect", connect);
   define(exports, "disconnect", disconnect);
+  define(exports, "freeBytes", freeBytes);
   define(exports, "renewGrant", renewGrant);
   define(exports, "arrivals", arrivals);
   define(exports, "startBusySignal", startBusySignal);

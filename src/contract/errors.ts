@@ -32,6 +32,8 @@ export interface ErrorFacts {
   jobId?: string
   outcome?: Outcome
   hcclResult?: number
+  /** Set where this failure differs from the catalogue's word for its code. */
+  retryable?: boolean
 }
 
 export interface Problem extends ErrorFacts {
@@ -54,8 +56,9 @@ export class HcomdError extends Error {
     super(detail, options)
   }
 
-  static fromProblem({ code, detail, ranks, jobId, outcome, hcclResult }: Problem): HcomdError {
-    return new HcomdError(code, detail, { ranks, jobId, outcome, hcclResult })
+  static fromProblem({ code, detail, ranks, jobId, outcome, hcclResult, retryable }: Problem): HcomdError {
+    const unusual = retryable !== errorCatalogue[code].retryable && { retryable }
+    return new HcomdError(code, detail, { ranks, jobId, outcome, hcclResult, ...unusual })
   }
 
   /** Anything outside the catalogue is our own fault: its text goes to the log through `cause`, not to clients. */
@@ -70,7 +73,14 @@ export class HcomdError extends Error {
 
   toProblem(): Problem {
     const { status, title, retryable } = errorCatalogue[this.code]
-    return { status, title, code: this.code, detail: this.message, retryable, ...this.facts }
+    return {
+      status,
+      title,
+      code: this.code,
+      detail: this.message,
+      ...this.facts,
+      retryable: this.facts.retryable ?? retryable,
+    }
   }
 }
 

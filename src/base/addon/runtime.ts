@@ -36,6 +36,7 @@ interface Functions {
   longestSilenceMs(runtime: RuntimeHandle): number
   send(runtime: RuntimeHandle, peer: number, head: Uint8Array, body?: Uint8Array): void
   usedBytes(runtime: RuntimeHandle): number
+  freeBytes(): number
 }
 
 const INSTALL_UCX =
@@ -61,6 +62,11 @@ export class Runtime {
 
   get usedBytes(): number {
     return this.#native.usedBytes(this.handle)
+  }
+
+  /** What the machine can still give this process. */
+  get freeBytes(): number {
+    return this.#native.freeBytes()
   }
 
   /** Opens the link on first use. */

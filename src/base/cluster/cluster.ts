@@ -3,6 +3,7 @@ import { EventEmitter } from 'node:events'
 import type { LinkKind, Runtime } from '../addon/runtime.js'
 import { unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
+import { Budget } from '../budget.js'
 import { Membership, type MembershipOptions, type RankState } from './membership.js'
 import { type Channel, type Handler, NO_PAYLOAD, type Reply } from './session.js'
 
@@ -50,6 +51,7 @@ export class Cluster extends EventEmitter<{ state: [rank: number, state: RankSta
   readonly worldSize: number
   readonly ranks: number[]
   readonly runtime: Runtime
+  readonly budget: Budget
   readonly membership: Membership
 
   constructor(private readonly options: MembershipOptions) {
@@ -58,6 +60,7 @@ export class Cluster extends EventEmitter<{ state: [rank: number, state: RankSta
     this.worldSize = options.urls.length
     this.ranks = options.urls.map((_, rank) => rank)
     this.runtime = options.runtime
+    this.budget = new Budget(() => options.runtime.freeBytes)
     this.membership = new Membership(options)
     this.membership.on('state', (rank, state) => this.emit('state', rank, state))
   }

@@ -7,7 +7,8 @@ const layers = [
   ['routes'],
   ['schemas'],
   ['src/client', 'src/console'],
-  ['src/engines', 'src/services'],
+  ['src/engines'],
+  ['src/services'],
   ['src/base'],
   ['src/contract'],
 ]

@@ -5,7 +5,7 @@ import type { Drain } from '../src/base/cluster/drain.js'
 import { unavailable } from '../src/contract/errors.js'
 import { limits } from '../src/contract/limits.js'
 import type { Ascend } from '../src/engines/hccl/ascend.js'
-import type { App } from './http/server.js'
+import type { App } from './http/app.js'
 
 export function clusterRoutes(app: App, cluster: Cluster, drain: Drain, ascend?: Ascend): void {
   const open = { open: true, always: true }

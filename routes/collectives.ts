@@ -14,7 +14,7 @@ import type { Collectives } from '../src/services/collectives/collectives.js'
 import { invalid, quote } from '../src/contract/errors.js'
 import { type Jobs, withOutputs } from '../src/base/jobs/jobs.js'
 import { RAW_TYPE } from './http/bodies.js'
-import type { App } from './http/server.js'
+import type { App } from './http/app.js'
 import { bodyChecker } from './http/validation.js'
 
 const checkArrays = bodyChecker(Arrays)

@@ -1,7 +1,7 @@
 import { getDevice } from '../schemas/hccl.js'
 import { HcomdError } from '../src/contract/errors.js'
 import type { Ascend } from '../src/engines/hccl/ascend.js'
-import type { App } from './http/server.js'
+import type { App } from './http/app.js'
 
 export function deviceRoutes(app: App, ascend: Ascend | undefined): void {
   app.get('/v1/device', { schema: getDevice }, () => {

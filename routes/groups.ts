@@ -1,6 +1,6 @@
 import { dropGroup, getFusion, getGroup, listGroups, putFusion, putGroup } from '../schemas/groups.js'
 import type { Groups } from '../src/services/groups/groups.js'
-import type { App } from './http/server.js'
+import type { App } from './http/app.js'
 
 export function groupRoutes(app: App, groups: Groups): void {
   app.get('/v1/groups', { schema: listGroups }, () => ({ items: groups.list() }))

@@ -2,7 +2,7 @@ import type { FastifyReply } from 'fastify'
 import { probeMessage, receiveMessage, sendMessage } from '../schemas/messages.js'
 import type { Messages } from '../src/services/messages/messages.js'
 import { RAW_TYPE } from './http/bodies.js'
-import type { App } from './http/server.js'
+import type { App } from './http/app.js'
 
 /** Aborts when the client has left, or has had its reply. */
 function departureOf({ raw }: FastifyReply): AbortSignal {

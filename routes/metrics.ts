@@ -1,7 +1,7 @@
 import { getMetrics } from '../schemas/cluster.js'
 import type { Series } from '../src/services/metrics/durations.js'
 import type { Metrics } from '../src/services/metrics/metrics.js'
-import type { App } from './http/server.js'
+import type { App } from './http/app.js'
 
 /** Before the other routes, which it times. */
 export function metricRoutes(app: App, { registry, requests }: Metrics): void {

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import serveStatic from '@fastify/static'
 import swaggerUi from '@fastify/swagger-ui'
-import type { App } from './http/server.js'
+import type { App } from './http/app.js'
 
 /** From dist/routes: the page as it is written, and its compiled scripts. */
 const CONSOLE_FOLDERS = ['../../src/console/static', '../src/console'].map((folder) =>

@@ -3,7 +3,7 @@ import { limits } from '../src/contract/limits.js'
 import type { Regions } from '../src/services/regions/regions.js'
 import { readStream, writeStream } from '../src/services/regions/streams.js'
 import { RAW_TYPE } from './http/bodies.js'
-import type { App } from './http/server.js'
+import type { App } from './http/app.js'
 
 export function regionRoutes(app: App, regions: Regions): void {
   app.get('/v1/regions', { schema: listRegions }, () => ({ items: regions.list() }))

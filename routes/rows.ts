@@ -19,7 +19,7 @@ import { rawKeys } from '../src/services/tables/keys.js'
 import { type JsonBudget, type LookupRequest, jsonBudget } from '../src/services/tables/lookups.js'
 import type { Tables } from '../src/services/tables/tables.js'
 import { JSON_TYPE, RAW_TYPE } from './http/bodies.js'
-import type { App } from './http/server.js'
+import type { App } from './http/app.js'
 import { type Answer, type Shortcut, releaseWhenSent } from './http/shortcut.js'
 
 type Request = Pick<FastifyRequest, 'mediaType' | 'body' | 'headers'>

@@ -15,7 +15,7 @@ import { decodeSafetensors, encodeSafetensors, type Tensor } from '../src/contra
 import { type JobRecord, type Jobs, withOutputs } from '../src/base/jobs/jobs.js'
 import type { Tables } from '../src/services/tables/tables.js'
 import { errorForClient } from './http/problems.js'
-import type { App } from './http/server.js'
+import type { App } from './http/app.js'
 import { bodyChecker } from './http/validation.js'
 import { requireUpgrade } from './http/websockets.js'
 import { lookUpAsJson } from './rows.js'

@@ -1,6 +1,6 @@
 import { dropTable, getTable, listTables, putTable, renameTable } from '../schemas/tables.js'
 import type { Tables } from '../src/services/tables/tables.js'
-import type { App } from './http/server.js'
+import type { App } from './http/app.js'
 
 export function tableRoutes(app: App, tables: Tables): void {
   app.get('/v1/tables', { schema: listTables }, async () => ({ items: await tables.list() }))

@@ -3,9 +3,11 @@ import type { Logger } from 'pino'
 import { clusterRoutes } from '../routes/cluster.js'
 import { collectiveRoutes } from '../routes/collectives.js'
 import { deviceRoutes } from '../routes/device.js'
+import { eventRoutes } from '../routes/events.js'
 import { groupRoutes } from '../routes/groups.js'
 import { describeRoutes } from '../routes/http/openapi.js'
-import { type App, createServer } from '../routes/http/server.js'
+import type { App } from '../routes/http/app.js'
+import { createServer } from '../routes/http/server.js'
 import { Shortcut } from '../routes/http/shortcut.js'
 import { jobRoutes } from '../routes/jobs.js'
 import { kserveRoutes } from '../routes/kserve/routes.js'
@@ -18,6 +20,7 @@ import { rpcRoutes } from '../routes/rpc.js'
 import { tableRoutes } from '../routes/tables.js'
 import { Runtime } from './base/addon/runtime.js'
 import { Catalog } from './base/catalog/catalog.js'
+import { EventLog } from './base/events/event-log.js'
 import { Cluster } from './base/cluster/cluster.js'
 import { Drain } from './base/cluster/drain.js'
 import type { RankTable } from './base/cluster/rank-table/rank-table.js'
@@ -25,6 +28,8 @@ import { Collectives } from './services/collectives/collectives.js'
 import { limits } from './contract/limits.js'
 import { Groups } from './services/groups/groups.js'
 import { Ascend, type AscendSettings, openDevice } from './engines/hccl/ascend.js'
+import { DeviceLookups } from './engines/hccl/device-lookups.js'
+import { HostEngine } from './engines/host/engine.js'
 import { Jobs } from './base/jobs/jobs.js'
 import { Metrics } from './services/metrics/metrics.js'
 import { Messages } from './services/messages/messages.js'
@@ -85,17 +90,22 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   const drain = new Drain(cluster)
   const folder = new DataFolder(settings.dataDir, { rank, worldSize: urls.length }, log)
   const catalog = new Catalog(cluster, folder, log)
-  const jobs = new Jobs(cluster, log)
+  const events = new EventLog(cluster)
+  const jobs = new Jobs(cluster, events, log)
   const ascend = device && (await Ascend.start(cluster, jobs, device, settings, log))
   const regions = new Regions(cluster, catalog, device)
-  const tables = new Tables(cluster, catalog, folder, regions, ascend?.remoteAccess)
+  const tables = new Tables(cluster, catalog, folder, regions)
+  if (ascend) tables.placer = new DeviceLookups(cluster, tables, regions, ascend.remoteAccess)
   const groups = new Groups(cluster, catalog)
-  const collectives = new Collectives(cluster, jobs, groups, regions, ascend?.engineOver.bind(ascend))
-  const messages = new Messages(cluster, groups, jobs.events)
+  const collectives = new Collectives(cluster, jobs, groups, regions, (pool) => {
+    const host = new HostEngine(cluster, pool)
+    return ascend ? [ascend.engineOver(host), host] : [host]
+  })
+  const messages = new Messages(cluster, groups, events)
   drain.waitWhile(() => jobs.busy)
 
   const admit = drain.admit.bind(drain)
-  const app = await createServer(log, { token: settings.token, admit }, settings.tls)
+  const app = await createServer(log, { token: settings.token, admit }, cluster.budget, settings.tls)
   await describeRoutes(app)
   const metrics = new Metrics({ cluster, tables, jobs, folder })
   const lookupTimes = metrics.requests.series({ method: 'POST', route: LOOKUP_ROUTE, status: 200 })
@@ -109,6 +119,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   groupRoutes(app, groups)
   collectiveRoutes(app, collectives, jobs)
   jobRoutes(app, jobs)
+  eventRoutes(app, events, jobs)
   messageRoutes(app, messages)
   rpcRoutes(app, { tables, collectives, jobs }, drain)
   kserveRoutes(app, cluster, tables)

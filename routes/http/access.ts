@@ -3,7 +3,7 @@ import { hash, timingSafeEqual } from 'node:crypto'
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http'
 import { isLoopback } from '../../src/base/cluster/loopback.js'
 import { HcomdError, quote } from '../../src/contract/errors.js'
-import type { App } from './server.js'
+import type { App } from './app.js'
 
 export interface AccessOptions {
   token: string | undefined

@@ -5,12 +5,11 @@ import { Chunks } from '../../src/contract/chunks.js'
 import { HcomdError, invalid, quote } from '../../src/contract/errors.js'
 import { parseJson } from '../../src/contract/json.js'
 import { limits, requireWithin } from '../../src/contract/limits.js'
-import type { App } from './server.js'
+import type { App, BodyLimit } from './app.js'
 
 export const JSON_TYPE = 'application/json'
 export const RAW_TYPE = 'application/octet-stream'
 
-export type BodyLimit = 'jsonBodyBytes' | 'binaryBodyBytes' | 'messageBytes'
 type Done = (error: Error | null, body?: Buffer) => void
 
 /** Smaller bodies are not counted against the bytes in flight, so large ones cannot starve lookups. */

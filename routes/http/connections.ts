@@ -5,7 +5,7 @@ import type { WebSocket } from 'ws'
 import { PEER_PATH } from '../../src/base/cluster/dial.js'
 import { HcomdError } from '../../src/contract/errors.js'
 import { limits } from '../../src/contract/limits.js'
-import type { App } from './server.js'
+import type { App } from './app.js'
 
 const SWEEP_MS = 500
 /** Past the limit a request is still read, to be refused, and peers still get in. Past this, not even that. */

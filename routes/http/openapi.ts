@@ -1,7 +1,7 @@
 import swagger from '@fastify/swagger'
 import { Problem } from '../../schemas/basics.js'
 import { version } from '../../src/contract/version.js'
-import type { App } from './server.js'
+import type { App } from './app.js'
 
 const problemReply = { $ref: '#/components/responses/Problem' }
 

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
-import type { App } from './server.js'
+import type { App } from './app.js'
 
 /**
  * When a connection ends, Node closes the response that it was sending but not those queued behind it.

@@ -2,7 +2,7 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify'
 import { HcomdError, type Problem, quote } from '../../src/contract/errors.js'
 import { REQUEST_ID_HEADER } from './request-log.js'
-import type { App } from './server.js'
+import type { App } from './app.js'
 
 /** Logs what is our own fault, since the client sees none of its text. */
 export function errorForClient(thrown: unknown, request: FastifyRequest): HcomdError {

@@ -4,7 +4,7 @@ import type { IncomingMessage } from 'node:http'
 import type { FastifyBaseLogger, FastifyReply, FastifyRequest, onResponseHookHandler } from 'fastify'
 import { type ErrorCode, HcomdError, errorCatalogue } from '../../src/contract/errors.js'
 import { LazyLogger } from './lazy-logger.js'
-import type { App } from './server.js'
+import type { App } from './app.js'
 
 export const REQUEST_ID_HEADER = 'x-request-id'
 const WARNING_INTERVAL_MS = 5000

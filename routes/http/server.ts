@@ -2,43 +2,17 @@
 import { IncomingMessage } from 'node:http'
 import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox'
 import websocket from '@fastify/websocket'
-import Fastify, {
-  type FastifyBaseLogger,
-  type FastifyInstance,
-  LogController,
-  type RawReplyDefaultExpression,
-  type RawRequestDefaultExpression,
-  type RawServerDefault,
-} from 'fastify'
+import Fastify, { type FastifyBaseLogger, LogController } from 'fastify'
+import type { Budget } from '../../src/base/budget.js'
 import { PEER_MESSAGE_BYTES } from '../../src/base/cluster/dial.js'
 import { type AccessOptions, guardAccess } from './access.js'
-import { type BodyLimit, readBodies } from './bodies.js'
+import type { App } from './app.js'
+import { readBodies } from './bodies.js'
 import { closeQueuedResponses } from './pipelining.js'
 import { boundConnections } from './connections.js'
 import { answerWithProblems, sendProblem } from './problems.js'
 import { logRequests, requestIdOf } from './request-log.js'
 import { validateStrictly } from './validation.js'
-
-export type App = FastifyInstance<
-  RawServerDefault,
-  RawRequestDefaultExpression,
-  RawReplyDefaultExpression,
-  FastifyBaseLogger,
-  TypeBoxTypeProvider
->
-
-declare module 'fastify' {
-  interface FastifyContextConfig {
-    /** Needs no token. */
-    open?: boolean
-    /** Also answers while this rank starts or drains. */
-    always?: boolean
-    /** The body, of any content type, reaches the handler as one Buffer (`encoded`: with any Content-Encoding left on) or as the unread stream. */
-    rawBody?: 'bytes' | 'encoded' | 'stream'
-    /** In place of the limit of the body's type. */
-    bodyLimit?: BodyLimit
-  }
-}
 
 /** Java's HTTP client offers an upgrade to HTTP/2 on ordinary requests, which Node would hand to the WebSocket server. */
 class Request extends IncomingMessage {
@@ -56,6 +30,7 @@ class Request extends IncomingMessage {
 export async function createServer(
   log: FastifyBaseLogger,
   access: AccessOptions,
+  budget: Budget,
   tls?: { cert: string; key: string },
 ): Promise<App> {
   const http = { IncomingMessage: Request }
@@ -78,6 +53,7 @@ export async function createServer(
       socket.terminate()
     },
   })
+  app.decorate('budget', budget)
   closeQueuedResponses(app)
   answerWithProblems(app)
   logRequests(app)

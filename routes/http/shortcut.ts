@@ -3,7 +3,7 @@
 // them goes straight to the answer. If that fails, Fastify gets the request untouched and reports the error.
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
-import type { App } from './server.js'
+import type { App } from './app.js'
 
 export interface Answer {
   type: string

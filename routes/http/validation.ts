@@ -3,7 +3,7 @@ import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv'
 import type { Static, TSchema } from 'typebox'
 import { Strict } from '../../schemas/basics.js'
 import { type HcomdError, invalid, quote } from '../../src/contract/errors.js'
-import type { App } from './server.js'
+import type { App } from './app.js'
 
 // The schemas are our own, and checking them against the meta-schema would slow every start.
 const options = {

@@ -6,7 +6,7 @@ import { version } from '../../src/contract/version.js'
 import { jsonBudget } from '../../src/services/tables/lookups.js'
 import type { Tables } from '../../src/services/tables/tables.js'
 import { refuseUnknownRoute, startErrorReply } from '../http/problems.js'
-import type { App } from '../http/server.js'
+import type { App } from '../http/app.js'
 import { MODEL_VERSION, decodeInference, encodeReply, keysOfInference } from './wire.js'
 
 interface Model {

@@ -8,7 +8,7 @@ import type { Dtype } from '../../contract/dtypes.js'
 import { HcomdError, quote, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import { Coordinator, type JobRecord, type JobRequest } from './coordinator.js'
-import { EventLog } from '../events/event-log.js'
+import type { EventLog } from '../events/event-log.js'
 import { History } from './history.js'
 import { type Idempotency, IdempotencyKeys } from './idempotency.js'
 import { Member } from './member.js'
@@ -52,7 +52,6 @@ function newestFirst(jobs: Job[], most: number): Job[] {
 
 /** `ended` is emitted for the jobs that this rank accepted. */
 export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
-  readonly events: EventLog
   readonly #member: Member
   readonly #keys: IdempotencyKeys
   readonly #live = new Map<string, Coordinator>()
@@ -65,10 +64,10 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
 
   constructor(
     private readonly cluster: Cluster,
+    private readonly events: EventLog,
     private readonly log: BaseLogger,
   ) {
     super()
-    this.events = new EventLog(cluster)
     this.#keys = new IdempotencyKeys(cluster)
     this.#member = new Member(cluster, ({ id, doneBytes }, from) =>
       this.#live.get(id)?.onProgress(from, doneBytes),

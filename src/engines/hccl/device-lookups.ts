@@ -11,13 +11,14 @@ import { onAll } from '../../base/cluster/all-ranks.js'
 import type { Cluster, DataMethod, Method } from '../../base/cluster/cluster.js'
 import { bytesOf, viewAs } from '../../contract/dtypes.js'
 import { limits, requireWithin } from '../../contract/limits.js'
+import type { DevicePlacer, Tables } from '../../services/tables/tables.js'
 import type { ProvenRoute } from './peer-routes.js'
 import type { RemoteAccess } from './remote-access.js'
 import { type Region, type Regions, requireRange } from '../../services/regions/regions.js'
 import { refuseOtherTensors } from '../../services/tables/arrays.js'
 import { keyTensorNames, keyTensors, keysOf } from '../../services/tables/keys.js'
-import { type LocalTable, type TableCollection, localTable } from '../../services/tables/local-table.js'
-import { asksForPooling, type LookupRequest, type Lookups } from '../../services/tables/lookups.js'
+import { type LocalTable, localTable } from '../../services/tables/local-table.js'
+import { asksForPooling, type LookupRequest } from '../../services/tables/lookups.js'
 
 interface Order {
   table: string
@@ -56,18 +57,18 @@ function takeItems(source: Source, owners: Uint32Array, rowBytes: number): Float
   return new Float64Array(items)
 }
 
-export class DeviceLookups {
+export class DeviceLookups implements DevicePlacer {
   readonly #place: DataMethod<Order, { placed: boolean }>
   readonly #locate: DataMethod<{ table: string; count: number }, { sequence?: number }>
   readonly #sequenceOf: Method<string, { sequence?: number }>
 
   constructor(
     private readonly cluster: Cluster,
-    tables: TableCollection,
-    private readonly lookups: Lookups,
+    private readonly service: Tables,
     regions: Regions,
     private readonly remote: RemoteAccess,
   ) {
+    const tables = service.collection
     this.#place = cluster.dataMethod('table.placeOnDevice', async (order: Order, bytes) => {
       const table = localTable(tables, order.table)
       const target = regions.localPart({ id: order.region })
@@ -122,7 +123,7 @@ export class DeviceLookups {
     const rowBytes = rowBytesOf(table.spec)
     const answers: Answers = located.map((source) => source && blankAnswer(source, rowBytes))
     const tensors = new Map(Object.entries(keyTensors([keys], table.spec.keyType)))
-    const onHost = await this.lookups.run(table, { tensors, missing }, undefined, answers)
+    const onHost = await this.service.lookups.run(table, { tensors, missing }, undefined, answers)
     try {
       const owners = await ownersOf(table.reader, keys)
       const windowRows = Math.floor(limits.landingPoolBytes / rowBytes)

@@ -12,7 +12,6 @@ import { BlockPool } from './block-pool.js'
 import type { Engine } from './engine.js'
 import { Engines } from './engines.js'
 import { FusionPlans } from './fusion-plans.js'
-import { HostEngine } from '../../engines/host/engine.js'
 import { Joins } from './joins.js'
 import { Meetings } from './meetings.js'
 import { Parts } from './parts.js'
@@ -26,17 +25,16 @@ export class Collectives {
   readonly #parts: Parts
   readonly #meetings: Meetings
 
-  /** What `deviceEngine` makes becomes the default; the host engine is always there. */
+  /** The first engine is the default. They take their scratch memory from the pool. */
   constructor(
     private readonly cluster: Cluster,
     private readonly jobs: Jobs,
     groups: Groups,
     private readonly regions: Regions,
-    deviceEngine?: (host: Engine) => Engine,
+    startEngines: (pool: BlockPool) => Engine[],
   ) {
     const pool = new BlockPool(cluster.runtime)
-    const host = new HostEngine(cluster, pool)
-    this.engines = new Engines(deviceEngine ? [deviceEngine(host), host] : [host])
+    this.engines = new Engines(startEngines(pool))
     this.#admission = new Admission(cluster, groups, regions, this.engines)
     this.#parts = new Parts(cluster, jobs, regions, this.engines, pool)
     this.#meetings = new Meetings(cluster, jobs, this.#admission)

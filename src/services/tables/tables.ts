@@ -4,12 +4,10 @@ import type { Catalog, Entry } from '../../base/catalog/catalog.js'
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import { type TableDtype } from '../../contract/dtypes.js'
 import { HcomdError } from '../../contract/errors.js'
-import type { RemoteAccess } from '../../engines/hccl/remote-access.js'
 import type { RankPlace, Region, Regions } from '../regions/regions.js'
 import type { DataFolder } from '../../base/storage/data-folder.js'
 import type { Arrays } from './arrays.js'
 import { type TableSpec, specOf } from './definition.js'
-import { DeviceLookups } from '../../engines/hccl/device-lookups.js'
 import type { FoundRows } from './found-rows.js'
 import { type LocalTable, type TableCollection, localTable, tableHooks } from './local-table.js'
 import { type JsonBudget, type LookupRequest, Lookups } from './lookups.js'
@@ -25,14 +23,24 @@ export interface Placed {
   found?: boolean[]
 }
 
+/** An engine's way to put rows in device memory. Undefined leaves it to an ordinary lookup and a write. */
+export interface DevicePlacer {
+  run(
+    table: LocalTable,
+    request: LookupRequest,
+    region: Region,
+    output: RankPlace,
+  ): Promise<{ rowCount: number; bytes: number; found?: Uint8Array } | undefined>
+}
+
 export class Tables {
   /** Since this rank started, for the requests that it took. */
   readonly totals = { rowsRead: 0, bytesRead: 0, rowsWritten: 0, rowsDeleted: 0 }
   /** Called for each lookup that succeeds. */
   onLookup: ((elapsedMs: number) => void) | undefined
-  readonly #tables: TableCollection
-  readonly #lookups: Lookups
-  readonly #deviceLookups: DeviceLookups | undefined
+  placer: DevicePlacer | undefined
+  readonly collection: TableCollection
+  readonly lookups: Lookups
   readonly #writes: Writes
   readonly #scans: Scans
   readonly #sizes: Method<string[], (ShardSize | null)[]>
@@ -42,51 +50,48 @@ export class Tables {
     catalog: Catalog,
     folder: DataFolder,
     private readonly regions: Regions,
-    remoteAccess?: RemoteAccess,
   ) {
-    this.#tables = catalog.define('table', tableHooks(cluster, folder))
+    this.collection = catalog.define('table', tableHooks(cluster, folder))
     const buffers = new ReplyBuffers()
-    this.#lookups = new Lookups(cluster, this.#tables, buffers)
-    this.#deviceLookups =
-      remoteAccess && new DeviceLookups(cluster, this.#tables, this.#lookups, regions, remoteAccess)
-    this.#writes = new Writes(cluster, this.#tables)
-    this.#scans = new Scans(cluster, this.#tables, this.#lookups, buffers)
+    this.lookups = new Lookups(cluster, this.collection, buffers)
+    this.#writes = new Writes(cluster, this.collection)
+    this.#scans = new Scans(cluster, this.collection, this.lookups, buffers)
     this.#sizes = cluster.method('table.sizes', (ids: string[]) =>
-      ids.map((id) => this.#tables.partOf(id)?.shard?.memory.size ?? null),
+      ids.map((id) => this.collection.partOf(id)?.shard?.memory.size ?? null),
     )
   }
 
   async put(name: string, definition: TableDefinition): Promise<{ table: TableInfo; created: boolean }> {
     const spec = specOf(definition, this.cluster.worldSize)
-    const { entry, created } = await this.#tables.put(name, spec, definition.leaseMs)
+    const { entry, created } = await this.collection.put(name, spec, definition.leaseMs)
     return { table: await this.#describeOne(entry), created }
   }
 
   /** Asks no other rank. */
   specOf(name: string): TableSpec {
-    return this.#tables.get(name).spec
+    return this.collection.get(name).spec
   }
 
   describe(name: string): Promise<TableInfo> {
-    return this.#describeOne(this.#tables.get(name))
+    return this.#describeOne(this.collection.get(name))
   }
 
   list(): Promise<TableInfo[]> {
-    return this.#describe(this.#tables.list())
+    return this.#describe(this.collection.list())
   }
 
   drop(name: string): Promise<void> {
-    return this.#tables.drop(name)
+    return this.collection.drop(name)
   }
 
   async rename(name: string, to: string, replace = false): Promise<TableInfo> {
-    return this.#describeOne(await this.#tables.rename(name, to, replace))
+    return this.#describeOne(await this.collection.rename(name, to, replace))
   }
 
   /** Pass a budget if the result will be printed as JSON. */
   async lookup(name: string, request: LookupRequest, budget?: JsonBudget): Promise<FoundRows> {
     const startMs = performance.now()
-    const found = await this.#on(name, (table) => this.#lookups.run(table, request, budget))
+    const found = await this.#on(name, (table) => this.lookups.run(table, request, budget))
     this.onLookup?.(performance.now() - startMs)
     this.totals.rowsRead += found.rowCount
     this.totals.bytesRead += found.rows.length
@@ -134,7 +139,7 @@ export class Tables {
   ): Promise<Placed | undefined> {
     const startedAt = performance.now()
     return this.#on(name, async (table) => {
-      const placed = await this.#deviceLookups?.run(table, request, region, output)
+      const placed = await this.placer?.run(table, request, region, output)
       if (!placed) return undefined
       this.totals.rowsRead += placed.rowCount
       this.totals.bytesRead += placed.bytes
@@ -146,13 +151,13 @@ export class Tables {
   /** Resolves the name once. If that table is replaced before `use` is done, `use` starts over on the new one. */
   async #on<T>(name: string, use: (table: LocalTable) => Promise<T>): Promise<T> {
     for (;;) {
-      const { id } = this.#tables.get(name)
+      const { id } = this.collection.get(name)
       try {
-        return await use(localTable(this.#tables, id))
+        return await use(localTable(this.collection, id))
       } catch (error) {
         if (!(error instanceof HcomdError) || error.code !== 'NOT_FOUND') throw error
-        if (this.#tables.find(name)?.id === id) await this.#tables.catchUp()
-        if (this.#tables.find(name)?.id === id) throw error
+        if (this.collection.find(name)?.id === id) await this.collection.catchUp()
+        if (this.collection.find(name)?.id === id) throw error
       }
     }
   }

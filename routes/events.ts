@@ -1,0 +1,26 @@
+import type { FastifyRequest } from 'fastify'
+import { watchEvents } from '../schemas/events.js'
+import type { EventLog } from '../src/base/events/event-log.js'
+import { type Present, Watcher } from '../src/base/events/watcher.js'
+import type { Jobs } from '../src/base/jobs/jobs.js'
+import type { App } from './http/app.js'
+import { requireUpgrade } from './http/websockets.js'
+
+export function eventRoutes(app: App, events: EventLog, jobs: Jobs): void {
+  const presents = new WeakMap<FastifyRequest['raw'], Present>()
+  app.route({
+    method: 'GET',
+    url: '/v1/events',
+    schema: watchEvents,
+    // Before the upgrade, so that an unknown job is an HTTP error.
+    async preHandler({ query, raw }) {
+      if (query.job === undefined) return
+      const seq = events.lastSeq
+      presents.set(raw, { seq, job: (await jobs.get(query.job)).job })
+    },
+    handler: requireUpgrade,
+    wsHandler(socket, { query, raw }) {
+      new Watcher(socket, events, query.after, presents.get(raw))
+    },
+  })
+}

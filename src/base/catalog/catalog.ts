@@ -47,6 +47,12 @@ export class Collection<Spec, Part = never> {
     return this.parts.get(id)
   }
 
+  /** Makes this rank's lost part anew, and asks no other rank. Does nothing if the part is there. */
+  async recreatePart(entry: Entry<Spec>): Promise<void> {
+    await this.parts.create(entry)
+    if (!this.withId(entry.id)) await this.parts.release(entry.id)
+  }
+
   /** Creates, repeats harmlessly with an equal `spec`, or throws CONFLICT. */
   put(name: string, spec: Spec, leaseMs?: number): Promise<{ entry: Entry<Spec>; created: boolean }> {
     return this.#submit({ type: 'put', kind: this.kind, name, spec, leaseMs })

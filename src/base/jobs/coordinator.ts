@@ -6,7 +6,7 @@ import { hasEnded, type JobState } from '../../contract/collectives.js'
 import type { Dtype } from '../../contract/dtypes.js'
 import { HcomdError } from '../../contract/errors.js'
 import type { Member, Step } from './member.js'
-import type { Outcome } from './part.js'
+import type { Outcome } from './task.js'
 
 /** Members' own deadlines come this much later, so that the coordinator's names the ranks. */
 const MEMBER_SLACK_MS = 1000

@@ -12,7 +12,7 @@ import type { EventLog } from '../events/event-log.js'
 import { History } from './history.js'
 import { type Idempotency, IdempotencyKeys } from './idempotency.js'
 import { Member } from './member.js'
-import type { Prepare } from './part.js'
+import type { Prepare } from './task.js'
 import { decodeValues } from './values.js'
 
 export type { JobRecord, JobRequest }

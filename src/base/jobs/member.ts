@@ -1,7 +1,7 @@
 // A member's side of a job: it prepares its part, takes the slot, and runs when it is told to.
 import type { Cluster, DataMethod, Method } from '../cluster/cluster.js'
 import { HcomdError, unavailable } from '../../contract/errors.js'
-import type { Outcome, Prepare, Run } from './part.js'
+import type { Outcome, Prepare, Run } from './task.js'
 import { Slot, type Turn } from './slot.js'
 
 const PROGRESS_MS = 20

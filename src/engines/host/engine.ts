@@ -12,7 +12,7 @@ import {
 } from '../../contract/collectives.js'
 import { dtypeNames, isFloat } from '../../contract/dtypes.js'
 import { HcomdError } from '../../contract/errors.js'
-import type { Usage } from '../../base/jobs/part.js'
+import type { Usage } from '../../base/jobs/task.js'
 import type { BlockPool } from '../../services/collectives/block-pool.js'
 import type { Capabilities, Engine, Proposal, Run, Terms, Work } from '../../services/collectives/engine.js'
 

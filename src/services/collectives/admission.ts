@@ -24,7 +24,7 @@ import {
   regionSides,
   stagedSides,
 } from './operations.js'
-import { type Home, ITEM_BYTES, PART, type PartSpec, VALUE_BYTES } from './parts.js'
+import { type Home, ITEM_BYTES, PART, type PartSpec, VALUE_BYTES } from './tasks.js'
 import { Places } from './places.js'
 
 /** Staging more than this leaves the event loop, and takes too long to do while holding a slot. */

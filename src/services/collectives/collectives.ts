@@ -14,7 +14,7 @@ import { Engines } from './engines.js'
 import { FusionPlans } from './fusion-plans.js'
 import { Joins } from './joins.js'
 import { Meetings } from './meetings.js'
-import { Parts } from './parts.js'
+import { Parts } from './tasks.js'
 import { admitTransfer } from './transfers.js'
 
 export class Collectives {

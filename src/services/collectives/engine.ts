@@ -4,7 +4,7 @@ import type { GroupOptions } from '../../../schemas/groups.js'
 import type { Operations } from '../../base/addon/operations.js'
 import type { Algorithm, EngineName, Op, Reduction, TransferType } from '../../contract/collectives.js'
 import type { Dtype } from '../../contract/dtypes.js'
-import type { Run, Usage } from '../../base/jobs/part.js'
+import type { Run, Usage } from '../../base/jobs/task.js'
 
 export type { Capabilities, Run }
 export type Location = Capabilities['locations'][number]

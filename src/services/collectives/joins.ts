@@ -12,7 +12,7 @@ import { checkCollective, hasRoot, sizeFieldOf } from './collective.js'
 import type { Engines } from './engines.js'
 import { hasInput } from './layout.js'
 import type { Meetings } from './meetings.js'
-import type { Parts, Ticket } from './parts.js'
+import type { Parts, Ticket } from './tasks.js'
 
 /** The meeting's own deadline comes this much sooner, as it knows whom to name. */
 const HOST_SLACK_MS = 2000

@@ -10,7 +10,7 @@ import type { Regions } from '../regions/regions.js'
 import type { Location } from './engine.js'
 import type { Engines } from './engines.js'
 import { type Access, findOverlap } from './overlap.js'
-import { ITEM_BYTES, PART, type PartSpec } from './parts.js'
+import { ITEM_BYTES, PART, type PartSpec } from './tasks.js'
 import { Places } from './places.js'
 
 /** The items between the job's rank and one other, or itself. */

@@ -94,13 +94,11 @@ const arraysAsText = Object.fromEntries(
 export const JoinQuery = Strict({
   ...scalars,
   ...arraysAsText,
-  round: Type.Optional(
-    Type.Integer({
-      minimum: Number.MIN_SAFE_INTEGER,
-      maximum: Number.MAX_SAFE_INTEGER,
-      description: 'Joins of different rounds never meet; give the training step',
-    }),
-  ),
+  round: Type.Integer({
+    minimum: Number.MIN_SAFE_INTEGER,
+    maximum: Number.MAX_SAFE_INTEGER,
+    description: 'Joins of different rounds never meet; give the training step',
+  }),
 })
 export type JoinQuery = Static<typeof JoinQuery>
 

@@ -93,8 +93,8 @@ await t.test('rounds never mix', async (t) => {
   t.match(await join(2, 'step', [2], { round: 1 }), { code: 'TIMEOUT', detail: /failed already/ })
   t.strictSame([await join(2, 'step', [20], { round: 2 }), await result], [[30], [30]])
 
-  await join(1, 'unnumbered', [1], { timeoutMs: 50 })
-  t.match(await both('unnumbered'), [{ code: 'TIMEOUT' }, { code: 'TIMEOUT' }], 'nor without round')
+  const unnumbered = { status: 400, detail: /round/ }
+  t.match(await both('step', { round: undefined }), [unnumbered, unnumbered], 'a join must give its round')
 })
 
 await t.test('a key can be used again at once', async (t) => {

@@ -241,7 +241,7 @@ await t.test('scratch does not grow with the message, and a plan tells what will
 await t.test('a member without room fails the job before it runs', async (t) => {
   await first.must('PUT', '/v1/regions/ballast', { bytes: 50 * 2 ** 20, ranks: [1] })
   const join = (rank) =>
-    rank.post('/v1/collectives/big/join?op=allreduce&dtype=uint8', Buffer.alloc(20 * 2 ** 20))
+    rank.post('/v1/collectives/big/join?round=0&op=allreduce&dtype=uint8', Buffer.alloc(20 * 2 ** 20))
   for (const { body } of await Promise.all(cluster.ranks.map(join))) t.has(body, { code: 'OUT_OF_MEMORY' })
   await first.must('DELETE', '/v1/regions/ballast')
   t.has(await Promise.all(cluster.ranks.map(join)), [{ status: 200 }, { status: 200 }])

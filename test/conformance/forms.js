@@ -64,7 +64,7 @@ export async function inline(cluster, { request, inputs }) {
 }
 
 export function joinPath(key, fields) {
-  const given = Object.entries(fields).filter(([, value]) => value !== undefined)
+  const given = Object.entries({ round: 0, ...fields }).filter(([, value]) => value !== undefined)
   const query = new URLSearchParams(
     given.map(([name, value]) => [name, Array.isArray(value) ? JSON.stringify(value) : value]),
   )

@@ -19,7 +19,7 @@ const HOST_SLACK_MS = 2000
 
 export interface Join {
   key: string
-  round?: number
+  round: number
   request: Description
   input: Uint8Array
   /** Registers what to do if the client leaves. */
@@ -48,7 +48,7 @@ export class Joins {
   async join({ key, round, request, input, onLeave }: Join): Promise<Joined> {
     const group = this.groups.get(request.group)
     const members = group.ranks
-    const meeting = `${group.id}/${key}/${round ?? ''}`
+    const meeting = `${group.id}/${key}/${round}`
     const terms = this.#check(request, group, input)
     if (this.#waiting.has(meeting)) {
       const detail = `rank ${this.cluster.rank} has joined ${quote(key)} already; each member's client joins through its own rank`

@@ -1,7 +1,17 @@
-import { dropRegion, getRegion, listRegions, putRegion, readRegion, writeRegion } from '../schemas/regions.js'
+import {
+  dropRegion,
+  getRegion,
+  listRegions,
+  putRegion,
+  readRegion,
+  resetRegion,
+  resetRegionPart,
+  writeRegion,
+} from '../schemas/regions.js'
 import { limits } from '../src/contract/limits.js'
 import type { Regions } from '../src/services/regions/regions.js'
 import { readStream, writeStream } from '../src/services/regions/streams.js'
+import { whenGone } from './gone.js'
 import { RAW_TYPE } from './http/bodies.js'
 import type { App } from './http/app.js'
 
@@ -22,6 +32,14 @@ export function regionRoutes(app: App, regions: Regions): void {
 
   const part = '/v1/regions/:name/ranks/:rank'
 
+  app.post('/v1/regions/:name/reset', { schema: resetRegion }, async ({ params }) => ({
+    ranks: await regions.reset(params.name),
+  }))
+
+  app.post(`${part}/reset`, { schema: resetRegionPart }, async ({ params }) => ({
+    ranks: await regions.reset(params.name, params.rank),
+  }))
+
   app.put(
     part,
     { schema: writeRegion, config: { rawBody: 'stream' } },
@@ -39,6 +57,7 @@ export function regionRoutes(app: App, regions: Regions): void {
   app.get(part, { schema: readRegion }, async ({ params, query, raw }, reply) => {
     const place = { region: params.name, rank: params.rank, offset: query.offset }
     const { length, stream } = await readStream(regions, place, query.length)
+    whenGone(reply, () => stream.destroy())
     raw.setTimeout(limits.bodyIdleMs)
     return reply
       .type(RAW_TYPE)

@@ -19,6 +19,20 @@ export const RegionInfo = Type.Object({
 })
 export type RegionInfo = Static<typeof RegionInfo>
 
+const PartState = Type.Enum(['up', 'unavailable', 'lost'])
+export type PartState = Static<typeof PartState>
+
+export const RegionStatus = Type.Object({
+  ...RegionInfo.properties,
+  parts: Type.Array(Type.Object({ rank: Type.Integer(), state: PartState })),
+})
+export type RegionStatus = Static<typeof RegionStatus>
+
+export const RegionReset = Type.Object({
+  ranks: Type.Array(Type.Integer(), { description: 'Those whose parts were lost, and are now zeros' }),
+})
+export type RegionReset = Static<typeof RegionReset>
+
 const tags = ['Regions']
 const Part = Strict({ name: Name, rank: Rank })
 const Bytes = { content: { 'application/octet-stream': { schema: Binary } } }
@@ -33,7 +47,7 @@ export const listRegions = {
 export const putRegion = {
   operationId: 'putRegion',
   summary: 'Create a zero-filled region',
-  description: 'Repeating it zeroes the part of any rank that has restarted, and leaves the other parts.',
+  description: 'Repeating it changes nothing: a lost part stays lost until it is reset.',
   tags,
   params: Named,
   body: RegionDefinition,
@@ -45,7 +59,25 @@ export const getRegion = {
   summary: 'Describe a region',
   tags,
   params: Named,
-  response: { 200: RegionInfo },
+  response: { 200: RegionStatus },
+}
+
+export const resetRegion = {
+  operationId: 'resetRegion',
+  summary: 'Give every lost part back as zeros',
+  description: 'Other parts keep their bytes. Ranks that are down are left out.',
+  tags,
+  params: Named,
+  response: { 200: RegionReset },
+}
+
+export const resetRegionPart = {
+  operationId: 'resetRegionPart',
+  summary: "Give one rank's lost part back as zeros",
+  description: 'A part that is not lost keeps its bytes. It needs no other rank.',
+  tags,
+  params: Part,
+  response: { 200: RegionReset },
 }
 
 export const dropRegion = {

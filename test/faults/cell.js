@@ -23,6 +23,7 @@ const groupWithout = ({ rank }) => `without-${rank}`
 
 export async function prepareCells({ ranks }) {
   await ranks[0].must('PUT', '/v1/tables/t', { dim: 1, keyType: 'index', rows: ranks.length })
+  for (const name of ['in', 'out']) await ranks[0].must('PUT', `/v1/regions/${name}`, { bytes: COUNT * 4 })
   for (const victim of ranks) {
     await ranks[0].must('PUT', `/v1/groups/${groupWithout(victim)}`, {
       ranks: othersOf(victim).map(({ rank }) => rank),
@@ -32,7 +33,7 @@ export async function prepareCells({ ranks }) {
 
 /** Gives every rank a new value, in its row and its input. Returns the values. */
 async function renewValues({ ranks }) {
-  for (const name of ['in', 'out']) await ranks[0].must('PUT', `/v1/regions/${name}`, { bytes: COUNT * 4 })
+  for (const name of ['in', 'out']) await ranks[0].must('POST', `/v1/regions/${name}/reset`)
   const values = ranks.map(() => ++lastValue)
   for (const { rank } of ranks)
     await ranks[0].must('PUT', `/v1/regions/in/ranks/${rank}`, filled(values[rank]))

@@ -227,7 +227,7 @@ await t.test('a broadcast from a root that is down, or has lost its region, chan
   await cluster.allUp()
   t.has((await ranks[0].post(WAIT, broadcast)).body, { code: 'DATA_LOST', ranks: [1] })
   t.strictSame(await contentOf(0), [9, 9])
-  await ranks[0].must('PUT', '/v1/regions/r', { bytes: 8 })
+  await ranks[0].must('POST', '/v1/regions/r/reset')
   await ranks[1].must('PUT', partPath('r', 1), encode('int32', [1, 2]))
   await ranks[0].must('POST', WAIT, broadcast)
   t.strictSame(await contentOf(0), [1, 2])

@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto'
+import { get } from 'node:http'
 import { freemem } from 'node:os'
-import { Readable } from 'node:stream'
+import { PassThrough, Readable } from 'node:stream'
+import { buffer } from 'node:stream/consumers'
 import t from 'tap'
-import { startCluster } from '../support/cluster.js'
+import { startCluster, until } from '../support/cluster.js'
 import { refused } from '../tables/forms.js'
 
 const cluster = await startCluster(t, { ranks: 3 })
@@ -66,16 +68,85 @@ await t.test('a range past the end is refused and changes nothing', async (t) =>
   t.ok((await first.must('GET', part)).equals(before))
 })
 
-await t.test("a restarted rank's part is DATA_LOST until the region is PUT again", async (t) => {
+const states = async (name) =>
+  (await second.must('GET', `/v1/regions/${name}`)).parts?.map(({ state }) => state)
+const usedBytes = async (rank) => (await rank.must('GET', '/v1/cluster')).ranks[rank.rank].memory.usedBytes
+/** Far more than the sockets between a rank and a client that does not read can hold. */
+const LONG = Buffer.alloc(48 << 20, 7)
+
+async function filled(name, { rank }) {
+  await first.must('PUT', `/v1/regions/${name}`, { bytes: LONG.length, ranks: [rank] })
+  await first.must('PUT', `/v1/regions/${name}/ranks/${rank}`, LONG)
+  return `/v1/regions/${name}/ranks/${rank}`
+}
+
+/** Has begun, and is not being read. */
+const download = (via, path) =>
+  new Promise((resolve) => get(via.url + path, (reply) => resolve(reply.on('error', () => {}))))
+
+await t.test('a download ends whole when its region is dropped, and then frees it', async (t) => {
+  const before = await usedBytes(second)
+  const path = await filled('dropped', second)
+  const [own, remote, abandoned] = await Promise.all([second, first, first].map((via) => download(via, path)))
+  await third.must('DELETE', '/v1/regions/dropped')
+  for (const reply of [own, remote]) t.ok(LONG.equals(await buffer(reply)))
+  t.ok((await usedBytes(second)) >= before + LONG.length)
+  abandoned.destroy()
+  await until('the memory to be freed', async () => (await usedBytes(second)) === before)
+})
+
+await t.test('when a rank restarts', async (t) => {
   const kept = await first.must('GET', '/v1/regions/data/ranks/0?length=16')
+  const before = await usedBytes(second)
+  await download(third, await filled('pinned', second))
+  await first.must('DELETE', '/v1/regions/pinned')
+  const reading = await download(first, await filled('read', third))
+  await first.must('PUT', '/v1/regions/written', { bytes: 8 << 20, ranks: [2] })
+  const body = new PassThrough()
+  const writing = first.put('/v1/regions/written/ranks/2', body, { 'content-length': String(8 << 20) })
+  body.write(LONG.subarray(0, 2 << 20))
+  await until(
+    'a piece to land',
+    async () => (await first.must('GET', '/v1/regions/written/ranks/2?length=1'))[0],
+  )
+
   await third.kill()
   refused(t, await first.get('/v1/regions/data/ranks/2'), 503, 'RANK_UNAVAILABLE')
+  t.strictSame(await states('data'), ['up', 'up', 'unavailable'])
+  await until('what its download pinned to be freed', async () => (await usedBytes(second)) === before)
   await third.start()
-  refused(t, await first.get('/v1/regions/data/ranks/2'), 410, 'DATA_LOST')
-  refused(t, await third.put('/v1/regions/data/ranks/2', Buffer.of(1)), 410, 'DATA_LOST')
-  t.equal((await second.put('/v1/regions/data', { bytes: 5_000_003 })).status, 200)
-  t.strictSame(await first.must('GET', '/v1/regions/data/ranks/2?length=16'), Buffer.alloc(16))
-  t.strictSame(await first.must('GET', '/v1/regions/data/ranks/0?length=16'), kept)
+  await cluster.allUp()
+
+  await t.test('its part is DATA_LOST, also after another PUT', async (t) => {
+    t.equal((await second.put('/v1/regions/data', { bytes: 5_000_003 })).status, 200)
+    refused(t, await first.get('/v1/regions/data/ranks/2?length=1'), 410, 'DATA_LOST', /reset/)
+    refused(t, await third.put('/v1/regions/data/ranks/2', Buffer.of(1)), 410, 'DATA_LOST')
+    t.strictSame(await states('data'), ['up', 'up', 'lost'])
+  })
+
+  await t.test('streams that were under way fail, though the part is back', async (t) => {
+    for (const [name, bytes] of [
+      ['read', LONG.length],
+      ['written', 8 << 20],
+    ]) {
+      await first.must('PUT', `/v1/regions/${name}`, { bytes, ranks: [2] })
+      await first.post(`/v1/regions/${name}/ranks/2/reset`)
+    }
+    body.end(LONG.subarray(0, 6 << 20))
+    t.has(await writing, { status: 410, body: { code: 'DATA_LOST' } })
+    await t.rejects(
+      buffer(reading).then(({ length }) => length),
+      { code: 'ECONNRESET' },
+    )
+  })
+
+  await t.test('a reset zeroes what is lost, and nothing else', async (t) => {
+    t.strictSame(await second.must('POST', '/v1/regions/data/ranks/0/reset'), { ranks: [] })
+    t.strictSame(await second.must('POST', '/v1/regions/data/reset'), { ranks: [2] })
+    t.strictSame(await first.must('GET', '/v1/regions/data/ranks/2?length=16'), Buffer.alloc(16))
+    t.strictSame(await first.must('GET', '/v1/regions/data/ranks/0?length=16'), kept)
+    t.strictSame(await states('data'), ['up', 'up', 'up'])
+  })
 })
 
 const skip = freemem() < 6 * 2 ** 30 && !process.env.CI_REQUIRE_ALL && 'needs 6 GiB of free memory'
@@ -88,4 +159,12 @@ await t.test('offsets beyond 4 GiB', { skip }, async (t) => {
     Buffer.of(3, 4, 0),
   )
   t.strictSame(await second.must('GET', '/v1/regions/huge/ranks/1?length=2'), Buffer.of(0, 0))
+})
+
+await t.test('a reset needs no other rank', async (t) => {
+  await third.kill()
+  await third.start()
+  await Promise.all([first.kill(), second.kill()])
+  t.strictSame(await third.must('POST', '/v1/regions/data/ranks/2/reset'), { ranks: [2] })
+  t.strictSame(await third.must('GET', '/v1/regions/data/ranks/2?length=4'), Buffer.alloc(4))
 })

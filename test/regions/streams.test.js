@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import t from 'tap'
+import { Budget } from '../../dist/src/base/budget.js'
 import { writeStream } from '../../dist/src/services/regions/streams.js'
 
 const place = { region: 'r', rank: 0 }
@@ -7,7 +8,10 @@ const place = { region: 'r', rank: 0 }
 function regionsInto(part) {
   return {
     getWithRank: () => ({ name: 'r', spec: { bytes: part.length } }),
-    write: async (_region, _rank, offset, bytes) => part.set(bytes, offset),
+    pieces: {
+      budget: new Budget(),
+      write: async (_rank, { offset }, bytes) => ({ result: part.set(bytes, offset) }),
+    },
   }
 }
 

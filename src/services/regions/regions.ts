@@ -1,10 +1,16 @@
 // Named, registered memory of one size on each of its ranks. Only the owner touches a part.
-import type { RegionDefinition, RegionInfo } from '../../../schemas/regions.js'
+import type { PartState, RegionDefinition, RegionInfo, RegionStatus } from '../../../schemas/regions.js'
 import type { Device, DeviceMemory } from '../../base/addon/device.js'
 import { Block } from '../../base/addon/memory.js'
 import type { Catalog, Collection, Entry } from '../../base/catalog/catalog.js'
-import type { Cluster, DataMethod } from '../../base/cluster/cluster.js'
+import { combineFailures } from '../../base/cluster/all-ranks.js'
+import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import { HcomdError, invalid } from '../../contract/errors.js'
+import { RegionPart } from './part.js'
+import { Pieces } from './pieces.js'
+
+/** A rank that takes longer to say whether it has its part is shown as unavailable. */
+const STATE_TIMEOUT_MS = 2000
 
 export interface RegionSpec {
   bytes: number
@@ -20,12 +26,6 @@ export interface RankPlace {
   offset?: number
 }
 
-interface PartRange {
-  id: string
-  offset: number
-  length?: number
-}
-
 export function requireRange({ name, spec }: Region, offset: number, length: number): void {
   if (offset <= spec.bytes && length <= spec.bytes - offset) return
   const detail = `${length} bytes at offset ${offset} do not fit in the region ${name}, which has ${spec.bytes}`
@@ -36,10 +36,16 @@ function infoOf({ name, id, spec }: Region): RegionInfo {
   return { name, id, ...spec }
 }
 
+function dropped(): HcomdError {
+  return new HcomdError('NOT_FOUND', 'the region was dropped while this request was using it')
+}
+
 export class Regions {
-  readonly #regions: Collection<RegionSpec, Block | DeviceMemory>
-  readonly #read: DataMethod<PartRange, null>
-  readonly #write: DataMethod<PartRange, null>
+  readonly pieces: Pieces
+  readonly #regions: Collection<RegionSpec, RegionPart>
+  readonly #hasPart: Method<string, boolean>
+  /** Says whether the part was lost. */
+  readonly #resetPart: Method<string, boolean>
 
   constructor(
     private readonly cluster: Cluster,
@@ -48,20 +54,22 @@ export class Regions {
   ) {
     this.#regions = catalog.define('region', {
       ranksOf: ({ ranks }) => ranks,
-      create: ({ spec }): Promise<Block | DeviceMemory> =>
-        spec.location === 'device'
-          ? this.#requireDevice().allocate(spec.bytes)
-          : Block.allocate(cluster.runtime, spec.bytes),
-      release: (part) => part.release(),
-      repairable: true,
+      create: async ({ spec: { location, bytes } }) =>
+        new RegionPart(
+          await (location === 'device'
+            ? this.#requireDevice().allocate(bytes)
+            : Block.allocate(cluster.runtime, bytes)),
+        ),
+      release: (part) => part.unpin(),
     })
-    this.#read = cluster.dataMethod('region.read', async ({ id, offset, length }) => ({
-      result: null,
-      payload: await this.localPart({ id }).read(offset, length!),
-    }))
-    this.#write = cluster.dataMethod('region.write', async ({ id, offset }, bytes) => {
-      await this.localPart({ id }).write(offset, bytes)
-      return { result: null }
+    this.pieces = new Pieces(cluster, (id, generation) => this.partOf(id, generation))
+    this.#hasPart = cluster.method('region.hasPart', (id: string) => this.#regions.partOf(id) !== undefined)
+    this.#resetPart = cluster.method('region.reset', async (id: string) => {
+      if (this.#regions.partOf(id)) return false
+      const region = this.#regions.withId(id)
+      if (!region) throw dropped()
+      await this.#regions.recreatePart(region)
+      return true
     })
   }
 
@@ -93,8 +101,33 @@ export class Regions {
     )
   }
 
-  describe(name: string): RegionInfo {
-    return infoOf(this.get(name))
+  async describe(name: string): Promise<RegionStatus> {
+    const region = this.get(name)
+    const stateOn = (rank: number): Promise<PartState> =>
+      this.#hasPart(rank, region.id, { timeoutMs: STATE_TIMEOUT_MS }).then(
+        (has) => (has ? 'up' : 'lost'),
+        () => 'unavailable',
+      )
+    const parts = await Promise.all(
+      region.spec.ranks.map(async (rank) => ({ rank, state: await stateOn(rank) })),
+    )
+    return { ...infoOf(region), parts }
+  }
+
+  /** Gives the ranks whose parts were lost and are now zeros. Without `rank`, it leaves out those that are down. */
+  async reset(name: string, rank?: number): Promise<number[]> {
+    const { id, spec } = rank === undefined ? this.get(name) : this.getWithRank(name, rank)
+    const inReach = (each: number): boolean =>
+      each === this.cluster.rank || this.cluster.stateOf(each) === 'up'
+    const asked = rank === undefined ? spec.ranks.filter(inReach) : [rank]
+    const failures: unknown[] = []
+    const wasLost = await Promise.all(
+      asked.map((each) => this.#resetPart(each, id).catch((error: unknown) => void failures.push(error))),
+    )
+    const ranks = asked.filter((_, at) => wasLost[at])
+    if (failures.length === 0) return ranks
+    const failure = combineFailures(failures)
+    throw ranks.length > 0 ? failure.with({ outcome: 'partial' }) : failure
   }
 
   list(): RegionInfo[] {
@@ -105,27 +138,35 @@ export class Regions {
     return this.#regions.drop(name)
   }
 
-  /** This rank must be one of the region's. */
-  localPart({ id }: Pick<Region, 'id'>): Block | DeviceMemory {
+  /** This rank must be one of the region's. Whoever comes back to a part names the `generation` that it had. */
+  partOf(id: string, generation?: string): RegionPart {
     const part = this.#regions.partOf(id)
-    if (part) return part
+    if (part && (generation ?? part.generation) === part.generation) return part
     const { rank } = this.cluster
     const name = this.#regions.withId(id)?.name
-    if (name === undefined)
-      throw new HcomdError('NOT_FOUND', 'the region was dropped while this request was using it')
-    const detail = `rank ${rank} restarted and lost its part of the region ${name}; PUT the region again to zero that part`
+    if (name === undefined) throw dropped()
+    const remedy = part
+      ? 'it was reset while this request was using it'
+      : `POST /v1/regions/${name}/ranks/${rank}/reset gives it back as zeros`
+    const detail = `rank ${rank} restarted and lost its part of the region ${name}; ${remedy}`
     throw new HcomdError('DATA_LOST', detail, { ranks: [rank] })
   }
 
-  /** One message; streams.ts cuts larger ranges. */
-  async read(region: Region, rank: number, offset: number, length: number): Promise<Uint8Array> {
-    requireRange(region, offset, length)
-    return (await this.#read(rank, { id: region.id, offset, length })).payload
+  localPart({ id }: Pick<Region, 'id'>): Block | DeviceMemory {
+    return this.partOf(id).memory
   }
 
+  /** For a write that does not go through `write`: gives the memory once no job is writing those bytes. */
+  async writablePart(id: string, offset: number, bytes: number): Promise<Block | DeviceMemory> {
+    const part = this.partOf(id)
+    await part.awaitWriters(offset, bytes)
+    return part.memory
+  }
+
+  /** One message; streams.ts cuts larger ranges. */
   async write(region: Region, rank: number, offset: number, bytes: Uint8Array): Promise<void> {
     requireRange(region, offset, bytes.byteLength)
-    await this.#write(rank, { id: region.id, offset }, bytes)
+    await this.pieces.write(rank, { id: region.id, offset }, bytes)
   }
 
   #requireDevice(): Device {

@@ -1,0 +1,54 @@
+// A worker on each rank joins an allreduce at every step. A sum that it gets is of that step alone.
+import { setTimeout as sleep } from 'node:timers/promises'
+import { range } from '../numbers.js'
+
+const STEPS = 3
+const TIMEOUT_MS = 500
+const LATE_MS = 100
+/** A repeat may overtake the withdrawal of the join before it, or meet that join's end. */
+const FAILURES = ['TIMEOUT', 'CONFLICT', 'CANCELLED']
+
+export async function joins(ranks) {
+  let runs = 0
+  /** Workers say no more than the server asks of them. */
+  let roundRequired = false
+
+  /** Element R is rank R's step, so the sum shows whose step it holds. */
+  async function join(user, via, key, step, signal) {
+    const tensor = Int32Array.from(ranks, (other) => (other === via ? step : 0))
+    const round = roundRequired ? `&round=${step}` : ''
+    const path = `/v1/collectives/${key}/join?op=allreduce&dtype=int32&timeoutMs=${TIMEOUT_MS}${round}`
+    const allowed = round ? FAILURES : [...FAILURES, 'INVALID_REQUEST']
+    const { result, error } = await user.ask('POST', path, Buffer.from(tensor.buffer), {
+      via,
+      allowed,
+      signal,
+    })
+    roundRequired ||= error?.code === 'INVALID_REQUEST'
+    if (!result) return false
+    const steps = range(result.length / 4).map((at) => result.readInt32LE(4 * at))
+    if (`${steps}` !== `${ranks.map(() => step)}`)
+      user.found('join of different steps', { via: via.rank, step, steps })
+    return true
+  }
+
+  /** In half of the runs one worker is late for the first step, and another does not wait for it. */
+  async function run(user) {
+    const key = `run-${++runs}`
+    const [late, impatient] = user.random(2) === 0 ? [user.anyRank(), user.anyRank()] : []
+    const repeats = user.random(2) === 0
+    const work = async (via) => {
+      let summed = 0
+      if (via === late) await sleep(LATE_MS)
+      for (let step = 1; step <= STEPS; step++) {
+        const signal = via === impatient && step === 1 ? AbortSignal.timeout(LATE_MS / 2) : undefined
+        if ((await join(user, via, key, step, signal)) || (repeats && (await join(user, via, key, step))))
+          summed++
+      }
+      return summed
+    }
+    return (await Promise.all(ranks.map(work))).every((summed) => summed > 0)
+  }
+
+  return [{ name: 'joins', round: run, pauseMs: 400 }]
+}

@@ -1,7 +1,9 @@
 // The slowest hundredth of lookups at a tenth of peak load, alone and beside other work; and a table ten times as large.
+import { once } from 'node:events'
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { fileURLToPath } from 'node:url'
 import { Client } from '../src/client/index.js'
 import { HCOMD, startCluster } from './cluster.js'
 import { type Bench, type Suite, quantile } from './harness.js'
@@ -14,6 +16,9 @@ const BAR_MS = 10
 const ROUND_MS = 3000
 const ALLREDUCE_BYTES = 64 << 20
 const SETTLE_MS = 5000
+const WATCHERS = 1000
+const WATCHED_BAR_MS = 20
+const WATCHED_LOOKUPS_PER_SECOND = 2000
 
 async function tailLatency(bench: Bench): Promise<void> {
   const { urls, dataDir } = await startCluster(bench)
@@ -70,6 +75,23 @@ async function tailLatency(bench: Bench): Promise<void> {
   }
 }
 
+async function besideWatchers(bench: Bench, name: string): Promise<void> {
+  const [url] = (await startCluster(bench)).urls as [string]
+  const table: BenchTable = { name: 'rows', keyType: 'index', rows: ROWS }
+  await loadTable(new Client(url), table, { durable: false })
+  const during = pacedLookups(url, table, WATCHED_LOOKUPS_PER_SECOND)
+  const script = fileURLToPath(new URL('watchers.js', import.meta.url))
+  const p99s: number[] = []
+  for (let round = 0; round < bench.rounds; round++) {
+    const watchers = bench.spawn(process.execPath, [script, url, WATCHERS, ROUND_MS])
+    const ended = once(watchers, 'close')
+    await Promise.race([once(watchers.stdout!, 'data'), ended])
+    p99s.push(quantile(await during(sleep(ROUND_MS)), 0.99))
+    if ((await ended)[0] !== 0) throw new Error('the watchers did not get their events')
+  }
+  bench.report(name, 'ms', p99s, WATCHED_BAR_MS)
+}
+
 async function tenTimesTheRows(bench: Bench, name: string): Promise<void> {
   const [url] = (await startCluster(bench)).urls as [string]
   const loadOn = async (rows: number) => {
@@ -88,6 +110,9 @@ async function tenTimesTheRows(bench: Bench, name: string): Promise<void> {
 
 export const suite: Suite = async (bench) => {
   if (bench.wants('p99')) await tailLatency(bench)
+  await bench.cleanUp()
+  const watched = `p99 of ${PACED_KEYS} keys, beside ${WATCHERS} watchers`
+  if (bench.wants(watched)) await besideWatchers(bench, watched)
   await bench.cleanUp()
   const name = '1024 uint64 keys of 10M rows'
   if (bench.wants(name)) await tenTimesTheRows(bench, name)

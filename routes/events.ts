@@ -1,12 +1,17 @@
 import type { FastifyRequest } from 'fastify'
 import { watchEvents } from '../schemas/events.js'
 import type { EventLog } from '../src/base/events/event-log.js'
-import { type Present, Watcher } from '../src/base/events/watcher.js'
+import type { Present } from '../src/base/events/watcher.js'
+import { Watchers } from '../src/base/events/watchers.js'
 import type { Jobs } from '../src/base/jobs/jobs.js'
 import type { App } from './http/app.js'
 import { requireUpgrade } from './http/websockets.js'
 
+const LAST_EVENTS_MS = 200
+
 export function eventRoutes(app: App, events: EventLog, jobs: Jobs): void {
+  const watchers = new Watchers(events, app.budget)
+  process.once('exit', () => watchers.serve(LAST_EVENTS_MS))
   const presents = new WeakMap<FastifyRequest['raw'], Present>()
   app.route({
     method: 'GET',
@@ -20,7 +25,7 @@ export function eventRoutes(app: App, events: EventLog, jobs: Jobs): void {
     },
     handler: requireUpgrade,
     wsHandler(socket, { query, raw }) {
-      new Watcher(socket, events, query.after, presents.get(raw))
+      watchers.add({ socket, stream: raw.socket, after: query.after, present: presents.get(raw) })
     },
   })
 }

@@ -1,4 +1,6 @@
 // Both WebSockets, and hcomd watch.
+import { readFileSync } from 'node:fs'
+import { connect } from 'node:net'
 import t from 'tap'
 import { limits } from '../../dist/src/contract/limits.js'
 import { encodeSafetensors } from '../../dist/src/contract/safetensors.js'
@@ -55,6 +57,30 @@ await t.test(
     t.match((await first.get('/v1/events')).body, { status: 400, detail: /WebSocket/ })
   },
 )
+
+await t.test('many watchers get every event, for far fewer system calls than one each', async (t) => {
+  const watchers = await Promise.all(
+    Array.from({ length: 100 }, () => openSocket(t, `${first.url}/v1/events`)),
+  )
+  const writeCalls = () => Number(/syscw: (\d+)/.exec(readFileSync(`/proc/${first.pid}/io`, 'utf8'))[1])
+  const tags = Array.from({ length: 200 }, (_, tag) => tag)
+  const sends = tags.map(
+    (tag) => `POST /v1/messages?to=0&tag=${tag} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n`,
+  )
+  const before = writeCalls()
+  const sender = connect(new URL(first.url).port, '127.0.0.1').resume()
+  t.teardown(() => sender.destroy())
+  sender.write(sends.join(''))
+  await until('all events', () => watchers.every(({ messages }) => messages.length === 2 * tags.length))
+  const calls = writeCalls() - before
+  t.ok(
+    calls < watchers.length * tags.length,
+    `${calls} writes for ${watchers.length * 2 * tags.length} frames`,
+  )
+  const arrivals = ({ messages }) =>
+    messages.flatMap(({ event, tag }) => (event === 'receiveRequest' ? tag : [])).join()
+  t.strictSame([...new Set(watchers.map(arrivals))], [tags.join()])
+})
 
 await t.test('progress rises through real bytes, and hcomd watch draws it for each rank', async (t) => {
   const watch = startHcomd(['watch', '--url', second.url])

@@ -17,7 +17,8 @@ export interface Logged {
   event: Event
   /** A later event tells of the same job, so a watcher that has fallen behind can do without this one. */
   superseded: boolean
-  text?: string
+  /** Encoded when the first watcher wants it. */
+  frame?: Buffer
 }
 
 export class EventLog extends EventEmitter<{ event: [event: Event] }> {
@@ -31,7 +32,6 @@ export class EventLog extends EventEmitter<{ event: [event: Event] }> {
 
   constructor(private readonly cluster: Cluster) {
     super()
-    this.setMaxListeners(0)
     this.#tell = cluster.notice('events', (batch: Happening[], from) => {
       for (const happening of batch) this.#append(happening, from)
     })

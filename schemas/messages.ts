@@ -1,6 +1,6 @@
 import { type Static, Type } from 'typebox'
 import { limits } from '../src/contract/limits.js'
-import { Binary, Name, NoContent, Rank, Strict } from './basics.js'
+import { Binary, IdempotencyHeaders, Name, NoContent, Rank, Strict } from './basics.js'
 
 const Tag = Type.Integer({ minimum: 0, maximum: limits.messageTag })
 const Group = Type.Optional(Type.With(Name, { default: 'hccl_world_group' }))
@@ -65,6 +65,7 @@ export const sendMessage = {
   summary: "Put a message from this rank in another rank's mailbox",
   tags,
   querystring: SendOptions,
+  headers: IdempotencyHeaders,
   body: Bytes,
   response: { 204: NoContent },
 }
@@ -83,7 +84,9 @@ export const receiveMessage = {
   tags,
   body: Strict({
     ...queryFields,
-    id: Type.Optional(Type.String({ maxLength: 64, description: 'From a probe; goes alone' })),
+    id: Type.Optional(
+      Type.String({ maxLength: 64, description: 'From a probe; goes alone. Such a receive can be repeated' }),
+    ),
   }),
   response: {
     200: {
@@ -92,6 +95,9 @@ export const receiveMessage = {
         'hcomd-message-id': Type.String(),
         'hcomd-source': Type.Integer(),
         'hcomd-tag': Type.Integer(),
+        'hcomd-repeated': Type.Optional(
+          Type.Boolean({ description: 'Another receive took this message first' }),
+        ),
       },
       ...Bytes,
     },

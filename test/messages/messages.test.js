@@ -12,20 +12,26 @@ const cluster = await startCluster(t, { serverIds: ['a', 'a', needsUcx.skip ? 'a
 await cluster.allUp()
 const [inbox, near, far] = cluster.ranks
 
-const send = (from, query, body) =>
-  from.post(`/v1/messages?${new URLSearchParams({ to: 0, ...query })}`, Buffer.from(body))
+const send = (from, query, body, headers) =>
+  from.post(`/v1/messages?${new URLSearchParams({ to: 0, ...query })}`, Buffer.from(body), headers)
 const probe = (query) => inbox.post('/v1/messages/probe', query)
 const receive = (query) => inbox.post('/v1/messages/receive', query)
 const receiveText = async (query) => String(await inbox.must('POST', '/v1/messages/receive', query))
 
-/** A receive whose client reads nothing. Resolves when the rank has had the request. */
-async function stalledReceive(query) {
-  const socket = connect(new URL(inbox.url).port, '127.0.0.1')
+/** A receive whose client reads nothing. Resolves when the kernel has the request. */
+async function unreadReceive(query, connection = 'keep-alive') {
+  const socket = connect(new URL(inbox.url).port, '127.0.0.1').pause()
   const body = JSON.stringify(query)
-  const head = `Host: localhost\r\nContent-Type: application/json\r\nContent-Length: ${body.length}`
+  const head = `Host: localhost\r\nConnection: ${connection}\r\nContent-Type: application/json\r\nContent-Length: ${body.length}`
   await new Promise((resolve) =>
     socket.write(`POST /v1/messages/receive HTTP/1.1\r\n${head}\r\n\r\n${body}`, resolve),
   )
+  return socket
+}
+
+/** Resolves when the rank has had the request. */
+async function stalledReceive(...request) {
+  const socket = await unreadReceive(...request)
   await probe({ tag: limits.messageTag, timeoutMs: 50 })
   return socket
 }
@@ -65,8 +71,15 @@ t.test('matching takes the oldest that fits, and a probe leaves it', async (t) =
   const { body: found } = await probe({ source: 2, tag: 1 })
   t.match(found, { id: String, source: 2, tag: 1, bytes: 1 })
   t.same((await probe({ source: 2, tag: 1 })).body, found)
-  const rivals = await Promise.all([1, 2, 3, 4].map(() => receive({ id: found.id })))
-  t.same(rivals.map(({ status }) => status).sort(), [200, 404, 404, 404])
+  const takes = [await receive({ id: found.id }), await receive({ id: found.id })]
+  t.strictSame(
+    takes.map(({ body, headers }) => [String(body), headers['hcomd-repeated']]),
+    [
+      ['d', undefined],
+      ['d', 'true'],
+    ],
+    'a receive by id can be repeated',
+  )
 
   const texts = []
   for (const query of [{ tag: 2 }, { source: 1 }, { source: 1, tag: 1 }, {}, { group: 'pair' }]) {
@@ -106,6 +119,46 @@ t.test('a client that has left takes no message', async (t) => {
   )
   reading.destroy()
   t.ok((await receive({ tag: 4 })).bytes.equals(large))
+})
+
+t.test('a receive that was abandoned while the rank was frozen takes no message', async (t) => {
+  for (const connection of ['keep-alive', 'close']) {
+    await send(near, { tag: 10 }, connection)
+    inbox.signal('SIGSTOP')
+    await once((await unreadReceive({ tag: 10 }, connection)).destroy(), 'close')
+    inbox.signal('SIGCONT')
+    await probe({ tag: limits.messageTag, timeoutMs: 50 })
+    t.equal(String((await receive({ tag: 10, timeoutMs: 3000 })).bytes), connection)
+  }
+})
+
+t.test(
+  'a reply that is never read puts its message back in its place, and one that is read does not',
+  async (t) => {
+    const oldest = async () => (await probe({ tag: 11, timeoutMs: 0 })).body.bytes
+    for (const connection of ['keep-alive', 'close']) {
+      for (const text of ['1', '22']) await send(near, { tag: 11 }, text)
+      const unread = await stalledReceive({ tag: 11 }, connection)
+      await until('the reply to leave', async () => (await oldest()) === 2)
+      unread.destroy()
+      await until('the message to return', async () => (await oldest()) === 1, 5000)
+
+      const reader = await unreadReceive({ tag: 11 }, connection)
+      t.match(String(await once(reader.resume(), 'data')), /\r\n1$/)
+      await once(reader.destroy(), 'close')
+      t.equal(await receiveText({ tag: 11 }), '22')
+      t.match((await probe({ tag: 11, timeoutMs: 50 })).body, { code: 'TIMEOUT' })
+    }
+  },
+)
+
+t.test('a send under an Idempotency-Key arrives once', async (t) => {
+  const keyed = (text) => send(far, { tag: 12, credits: 1 }, text, { 'idempotency-key': 'once' })
+  t.same([(await keyed('a')).status, (await keyed('a')).status], [204, 204], 'a repeat needs no credit')
+  t.equal(await receiveText({ tag: 12 }), 'a')
+  t.equal((await keyed('a')).status, 204)
+  t.match((await keyed('b')).body, { code: 'CONFLICT', outcome: 'none' })
+  t.match((await receive({ tag: 12, timeoutMs: 0 })).body, { code: 'TIMEOUT' })
 })
 
 t.test('spent credits give BUSY, and each step is an event', async (t) => {
@@ -152,6 +205,8 @@ t.test('a rank that is lost, or stops, ends the polls that need it', async (t) =
   t.match((await forFar).body, { code: 'RANK_UNAVAILABLE', ranks: [2] })
   t.equal(await receiveText({ source: 2 }), 'last words')
   t.match((await send(inbox, { to: 2 }, '')).body, { code: 'RANK_UNAVAILABLE', outcome: 'none' })
+  const repeat = await send(inbox, { to: 2 }, '', { 'idempotency-key': 'perhaps sent before' })
+  t.match(repeat.body, { code: 'RANK_UNAVAILABLE', outcome: 'unknown' })
   inbox.signal('SIGTERM')
   t.match((await forAny).body, { code: 'RANK_UNAVAILABLE', ranks: [0] })
 })

@@ -1,6 +1,8 @@
 // Tagged messages between ranks. They go over the host links and take no engine slot.
 import type { MessageEvent, MessageQuery, MessageStatus, SendOptions } from '../../../schemas/messages.js'
 import type { Cluster, DataMethod } from '../../base/cluster/cluster.js'
+import { type Idempotency, idempotencyOf, resultOf } from '../../base/idempotency/keys.js'
+import { KeysInMemory } from '../../base/idempotency/memory.js'
 import { HcomdError, invalid, quote, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import type { Groups } from '../groups/groups.js'
@@ -12,14 +14,23 @@ interface Envelope {
   groupId: string
   tag: number
   credits: number
+  idempotency?: Idempotency
 }
 
-/** A claimed message. No other client sees it until `settle` says whether it reached this one. */
+/** How a receive ends its claim. It names the message by id, so it holds no memory past the message's time. */
 export interface Receipt {
+  /** The kernel has the whole reply. */
+  markSent(): void
+  /** Once: whether the client has read it. */
+  settle(read: boolean): void
+}
+
+export interface Received {
   status: MessageStatus
   payload: Uint8Array
-  /** Only the first call counts. */
-  settle: (delivered: boolean) => void
+  /** Another receive has taken it too. */
+  repeated: boolean
+  receipt: Receipt
 }
 
 /** A send that was refused for want of room. */
@@ -34,7 +45,9 @@ function statusOf({ id, source, tag, payload }: Message): MessageStatus {
 }
 
 export class Messages {
-  readonly #mailbox = new Mailbox()
+  readonly #mailbox: Mailbox
+  /** Of the sends to this rank: only here is it known whether one arrived. */
+  readonly #keys: KeysInMemory
   /** The latest of each channel, oldest first. */
   readonly #refused = new Map<string, Refused>()
   readonly #deliver: DataMethod<Envelope, string>
@@ -44,6 +57,8 @@ export class Messages {
     private readonly groups: Groups,
     private readonly events: EventLog,
   ) {
+    this.#mailbox = new Mailbox(cluster.budget)
+    this.#keys = new KeysInMemory(cluster.budget)
     this.#deliver = cluster.dataMethod('messages.deliver', (envelope: Envelope, payload, source) => ({
       result: this.#accept(envelope, source, payload),
     }))
@@ -54,12 +69,15 @@ export class Messages {
   }
 
   /** Resolves once the message is in the mailbox of rank `to`. */
-  async send(options: SendOptions, payload: Uint8Array): Promise<void> {
+  async send(options: SendOptions, payload: Uint8Array, key?: string): Promise<void> {
     const { to, tag = 0, credits = limits.messageCreditsPerTag } = options
     const { id: groupId, name: group } = this.#groupWith(options.group, to)
-    if (this.cluster.stateOf(to) !== 'up') throw unavailable([to]).with({ outcome: 'none' })
+    // Under a key this may be a repeat of a send that arrived.
+    if (this.cluster.stateOf(to) !== 'up') throw unavailable([to]).with({ outcome: key ? 'unknown' : 'none' })
+    const channel = { groupId, source: this.cluster.rank, tag }
+    const idempotency = idempotencyOf(key, () => [`${channelKey(channel)}\n`, payload])
     try {
-      const { result: id } = await this.#deliver(to, { group, groupId, tag, credits }, payload)
+      const { result: id } = await this.#deliver(to, { group, groupId, tag, credits, idempotency }, payload)
       const route = { group, source: this.cluster.rank, to, tag }
       this.events.announce({ type: 'message', event: 'sendComplete', ...route, id, bytes: payload.length })
     } catch (thrown) {
@@ -73,18 +91,12 @@ export class Messages {
     return statusOf(await this.#match(query, false, left))
   }
 
-  async receive({ id, ...query }: MessageQuery & { id?: string }, left: AbortSignal): Promise<Receipt> {
+  async receive({ id, ...query }: MessageQuery & { id?: string }, left: AbortSignal): Promise<Received> {
     const [other] = Object.keys(query)
     if (id !== undefined && other) throw invalid(`an id names one message; leave out ${quote(other)}`)
     const message = id === undefined ? await this.#match(query, true, left) : this.#mailbox.claim(id)
-    let settled = false
-    const settle = (delivered: boolean) => {
-      if (settled) return
-      settled = true
-      if (delivered) this.#complete(message)
-      else this.#mailbox.putBack(message)
-    }
-    return { status: statusOf(message), payload: message.payload, settle }
+    const { payload, claims } = message
+    return { status: statusOf(message), payload, repeated: claims > 1, receipt: this.#receiptFor(message.id) }
   }
 
   /** Ends the long polls, which would hold up a stopping rank. */
@@ -125,19 +137,30 @@ export class Messages {
   }
 
   #accept(envelope: Envelope, source: number, payload: Uint8Array): string {
-    const { group, groupId, tag, credits } = envelope
+    const { group, groupId, tag, credits, idempotency } = envelope
+    const earlier = idempotency && resultOf(this.#keys, idempotency)
+    if (earlier !== undefined) return this.#mailbox.idOf(earlier)
     if (this.groups.get(group).id !== groupId) {
       throw new HcomdError('NOT_FOUND', `the group ${group} was dropped meanwhile`)
     }
     const channel = { groupId, source, tag }
-    const congestion = this.#mailbox.congestion(channel, payload.length, credits)
-    if (congestion) {
-      this.#noteRefused({ ...envelope, source, bytes: payload.length })
-      throw new HcomdError('BUSY', `at rank ${this.cluster.rank}, ${congestion}; retry once it has received`)
-    }
     // A view would keep alive the larger buffer that it came in, which no limit counts.
     const own = payload.buffer.byteLength > payload.length + 1024 ? new Uint8Array(payload) : payload
-    const message = this.#mailbox.put({ ...channel, group, payload: own })
+    let message: Message
+    try {
+      const congestion = this.#mailbox.congestion(channel, payload.length, credits)
+      if (congestion)
+        throw new HcomdError(
+          'BUSY',
+          `at rank ${this.cluster.rank}, ${congestion}; retry once it has received`,
+        )
+      if (idempotency) this.#keys.makeRoom()
+      message = this.#mailbox.put({ ...channel, group, payload: own })
+    } catch (busy) {
+      this.#noteRefused({ ...envelope, source, bytes: payload.length })
+      throw busy
+    }
+    if (idempotency) this.#keys.remember(idempotency, message.number)
     this.#announce('receiveRequest', message)
     return message.id
   }
@@ -147,10 +170,20 @@ export class Messages {
     if (this.#refused.size > limits.messageWaiters) this.#refused.delete(this.#refused.keys().next().value!)
   }
 
-  #complete(message: Message): void {
-    this.#mailbox.remove(message)
-    this.#announce('receiveComplete', message)
-    this.#relieve()
+  #receiptFor(id: string): Receipt {
+    return {
+      markSent: () => {
+        const message = this.#mailbox.markSent(id)
+        if (!message) return
+        this.#announce('receiveComplete', message)
+        this.#relieve()
+      },
+      settle: (read) => {
+        if (read) return this.#mailbox.confirm(id)
+        const back = this.#mailbox.unclaim(id)
+        if (back) this.#announce('receiveRequest', back)
+      },
+    }
   }
 
   #relieve(): void {

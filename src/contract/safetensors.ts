@@ -1,11 +1,22 @@
 // The safetensors layout: a little-endian uint64 header length, a JSON header, then the tensors' bytes.
-import { dtypeOfSafetensors, dtypes } from './dtypes.js'
-import { invalid, quote } from './errors.js'
+// What the format's own library refuses is refused here, and so is a name that comes twice.
+import { dtypes } from './dtypes.js'
+import { HcomdError, invalid, quote } from './errors.js'
+import { countMembers } from './safetensors-json.js'
 
 export const SAFETENSORS_TYPE = 'application/x-safetensors'
 export const LENGTH_PREFIX_BYTES = 8
 /** The format's own cap on a header. */
 const MAX_HEADER_BYTES = 100_000_000
+/** A body's header is parsed on a rank's event loop. The largest in use, of a call on 256 ranks, is under half of this. */
+const MAX_BODY_HEADER_BYTES = 1 << 20
+
+/** Every dtype of the format: a file may hold those that hcomd does not read beside the wanted tensor. */
+const BITS = new Map<string, number>([
+  ...Object.values(dtypes).map(({ safetensors, bytes }) => [safetensors, 8 * bytes] as const),
+  ...Object.entries({ BOOL: 8, C64: 64, F4: 4, F6_E2M3: 6, F6_E3M2: 6 }),
+  ...['E5M2', 'E4M3', 'E8M0', 'E4M3FNUZ', 'E5M2FNUZ'].map((layout) => [`F8_${layout}`, 8] as const),
+])
 
 export type Metadata = Record<string, string>
 
@@ -35,7 +46,7 @@ export interface Safetensors {
   metadata: Metadata
 }
 
-const utf8 = new TextDecoder('utf-8', { fatal: true })
+const utf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true })
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
@@ -45,10 +56,11 @@ function isSizeList(value: unknown): value is number[] {
   return Array.isArray(value) && value.every((size) => Number.isSafeInteger(size) && size >= 0)
 }
 
-/** Undefined for a dtype that hcomd does not read, which a file may still hold beside the wanted tensor. */
-function byteLengthOf({ dtype, shape }: TensorShape): number | undefined {
-  const known = dtype === 'BOOL' ? 'uint8' : dtypeOfSafetensors(dtype)
-  return known && shape.reduce((bytes, size) => bytes * size, dtypes[known].bytes)
+/** A fraction if packed elements do not fill their last byte, and Infinity if counting them overflows 64 bits. */
+function byteLengthOf({ dtype, shape }: TensorShape): number {
+  let elements = 1
+  for (const size of shape) if ((elements *= size) >= 2 ** 64) return Infinity
+  return (elements * BITS.get(dtype)!) / 8
 }
 
 /** The length of the JSON header, from the first bytes of a file or body of `totalBytes`. */
@@ -65,23 +77,50 @@ export function readHeaderLength(prefix: Uint8Array, totalBytes: number): number
 
 function parseEntry(name: string, entry: unknown, dataBytes: number): TensorEntry {
   const { dtype, shape, data_offsets: offsets } = isRecord(entry) ? entry : {}
-  const subject = `safetensors: tensor ${quote(name)}`
   if (typeof dtype !== 'string' || !isSizeList(shape) || !isSizeList(offsets) || offsets.length !== 2) {
-    throw invalid(`${subject} needs a dtype, a shape and two data_offsets`)
+    throw badTensor(name, 'needs a dtype, a shape and two data_offsets')
   }
+  if (!name.isWellFormed()) throw badTensor(name, 'has a name that is not well-formed text')
+  if (!BITS.has(dtype)) throw badTensor(name, `has the dtype ${quote(dtype)}, which the format does not have`)
   const [begin, end] = offsets as [number, number]
   if (begin > end || end > dataBytes) {
-    throw invalid(`${subject} lies at bytes ${begin} to ${end} of ${dataBytes}; is the data cut short?`)
+    throw badTensor(name, `lies at bytes ${begin} to ${end} of ${dataBytes}; is the data cut short?`)
   }
-  const needed = byteLengthOf({ dtype, shape })
-  if (needed !== undefined && needed !== end - begin) {
-    throw invalid(`${subject} has ${end - begin} bytes, but ${dtype} ${quote(shape)} takes ${needed}`)
+  const tensor = { dtype, shape, begin, end }
+  const needed = byteLengthOf(tensor)
+  if (needed !== end - begin) {
+    throw badTensor(name, `has ${end - begin} bytes, but ${dtype} ${quote(shape)} takes ${needed}`)
   }
-  return { dtype, shape, begin, end }
+  return tensor
 }
 
-/** Parses the JSON header and checks each tensor against the `dataBytes` that follow it. */
+function badTensor(name: string, fault: string): HcomdError {
+  return invalid(`safetensors: tensor ${quote(name)} ${fault}`)
+}
+
+function parseMetadata(given: unknown): Metadata {
+  const isText = (value: unknown) => typeof value === 'string' && value.isWellFormed()
+  if (isRecord(given) && Object.keys(given).every((name) => isText(name) && isText(given[name])))
+    return given as Metadata
+  throw invalid('safetensors: __metadata__ must map names to strings')
+}
+
+/** Each byte of the data must belong to exactly one tensor. */
+function requireEndToEnd(tensors: Header['tensors'], dataBytes: number): void {
+  let next = 0
+  for (const [name, { begin, end }] of [...tensors].sort(
+    ([, a], [, b]) => a.begin - b.begin || a.end - b.end,
+  )) {
+    if (begin !== next)
+      throw badTensor(name, `begins at byte ${begin}, not ${next}; tensors must lie end to end`)
+    next = end
+  }
+  if (next < dataBytes) throw invalid(`safetensors: the last ${dataBytes - next} bytes belong to no tensor`)
+}
+
+/** Parses the JSON header and checks it against the `dataBytes` that follow it. */
 export function parseHeader(json: Uint8Array, dataBytes: number): Header {
+  let members = countMembers(json)
   let parsed: unknown
   try {
     parsed = JSON.parse(utf8.decode(json))
@@ -89,14 +128,16 @@ export function parseHeader(json: Uint8Array, dataBytes: number): Header {
     throw invalid(`safetensors: the header is not JSON: ${quote((error as Error).message)}`)
   }
   if (!isRecord(parsed)) throw invalid('safetensors: the header is not a JSON object')
-  const { __metadata__: given, ...entries } = parsed
-  const metadata = given ?? {}
-  if (!isRecord(metadata) || Object.values(metadata).some((value) => typeof value !== 'string')) {
-    throw invalid('safetensors: __metadata__ must map names to strings')
+  const header: Header = { tensors: new Map(), metadata: {} }
+  for (const name of Object.keys(parsed)) {
+    const entry = parsed[name]
+    if (name !== '__metadata__') header.tensors.set(name, parseEntry(name, entry, dataBytes))
+    else if (entry !== null) header.metadata = parseMetadata(entry)
+    members -= 1 + Object.keys(entry ?? {}).length
   }
-  const tensors = new Map<string, TensorEntry>()
-  for (const [name, entry] of Object.entries(entries)) tensors.set(name, parseEntry(name, entry, dataBytes))
-  return { tensors, metadata: metadata as Metadata }
+  if (members > 0) throw invalid('safetensors: the header has a name twice')
+  requireEndToEnd(header.tensors, dataBytes)
+  return header
 }
 
 /**
@@ -112,7 +153,7 @@ export function encodeHeader(
   let end = 0
   for (const [name, { dtype, shape }] of Object.entries(tensors)) {
     const begin = end
-    end += byteLengthOf({ dtype, shape })!
+    end += byteLengthOf({ dtype, shape })
     header[name] = { dtype, shape, data_offsets: [begin, end] }
   }
   const json = JSON.stringify(header)
@@ -125,7 +166,12 @@ export function encodeHeader(
 
 /** The tensors are views of `body`, and may start at any alignment. */
 export function decodeSafetensors(body: Uint8Array): Safetensors {
-  const dataStart = LENGTH_PREFIX_BYTES + readHeaderLength(body, body.byteLength)
+  const headerBytes = readHeaderLength(body, body.byteLength)
+  if (headerBytes > MAX_BODY_HEADER_BYTES) {
+    const detail = `safetensors: a header of ${headerBytes} bytes is past the limit of ${MAX_BODY_HEADER_BYTES}; send arrays as tensors`
+    throw new HcomdError('TOO_LARGE', detail)
+  }
+  const dataStart = LENGTH_PREFIX_BYTES + headerBytes
   const header = parseHeader(body.subarray(LENGTH_PREFIX_BYTES, dataStart), body.byteLength - dataStart)
   const tensors = new Map<string, Tensor>()
   for (const [name, { dtype, shape, begin, end }] of header.tensors) {

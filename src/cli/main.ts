@@ -1,7 +1,10 @@
 #!/usr/bin/env node
+import { format } from 'node:util'
 import { Command, CommanderError } from 'commander'
+import { standardError } from '../base/log-output.js'
 import { HcomdError, StartError } from '../contract/errors.js'
 import { version } from '../contract/version.js'
+import { hideSecretArguments, withoutSecrets } from './secrets.js'
 
 const EXIT_FAILED = 1
 const EXIT_USAGE = 2
@@ -19,20 +22,30 @@ const commands: Record<string, () => Promise<Command>> = {
   bench: async () => (await import('./bench.js')).benchCommand(),
 }
 
+function complain(message: string): void {
+  standardError.write(withoutSecrets(message))
+}
+
+function reasonOf(error: unknown): unknown {
+  if (error instanceof HcomdError) return `${error.code}: ${error.message}`
+  return error instanceof StartError ? error.message : error
+}
+
+hideSecretArguments()
 const program = new Command('hcomd')
   .description('Embedding tables, remote memory and collectives behind HTTP')
   .version(version)
-  .exitOverride()
 const asked = process.argv[2] ?? ''
 for (const load of Object.hasOwn(commands, asked) ? [commands[asked]!] : Object.values(commands)) {
-  program.addCommand((await load()).exitOverride())
+  program.addCommand(await load())
 }
+for (const command of [program, ...program.commands])
+  command.exitOverride().configureOutput({ outputError: complain })
 
 try {
   await program.parseAsync()
 } catch (error) {
   if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : EXIT_USAGE)
-  if (error instanceof HcomdError) console.error(`hcomd: ${error.code}: ${error.message}`)
-  else console.error('hcomd:', error instanceof StartError ? error.message : error)
+  complain(`${format('hcomd:', reasonOf(error))}\n`)
   process.exit(EXIT_FAILED)
 }

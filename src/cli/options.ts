@@ -27,6 +27,6 @@ export function wholeNumber(least: number, most: number): (text: string) => numb
 export function withClientOptions(command: Command): Command {
   return command
     .addOption(option('--url <url>', 'any rank of the cluster').default(`http://127.0.0.1:${DEFAULT_PORT}`))
-    .addOption(option('--token <token>', "the cluster's token"))
+    .addOption(option('--token <token>', "the cluster's token. Prefer the variable"))
     .addOption(option('--tls-ca <file>', "the PEM certificates of whoever signs the ranks' certificates"))
 }

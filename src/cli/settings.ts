@@ -76,8 +76,15 @@ export function withRankOptions(command: Command): Command {
       option('--server-id <id>', 'ranks that share it share memory').default(hostname(), 'the host name'),
     )
     .addOption(option('--rank-table <file>', "HCCL's rank table, which gives each rank's server and device"))
-    .addOption(option('--token <token>', 'what clients must send; needed beyond loopback'))
-    .addOption(option('--peer-secret <secret>', 'what ranks prove to each other; needed beyond loopback'))
+    .addOption(
+      option('--token <token>', 'what clients must send; needed beyond loopback. Prefer the variable'),
+    )
+    .addOption(
+      option(
+        '--peer-secret <secret>',
+        'what ranks prove to each other; needed beyond loopback. Prefer the variable',
+      ),
+    )
     .addOption(option('--tls-cert <file>', 'serve HTTPS with this PEM certificate, followed by its chain'))
     .addOption(option('--tls-key <file>', "the certificate's PEM key"))
     .addOption(option('--tls-ca <file>', "the PEM certificates of whoever signs the peers' certificates"))

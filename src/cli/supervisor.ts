@@ -1,6 +1,7 @@
 // Keeps a server's rank processes running. Each asks the kernel to end it if this process dies.
 import { type ChildProcess, fork } from 'node:child_process'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { standardError } from '../base/log-output.js'
 import { StartError } from '../contract/errors.js'
 import { limits } from '../contract/limits.js'
 
@@ -73,7 +74,7 @@ export class Supervisor {
         this.#failure = new StartError(`rank ${rank} did not start (${end}); the cause is above`)
         return this.stop()
       }
-      console.error(`hcomd: rank ${rank} ended (${end}) and is being restarted`)
+      standardError.write(`hcomd: rank ${rank} ended (${end}) and is being restarted\n`)
       await sleep(pauseMs, undefined, { signal: stopping }).catch(() => {})
     }
   }

@@ -1,6 +1,7 @@
 import { Command } from 'commander'
 import { addon } from '../base/addon/load.js'
 import { addressOf } from '../base/cluster/dial.js'
+import { LogOutput } from '../base/log-output.js'
 import { limits } from '../contract/limits.js'
 import { DEFAULT_PORT, option, wholeNumber } from './options.js'
 import { LAST_PORT, placeRanks, type UpFlags } from './placement.js'
@@ -49,8 +50,8 @@ async function up(flags: UpFlags, command: Command): Promise<void> {
     const lines = own.map(
       ({ rank }) => `  rank ${rank}  ${urls[rank]!.origin}  (pid ${supervisor.pidOf(rank)})`,
     )
-    console.log(
-      `hcomd is ready:\n${lines.join('\n')}\n\n${firstSteps(urls[own[0]!.rank]!, flags.token !== undefined)}`,
+    new LogOutput('stdout').write(
+      `hcomd is ready:\n${lines.join('\n')}\n\n${firstSteps(urls[own[0]!.rank]!, flags.token !== undefined)}\n`,
     )
   })
   let signalledAt = -Infinity
@@ -83,7 +84,9 @@ export function upCommand(): Command {
       `
 Examples:
   hcomd up --ranks 4 --data-dir /var/lib/hcomd --memory-limit 16GiB
-  hcomd up --rank-table ranks.json --server-id node_0 --token "$TOKEN" --peer-secret "$SECRET"`,
+  hcomd up --rank-table ranks.json --server-id node_0
+
+Give the token and the peer secret as HCOMD_TOKEN and HCOMD_PEER_SECRET. Other users can read a command line.`,
     )
     .action(up)
   return withRankOptions(command)

@@ -1,5 +1,7 @@
+import { readFileSync } from 'node:fs'
 import t from 'tap'
 import { startCluster, until } from '../support/cluster.js'
+import { runHcomd } from '../support/processes.js'
 
 const TOKEN = 'the-token-itself'
 const PEER_SECRET = 'the-peer-secret-itself'
@@ -32,6 +34,7 @@ t.test('metrics count what happened', async (t) => {
     dtype: 'int32',
     inputs: [[1], [2]],
   })
+  await quiet.must('POST', '/v1/messages?to=0', Buffer.from('hello'))
   await scrape()
   const metrics = await scrape()
   t.has(metrics, {
@@ -45,6 +48,8 @@ t.test('metrics count what happened', async (t) => {
     'hcomd_jobs_total{op="allreduce",state="succeeded"}': 1,
     hcomd_job_bytes_total: 8,
     hcomd_job_queue_depth: 0,
+    hcomd_log_lines_dropped_total: 0,
+    'hcomd_budget_used_bytes{share="mailboxBytes"}': 5,
     'hcomd_peer_up{peer="1"}': 1,
     'hcomd_http_request_duration_seconds_count{method="POST",route="/v1/tables/:name/lookup",status="200"}': 3,
   })
@@ -99,6 +104,22 @@ t.test('no level logs a secret', async (t) => {
   await lookUp(verbose, { 'x-request-id': 'mine-2' })
   await logged(verbose, ({ reqId }) => reqId === 'mine-2')
   t.notMatch(verbose.log + quiet.log, new RegExp(`${TOKEN}|${PEER_SECRET}`))
+})
+
+t.test('neither the process list, nor help, nor a usage error shows a secret', async (t) => {
+  const secrets = new RegExp(`${TOKEN}|${PEER_SECRET}`)
+  t.notMatch(readFileSync(`/proc/${quiet.pid}/cmdline`, 'utf8'), secrets)
+  const env = { HCOMD_TOKEN: TOKEN, HCOMD_PEER_SECRET: PEER_SECRET }
+  const help = (await runHcomd(['up', '--help'], { env })).stdout
+  t.notMatch(help, secrets)
+  t.notMatch(help.split('Examples:')[1], /--token|--peer-secret/)
+  for (const args of [
+    ['status', `--peer-secret=${PEER_SECRET}`],
+    ['serve', '--rank', '0', '--peers', `http://me:${TOKEN}@127.0.0.1:1`],
+  ]) {
+    const { code, stderr } = await runHcomd(args)
+    t.strictSame([code, secrets.test(stderr)], [2, false], stderr)
+  }
 })
 
 t.test('a lost peer shows in the metrics, and does not flood the log', async (t) => {

@@ -3,6 +3,7 @@
 import { Counter, Gauge, type Metric, Registry, collectDefaultMetrics } from 'prom-client'
 import type { Cluster } from '../../base/cluster/cluster.js'
 import type { Jobs } from '../../base/jobs/jobs.js'
+import { standardError } from '../../base/log-output.js'
 import type { DataFolder } from '../../base/storage/data-folder.js'
 import type { Tables } from '../tables/tables.js'
 import { Durations } from './durations.js'
@@ -35,12 +36,19 @@ export class Metrics {
   /** The event loop's monitor wakes the process on a timer, so it ticks slowly enough for an idle rank to sleep. */
   #measureProcess(): void {
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 500 })
+    this.#read(
+      Counter,
+      'log_lines_dropped_total',
+      'Lines that stderr did not take',
+      () => standardError.droppedLines,
+    )
   }
 
   #measureCluster(cluster: Cluster): void {
-    const { runtime, ranks } = cluster
+    const { runtime, ranks, budget } = cluster
     this.#read(Gauge, 'memory_used_bytes', 'Registered memory in use', () => runtime.usedBytes)
     this.#read(Gauge, 'memory_limit_bytes', "This rank's memory limit", () => runtime.limitBytes)
+    this.#read(Gauge, 'budget_used_bytes', 'Held beside tables and regions', () => budget.used, 'share')
     const up = () => Object.fromEntries(ranks.map((rank) => [rank, Number(cluster.stateOf(rank) === 'up')]))
     this.#read(Gauge, 'peer_up', 'Whether this rank sees that one as up', up, 'peer')
     const losses = Object.fromEntries(ranks.map((rank) => [rank, 0]))

@@ -33,9 +33,9 @@ def post_arrays(action: str, **arrays: np.ndarray) -> bytes:
     return call("POST", f"{TABLE}/{action}", save(arrays), "application/x-safetensors")
 
 
-def allreduce(rank_url: str, gradient: np.ndarray) -> np.ndarray:
-    """Each worker calls this on its own rank. It returns once all of them have."""
-    url = f"{rank_url}/v1/collectives/gradients/join?op=allreduce&dtype={gradient.dtype}"
+def allreduce(rank_url: str, gradient: np.ndarray, step: int = 0) -> np.ndarray:
+    """Each worker calls this on its own rank. It returns once all of them have, for the same step."""
+    url = f"{rank_url}/v1/collectives/gradients/join?op=allreduce&dtype={gradient.dtype}&round={step}"
     return np.frombuffer(call("POST", url, gradient.tobytes(), "application/octet-stream"), gradient.dtype)
 
 

@@ -77,7 +77,7 @@ async function watch(job: string | undefined, flags: ClientFlags & { json?: bool
     const { ranks } = await transport.json<ClusterInfo>({
       method: 'GET',
       path: '/v1/cluster',
-      repeat: 'safe',
+      repeat: 'read',
     })
     const { url } = transport
     const onOpen = (): void => {

@@ -57,7 +57,7 @@ export class Client {
 
   /** Any JSON route. GET and PUT are retried; the others only when they never reached a rank. */
   request<T>(method: Call['method'], path: string, body?: unknown, { signal }: CallOptions = {}): Promise<T> {
-    const repeat = method === 'GET' || method === 'PUT' ? 'safe' : 'unsent'
+    const repeat = method === 'GET' ? 'read' : method === 'PUT' ? 'safe' : 'unsent'
     return this.#transport.json({
       method,
       path,
@@ -79,15 +79,18 @@ export class Client {
   ): Promise<JobInfo> {
     const waitMs = wait ? (request.timeoutMs ?? DEFAULT_TIMEOUT_MS) : 0
     const body = jsonBody(request)
-    return this.#transport.json({
-      method: 'POST',
-      path,
-      query: { wait },
-      body,
-      repeat: 'keyed',
-      idempotencyKey,
-      waitMs,
-      signal,
-    })
+    return this.#transport.json<JobInfo>(
+      {
+        method: 'POST',
+        path,
+        query: { wait },
+        body,
+        repeat: 'keyed',
+        idempotencyKey,
+        waitMs,
+        signal,
+      },
+      'state',
+    )
   }
 }

@@ -2,7 +2,8 @@ import { on } from 'node:events'
 import { buffer } from 'node:stream/consumers'
 import { WebSocket } from 'ws'
 import { HcomdError } from '../contract/errors.js'
-import { type CallOptions, type Transport, errorOfReply, noAnswer } from './transport.js'
+import { errorOfReply, noAnswer } from './failures.js'
+import type { CallOptions, Transport } from './transport.js'
 import type { ClusterEvent } from './types.js'
 
 const LONGEST_PING_INTERVAL_MS = 5000

@@ -6,13 +6,15 @@ export type { JobOptions } from './client.js'
 export type { Job } from './job.js'
 export type { JoinOptions } from './join.js'
 export type { Region } from './region.js'
-export type { LookupOptions, LookupResult, Table, WriteOptions } from './table.js'
+export type { DeleteOptions, LookupOptions, LookupResult, Table, WriteOptions } from './table.js'
 export type { Keys, Rows, Vectors } from './tensors.js'
 export type { ClientOptions } from './transport.js'
 export type {
   ClusterInfo,
   CollectiveRequest,
   JobInfo,
+  RegionInfo,
+  RegionStatus,
   TableDefinition,
   TableInfo,
   TransferRequest,

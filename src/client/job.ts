@@ -1,5 +1,5 @@
 import { hasEnded } from '../contract/collectives.js'
-import { HcomdError, errorCatalogue } from '../contract/errors.js'
+import { HcomdError } from '../contract/errors.js'
 import { eventsFrom } from './events.js'
 import type { CallOptions, Transport } from './transport.js'
 import type { JobInfo } from './types.js'
@@ -18,12 +18,15 @@ export class Job {
   }
 
   describe({ signal }: CallOptions = {}): Promise<JobInfo> {
-    return this.#transport.json({ method: 'GET', path: this.#path, repeat: 'safe', signal })
+    return this.#transport.json<JobInfo>({ method: 'GET', path: this.#path, repeat: 'read', signal }, 'state')
   }
 
   /** Gives the job once it has ended. One that had ended already keeps its state. */
   cancel({ signal }: CallOptions = {}): Promise<JobInfo> {
-    return this.#transport.json({ method: 'POST', path: `${this.#path}/cancel`, repeat: 'safe', signal })
+    return this.#transport.json<JobInfo>(
+      { method: 'POST', path: `${this.#path}/cancel`, repeat: 'safe', signal },
+      'state',
+    )
   }
 
   /**
@@ -44,7 +47,7 @@ export class Job {
           if (hasEnded(latest.state)) break
         }
       } catch (error) {
-        const retryable = error instanceof HcomdError && errorCatalogue[error.code].retryable
+        const retryable = error instanceof HcomdError && error.retryable
         if (!retryable || attempt >= transport.retries) throw error
         await transport.moveOn(url, attempt, signal)
       }

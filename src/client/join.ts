@@ -1,7 +1,7 @@
 import { DEFAULT_TIMEOUT_MS } from '../contract/collectives.js'
 import { type Dtype, bytesOf, dtypes } from '../contract/dtypes.js'
 import { invalid, quote } from '../contract/errors.js'
-import { type Call, type CallOptions, type Transport, rawBody } from './transport.js'
+import { type Call, type CallOptions, RAW_TYPE, type Transport, rawBody } from './transport.js'
 import type { CollectiveRequest } from './types.js'
 
 const ARRAYS = {
@@ -23,7 +23,8 @@ export type Elements = (typeof ARRAYS)[ArrayDtype]['prototype']
 /** `dtype` comes from the input's class; give it for 16-bit floats, which go as the bits in a Uint16Array. */
 export interface JoinOptions
   extends CallOptions, Omit<CollectiveRequest, 'input' | 'output' | 'inputs' | 'tensors'> {
-  round?: number
+  /** The step: joins meet only those of the same key and round. */
+  round: number
 }
 
 export async function join<T extends Elements>(
@@ -42,14 +43,15 @@ export async function join<T extends Elements>(
   for (const [name, value] of Object.entries({ ...options, dtype })) {
     query[name] = typeof value === 'object' ? JSON.stringify(value) : value
   }
-  const output = await transport.send({
+  const call: Call = {
     method: 'POST',
     path: `/v1/collectives/${encodeURIComponent(key)}/join`,
     query,
     body: rawBody(bytesOf(input)),
+    accept: RAW_TYPE,
     repeat: 'never',
     waitMs: options.timeoutMs ?? DEFAULT_TIMEOUT_MS,
     signal,
-  })
-  return new ARRAYS[held](output.buffer) as T
+  }
+  return transport.send(call, (output) => new ARRAYS[held](output.buffer) as T)
 }

@@ -1,6 +1,6 @@
 import { bytesOf } from '../contract/dtypes.js'
-import { type CallOptions, type Transport, jsonBody, rawBody } from './transport.js'
-import type { RegionDefinition, RegionInfo } from './types.js'
+import { type Call, type CallOptions, RAW_TYPE, type Transport, jsonBody, rawBody } from './transport.js'
+import type { RegionDefinition, RegionInfo, RegionStatus } from './types.js'
 
 /** A region by name. Making one sends nothing. Offsets and lengths are bytes. */
 export class Region {
@@ -15,19 +15,32 @@ export class Region {
     this.#path = `/v1/regions/${encodeURIComponent(name)}`
   }
 
-  /** When the region exists, this only zeroes the part of any rank that has restarted. */
+  /** Changes nothing when the region exists: a part that was lost stays so until `reset`. */
   create(definition: RegionDefinition, { signal }: CallOptions = {}): Promise<RegionInfo> {
-    return this.#transport.json({
-      method: 'PUT',
-      path: this.#path,
-      body: jsonBody(definition),
-      repeat: 'safe',
-      signal,
-    })
+    const body = jsonBody(definition)
+    return this.#transport.json<RegionInfo>(
+      { method: 'PUT', path: this.#path, body, repeat: 'safe', signal },
+      'id',
+    )
+  }
+
+  describe({ signal }: CallOptions = {}): Promise<RegionStatus> {
+    return this.#transport.json<RegionStatus>(
+      { method: 'GET', path: this.#path, repeat: 'read', signal },
+      'id',
+    )
+  }
+
+  /** Gives the lost part of `rank`, or every lost part, back as zeros. Gives the ranks whose parts were lost. */
+  async reset({ rank, signal }: CallOptions & { rank?: number } = {}): Promise<number[]> {
+    const path = `${this.#path}${rank === undefined ? '' : `/ranks/${rank}`}/reset`
+    // A repeat would leave out the ranks that the first try has zeroed, and the caller would not refill them.
+    const call: Call = { method: 'POST', path, repeat: 'unsent', signal }
+    return (await this.#transport.json<{ ranks: number[] }>(call, 'ranks')).ranks
   }
 
   async drop({ signal }: CallOptions = {}): Promise<void> {
-    await this.#transport.send({ method: 'DELETE', path: this.#path, repeat: 'unsent', signal })
+    await this.#transport.done({ method: 'DELETE', path: this.#path, repeat: 'unsent', signal })
   }
 
   async write(
@@ -36,7 +49,7 @@ export class Region {
     { offset, signal }: CallOptions & { offset?: number } = {},
   ): Promise<void> {
     const path = `${this.#path}/ranks/${rank}`
-    await this.#transport.send({
+    await this.#transport.done({
       method: 'PUT',
       path,
       query: { offset },
@@ -47,13 +60,23 @@ export class Region {
   }
 
   /** By default all of that rank's part. Wrap the result in a typed array. */
-  async read(
+  read(
     rank: number,
     { offset, length, signal }: CallOptions & { offset?: number; length?: number } = {},
   ): Promise<ArrayBuffer> {
     const path = `${this.#path}/ranks/${rank}`
-    return (
-      await this.#transport.send({ method: 'GET', path, query: { offset, length }, repeat: 'safe', signal })
-    ).buffer
+    const call: Call = {
+      method: 'GET',
+      path,
+      query: { offset, length },
+      accept: RAW_TYPE,
+      repeat: 'read',
+      signal,
+    }
+    // A reply that ends before its Content-Length has failed already, but a proxy may have removed that header.
+    return this.#transport.send(call, (bytes) => {
+      if (bytes.length !== (length ?? bytes.length)) throw new Error(`it does not have ${length} bytes`)
+      return bytes.buffer
+    })
   }
 }

@@ -34,10 +34,13 @@ export interface LookupResult {
   found?: boolean[]
 }
 
-export interface WriteOptions extends CallOptions {
-  mode?: 'set' | 'add'
-  /** Give your own to repeat a write safely after this client has given up, or from another process. */
+export interface DeleteOptions extends CallOptions {
+  /** Give your own to repeat a change safely after this client has given up, or from another process. */
   idempotencyKey?: string
+}
+
+export interface WriteOptions extends DeleteOptions {
+  mode?: 'set' | 'add'
 }
 
 function tensorBody(tensors: Record<string, Tensor>): Call['body'] {
@@ -73,31 +76,33 @@ export class Table {
   /** Harmless when the table exists with the same definition. */
   create(definition: TableDefinition, { signal }: CallOptions = {}): Promise<TableInfo> {
     const body = jsonBody(definition)
-    return this.#transport.json({ method: 'PUT', path: this.#path, body, repeat: 'safe', signal })
+    return this.#transport.json<TableInfo>(
+      { method: 'PUT', path: this.#path, body, repeat: 'safe', signal },
+      'id',
+    )
   }
 
   describe({ signal }: CallOptions = {}): Promise<TableInfo> {
-    return this.#transport.json({ method: 'GET', path: this.#path, repeat: 'safe', signal })
+    return this.#transport.json<TableInfo>({ method: 'GET', path: this.#path, repeat: 'read', signal }, 'id')
   }
 
   async drop({ signal }: CallOptions = {}): Promise<void> {
-    await this.#transport.send({ method: 'DELETE', path: this.#path, repeat: 'unsent', signal })
+    await this.#transport.done({ method: 'DELETE', path: this.#path, repeat: 'unsent', signal })
   }
 
   async rename(to: string, { replace, signal }: CallOptions & { replace?: boolean } = {}): Promise<void> {
-    await this.#transport.send(
-      this.#post('rename', { body: jsonBody({ to, replace }), repeat: 'unsent', signal }),
-    )
+    const call = this.#post('rename', { body: jsonBody({ to, replace }), repeat: 'unsent', signal })
+    await this.#transport.json<TableInfo>(call, 'id')
   }
 
   async lookup(keys: Keys, options: LookupOptions = {}): Promise<LookupResult> {
     const call = this.#post('lookup', {
       ...lookupRequest(keys, options),
       accept: SAFETENSORS_TYPE,
-      repeat: 'safe',
+      repeat: 'read',
       signal: options.signal,
     })
-    const { tensors } = decodeSafetensors(await this.#transport.send(call))
+    const { tensors } = await this.#transport.send(call, decodeSafetensors)
     const vectors = tensors.get('vectors')!
     const found = tensors.get('found')
     return {
@@ -115,29 +120,29 @@ export class Table {
   ): Promise<void> {
     if (keys.length === 0) return
     const body = tensorBody({ ...keyTensors(keys), vectors: vectorTensor(vectors, keys.length) })
-    await this.#transport.send(
-      this.#post('write', { query: { mode }, body, repeat: 'keyed', idempotencyKey, signal }),
-    )
+    const call = this.#post('write', { query: { mode }, body, repeat: 'keyed', idempotencyKey, signal })
+    await this.#transport.json<{ written: number }>(call, 'written')
   }
 
-  /** Gives the number of rows that existed. */
-  async delete(keys: Keys, { signal }: CallOptions = {}): Promise<number> {
+  /** Gives the number of rows that existed. Lands exactly once, so a late retry erases no newer write. */
+  async delete(keys: Keys, { idempotencyKey, signal }: DeleteOptions = {}): Promise<number> {
     if (keys.length === 0) return 0
-    const call = this.#post('delete', { body: tensorBody(keyTensors(keys)), repeat: 'unsent', signal })
-    return (await this.#transport.json<{ deleted: number }>(call)).deleted
+    const body = tensorBody(keyTensors(keys))
+    const call = this.#post('delete', { body, repeat: 'keyed', idempotencyKey, signal })
+    return (await this.#transport.json<{ deleted: number }>(call, 'deleted')).deleted
   }
 
-  /** Every row, a page of at most `limit` at a time, in the table's own dtype. */
+  /** Every row, a page of at most `limit` at a time, in the table's own dtype. CONFLICT means: start over. */
   async *scan({ limit, signal }: CallOptions & { limit?: number } = {}): AsyncGenerator<Rows, void> {
     let cursor: string | undefined
     do {
       const call = this.#post('scan', {
         body: jsonBody({ cursor, limit }),
         accept: SAFETENSORS_TYPE,
-        repeat: 'safe',
+        repeat: 'read',
         signal,
       })
-      const { tensors, metadata } = decodeSafetensors(await this.#transport.send(call))
+      const { tensors, metadata } = await this.#transport.send(call, decodeSafetensors)
       const keys = keysOfTensors(tensors)
       if (keys.length > 0) yield { keys, vectors: vectorsOfTensor(tensors.get('vectors')!) }
       cursor = metadata.next

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Agent } from 'undici'
-import { HcomdError, type Problem, errorCatalogue, invalid, quote } from '../contract/errors.js'
+import { HcomdError, invalid, quote } from '../contract/errors.js'
+import { errorOfReply, foreignReply, noAnswer, outcomeOf } from './failures.js'
 
 export interface ClientOptions {
   token?: string
@@ -22,12 +23,13 @@ export interface Call extends CallOptions {
   path: string
   query?: Record<string, string | number | boolean | undefined>
   body?: { type: string; data: Uint8Array | string }
+  /** The type of a rank's reply, if it has a body and that is not JSON. */
   accept?: string
   /**
-   * `safe` may run twice. `keyed` may too, under one idempotency key. `unsent` is repeated only when it
-   * never left this machine. `never` is for a request that means something else on another rank.
+   * `read` changes nothing. `safe` is a change that may run twice. `keyed` may too, under one idempotency key. `unsent`
+   * is repeated only when it never left this machine. `never` is for a request that means something else on another rank.
    */
-  repeat: 'safe' | 'keyed' | 'unsent' | 'never'
+  repeat: 'read' | 'safe' | 'keyed' | 'unsent' | 'never'
   idempotencyKey?: string
   /** How long the rank may rightly take to answer. */
   waitMs?: number
@@ -36,32 +38,16 @@ export interface Call extends CallOptions {
 const FIRST_PAUSE_MS = 100
 const LONGEST_PAUSE_MS = 2000
 const CONNECT_TIMEOUT_MS = 5000
-const NEVER_SENT = new Set(['ECONNREFUSED', 'ENOTFOUND', 'EHOSTUNREACH', 'UND_ERR_CONNECT_TIMEOUT'])
+const JSON_TYPE = 'application/json'
+export const RAW_TYPE = 'application/octet-stream'
+
+/** Gives what a reply's body says, and throws if that is not what a rank would send. */
+type Decode<T> = (body: Buffer<ArrayBuffer>) => T
 
 function parseUrl(text: string): URL {
   const url = URL.parse(text)
   if (url?.protocol === 'http:' || url?.protocol === 'https:') return url
   throw invalid(`${quote(text)} is not a rank's URL; write it like http://127.0.0.1:7700`)
-}
-
-export function errorOfReply(url: URL, status: number, body: Buffer): HcomdError {
-  try {
-    const problem = JSON.parse(body.toString()) as Problem
-    if (Object.hasOwn(errorCatalogue, problem.code)) return HcomdError.fromProblem(problem)
-  } catch {
-    // Not a rank's answer: a proxy's, or another service's.
-  }
-  const code = status >= 502 && status <= 504 ? 'RANK_UNAVAILABLE' : 'INTERNAL'
-  return new HcomdError(
-    code,
-    `${url.origin} answered ${status} ${quote(body.toString())}; is it an hcomd rank?`,
-  )
-}
-
-export function noAnswer(url: URL, cause: unknown): HcomdError {
-  const { message, code } = cause as NodeJS.ErrnoException
-  const detail = `no answer from ${url.origin} (${message || code}); is hcomd running there?`
-  return new HcomdError('RANK_UNAVAILABLE', detail, {}, { cause })
 }
 
 /** HTTP to one of several ranks: it stays with a rank that answers, and moves on from one that fails. */
@@ -103,8 +89,8 @@ export class Transport {
     await sleep(pauseMs * (0.75 + Math.random() / 2), undefined, { signal })
   }
 
-  /** The reply's body, in memory of its own. */
-  async send(call: Call): Promise<Buffer<ArrayBuffer>> {
+  /** `decode` gets the reply's body, in memory of its own. A change that fails has an `outcome`, if there is any doubt. */
+  async send<T>(call: Call, decode: Decode<T>): Promise<T> {
     const headers = { ...this.headers }
     if (call.body) headers['content-type'] = call.body.type
     if (call.accept) headers.accept = call.accept
@@ -114,34 +100,44 @@ export class Transport {
     for (let attempt = 0; ; attempt++) {
       const url = call.repeat === 'never' ? this.#urls[0]! : this.url
       try {
-        return await this.#sendOnce(url, call, headers)
+        return await this.#sendOnce(url, call, headers, decode)
       } catch (error) {
         if (!(error instanceof HcomdError)) throw error
-        const { code, cause, facts } = error
-        const unsent = NEVER_SENT.has((cause as NodeJS.ErrnoException | undefined)?.code ?? '')
-        const repeatable = call.repeat === 'unsent' ? unsent : call.repeat !== 'never'
+        const found = outcomeOf(error)
+        const repeatable = call.repeat === 'unsent' ? found === 'unsent' : call.repeat !== 'never'
         // A job that failed is over: its key would only fetch the same failure again.
-        const retry = repeatable && errorCatalogue[code].retryable && facts.jobId === undefined
-        mayHaveLanded ||= call.repeat !== 'safe' && cause !== undefined && !unsent
-        if (!retry || attempt >= this.retries)
-          throw mayHaveLanded ? error.with({ outcome: 'unknown' }) : error
-        mayHaveLanded ||= facts.outcome === 'partial' || facts.outcome === 'unknown'
+        const retry = repeatable && error.retryable && error.facts.jobId === undefined
+        if (!retry || attempt >= this.retries) {
+          if (call.repeat === 'read') throw error
+          if (mayHaveLanded || found === 'unknown') throw error.with({ outcome: 'unknown' })
+          // The caller's own key may have been sent before.
+          throw found === 'unsent' ? error.with({ outcome: call.idempotencyKey ? 'unknown' : 'none' }) : error
+        }
+        mayHaveLanded ||= found === 'partial' || found === 'unknown'
         await this.moveOn(url, attempt, call.signal)
       }
     }
   }
 
-  async json<T>(call: Call): Promise<T> {
-    const reply = await this.send(call)
-    try {
-      return (reply.length > 0 ? JSON.parse(reply.toString()) : undefined) as T
-    } catch {
-      throw errorOfReply(this.url, 200, reply)
-    }
+  /** `field` is one that a rank's reply always has. Without it, a reply may also be empty. */
+  json<T>(call: Call, field?: keyof T): Promise<T> {
+    return this.send(call, (body) => {
+      const value = (body.length > 0 ? JSON.parse(body.toString()) : undefined) as T
+      if (field && value?.[field] === undefined) throw new Error(`it has no ${String(field)}`)
+      return value
+    })
   }
 
-  async #sendOnce(url: URL, call: Call, headers: Record<string, string>): Promise<Buffer<ArrayBuffer>> {
+  /** For a call that a rank answers with 204. */
+  done(call: Call): Promise<void> {
+    return this.send(call, (body) => {
+      if (body.length > 0) throw new Error('it has a body')
+    })
+  }
+
+  async #sendOnce<T>(url: URL, call: Call, headers: Record<string, string>, decode: Decode<T>): Promise<T> {
     let status: number
+    let type: string
     let body: Buffer<ArrayBuffer>
     try {
       const reply = await this.#agent.request({
@@ -155,13 +151,19 @@ export class Transport {
         bodyTimeout: this.timeoutMs,
       })
       status = reply.statusCode
+      type = String(reply.headers['content-type'])
       body = Buffer.from(await reply.body.arrayBuffer())
     } catch (cause) {
       call.signal?.throwIfAborted()
       throw noAnswer(url, cause)
     }
     if (status >= 300) throw errorOfReply(url, status, body)
-    return body
+    try {
+      if (status !== 204 && !type.startsWith(call.accept ?? JSON_TYPE)) throw new Error(`its type is ${type}`)
+      return decode(body)
+    } catch (cause) {
+      throw foreignReply(url, status, body, cause)
+    }
   }
 
   async close(): Promise<void> {
@@ -174,9 +176,9 @@ export function jsonBody(value: unknown): NonNullable<Call['body']> {
   const data = JSON.stringify(value, (_, item: unknown) =>
     typeof item === 'bigint' || (typeof item === 'number' && !Number.isFinite(item)) ? String(item) : item,
   )
-  return { type: 'application/json', data }
+  return { type: JSON_TYPE, data }
 }
 
 export function rawBody(data: Uint8Array): NonNullable<Call['body']> {
-  return { type: 'application/octet-stream', data }
+  return { type: RAW_TYPE, data }
 }

@@ -34,6 +34,9 @@ export interface ErrorFacts {
   hcclResult?: number
   /** Set where this failure differs from the catalogue's word for its code. */
   retryable?: boolean
+  /** Only in a client, of a reply that the catalogue does not describe. */
+  status?: number
+  title?: string
 }
 
 export interface Problem extends ErrorFacts {
@@ -56,9 +59,13 @@ export class HcomdError extends Error {
     super(detail, options)
   }
 
-  static fromProblem({ code, detail, ranks, jobId, outcome, hcclResult, retryable }: Problem): HcomdError {
+  /** A code from a later release is kept, with what the catalogue would have said of it. */
+  static fromProblem(problem: Problem): HcomdError {
+    const { code, detail, ranks, jobId, outcome, hcclResult, retryable, status, title } = problem
+    const facts = { ranks, jobId, outcome, hcclResult }
+    if (!isErrorCode(code)) return new HcomdError(code, detail, { ...facts, retryable, status, title })
     const unusual = retryable !== errorCatalogue[code].retryable && { retryable }
-    return new HcomdError(code, detail, { ranks, jobId, outcome, hcclResult, ...unusual })
+    return new HcomdError(code, detail, { ...facts, ...unusual })
   }
 
   /** Anything outside the catalogue is our own fault: its text goes to the log through `cause`, not to clients. */
@@ -67,21 +74,28 @@ export class HcomdError extends Error {
     return new HcomdError('INTERNAL', "unexpected failure; see this rank's log", {}, { cause: error })
   }
 
+  get status(): number {
+    return this.facts.status ?? errorCatalogue[this.code].status
+  }
+
+  /** Whether the same request may succeed later. */
+  get retryable(): boolean {
+    return this.facts.retryable ?? (isErrorCode(this.code) && errorCatalogue[this.code].retryable)
+  }
+
   with(facts: ErrorFacts): HcomdError {
     return new HcomdError(this.code, this.message, { ...this.facts, ...facts }, { cause: this.cause })
   }
 
   toProblem(): Problem {
-    const { status, title, retryable } = errorCatalogue[this.code]
-    return {
-      status,
-      title,
-      code: this.code,
-      detail: this.message,
-      ...this.facts,
-      retryable: this.facts.retryable ?? retryable,
-    }
+    const { status, code, message: detail, facts, retryable } = this
+    const title = isErrorCode(code) ? errorCatalogue[code].title : code
+    return { status, title, code, detail, ...facts, retryable }
   }
+}
+
+export function isErrorCode(code: string): boolean {
+  return Object.hasOwn(errorCatalogue, code)
 }
 
 export function invalid(detail: string): HcomdError {

@@ -90,12 +90,13 @@ t.test('when an answer is lost', async (t) => {
   await unlucky().collective({ op: 'allreduce', dtype: 'float32', count: 1, input: { region: 'sums' } })
   t.strictSame(new Float32Array(await region.read(0)), floats(1), 'a job runs once')
 
+  t.equal(await unlucky().table('words').delete(['😀']), 1, 'a delete lands once')
   await t.rejects(
-    unlucky().table('words').delete(['😀']),
+    unlucky().region('sums').drop(),
     { facts: { outcome: 'unknown' } },
-    'a delete is not repeated',
+    'a drop is not repeated',
   )
-  t.equal(proxy.connections, 3)
+  t.equal(proxy.connections, 4)
 })
 
 t.test('transfers, inline collectives and joins', async (t) => {
@@ -128,11 +129,14 @@ t.test('transfers, inline collectives and joins', async (t) => {
   )
   t.strictSame(gathered[0], BigInt64Array.of(1n, 2n, 2n))
   const halves = await everyRank((member) =>
-    member.join('k', Uint16Array.of(0x3c00), { op: 'allreduce', dtype: 'float16' }),
+    member.join('k', Uint16Array.of(0x3c00), { op: 'allreduce', dtype: 'float16', round: 2 }),
   )
   t.strictSame(halves[1], Uint16Array.of(0x4200))
-  t.strictSame((await everyRank((member) => member.join('k', floats(), { op: 'barrier' })))[2], floats())
-  await t.rejects(client.join('k', floats(1), { op: 'allreduce', dtype: 'int32' }), {
+  t.strictSame(
+    (await everyRank((member) => member.join('k', floats(), { op: 'barrier', round: 3 })))[2],
+    floats(),
+  )
+  await t.rejects(client.join('k', floats(1), { op: 'allreduce', dtype: 'int32', round: 4 }), {
     message: /holds float32/,
   })
 })
@@ -177,4 +181,16 @@ t.test("progress ends with a job's error, or with the caller's signal", async (t
   await following
   t.equal(states.at(-1), 'cancelled')
   await t.rejects(client.job('absent').progress().next(), { code: 'NOT_FOUND' })
+})
+
+t.test("a region's lost part comes back only through reset", async (t) => {
+  const region = client.region('bytes')
+  await cluster.ranks[1].kill()
+  await cluster.ranks[1].start()
+  await cluster.allUp()
+  await region.create({ bytes: 4 })
+  t.has((await region.describe()).parts[1], { rank: 1, state: 'lost' })
+  await t.rejects(region.read(1), { code: 'DATA_LOST' })
+  t.strictSame([await region.reset({ rank: 0 }), await region.reset()], [[], [1]])
+  t.strictSame(new Uint8Array(await region.read(1)), new Uint8Array(4))
 })

@@ -1,11 +1,19 @@
 import { Command } from 'commander'
-import { HcomdError, type Rows, type Table } from '../client/index.js'
+import { HcomdError, type Rows, type Table, type TableInfo } from '../client/index.js'
 import { batchRows, counted } from './formats/rows.js'
-import { type ExportFormat, exportFormats, formatOfName, writeRows } from './formats/write-rows.js'
+import {
+  type ExportFormat,
+  type WriteOptions,
+  exportFormats,
+  formatOfName,
+  writeRows,
+} from './formats/write-rows.js'
 import { clientOf } from './client.js'
 import { type FileTask, runFileTask } from './file-task.js'
 import { type ClientFlags, option, withClientOptions } from './options.js'
 import { type WholeTable, describeWhole } from './whole-table.js'
+
+const MOST_SCANS = 3
 
 interface ExportFlags extends ClientFlags {
   format?: ExportFormat
@@ -24,8 +32,31 @@ async function* pagesOf(
     rows += page.keys.length
     onProgress(rows / Math.max(rows, rowCount), rows)
   }
-  if ((await table.describe({ signal })).id !== id) {
-    throw new HcomdError('CONFLICT', `the table ${table.name} was replaced meanwhile; export it again`)
+  requireSame(await table.describe({ signal }), id)
+}
+
+function requireSame({ name, id }: TableInfo, wantedId: string): void {
+  if (id !== wantedId)
+    throw new HcomdError('CONFLICT', `the table ${name} was replaced meanwhile; export it again`)
+}
+
+/** A rank that restarts refuses the scan's cursor, as its rows have moved. Each try writes a file of its own. */
+async function writeTable(
+  table: Table,
+  path: string,
+  options: WriteOptions,
+  task: FileTask,
+): Promise<{ rows: number; dim: number }> {
+  const signal = task.catchSignals()
+  const info = await describeWhole(table, signal)
+  for (let scans = 1; ; scans++) {
+    try {
+      return { rows: await writeRows(path, info, pagesOf(table, info, signal, task), options), dim: info.dim }
+    } catch (error) {
+      if (!(error instanceof HcomdError) || error.code !== 'CONFLICT' || scans === MOST_SCANS) throw error
+      requireSame(await describeWhole(table, signal), info.id)
+      task.notify('a rank has restarted, so the export starts over')
+    }
   }
 }
 
@@ -42,15 +73,10 @@ async function exportTable(
       exitCode: 2,
     })
   const table = clientOf({ url, token, tlsCa }).table(name)
-  const info = await describeWhole(table)
-  const rows = await runFileTask('Exporting', (task) =>
-    writeRows(path, info, pagesOf(table, info, task.catchSignals(), task), {
-      format,
-      keys,
-      notify: task.notify,
-    }),
+  const { rows, dim } = await runFileTask('Exporting', (task) =>
+    writeTable(table, path, { format, keys, notify: task.notify }, task),
   )
-  console.log(`Exported ${name} to ${path} as ${format}: ${counted(rows, 'row')} of ${info.dim}.`)
+  console.log(`Exported ${name} to ${path} as ${format}: ${counted(rows, 'row')} of ${dim}.`)
 }
 
 export function exportCommand(): Command {

@@ -12,6 +12,8 @@ export interface FileTask {
   onProgress: (progress: number, rows: number) => void
   /** From this call on, a first signal aborts the result instead of ending the process, so the task can clean up. */
   catchSignals: () => AbortSignal
+  /** From this call on something may have changed, so a failure is reported as it is, even after a signal. */
+  onLastStep: () => void
 }
 
 export async function runFileTask<T>(verb: string, task: (task: FileTask) => Promise<T>): Promise<T> {
@@ -26,6 +28,7 @@ export async function runFileTask<T>(verb: string, task: (task: FileTask) => Pro
     Presets.shades_classic,
   )
   let started = false
+  let inLastStep = false
   const interrupted = new AbortController()
   const releaseSignals = () => SIGNALS.forEach((name) => process.off(name, interrupt))
   function interrupt(name: string) {
@@ -41,13 +44,14 @@ export async function runFileTask<T>(verb: string, task: (task: FileTask) => Pro
         bar.update(progress * BAR_STEPS, { rows })
         started = true
       },
+      onLastStep: () => (inLastStep = true),
       catchSignals() {
         for (const name of SIGNALS) process.on(name, interrupt)
         return interrupted.signal
       },
     })
   } catch (error) {
-    throw interrupted.signal.aborted ? interrupted.signal.reason : error
+    throw interrupted.signal.aborted && !inLastStep ? interrupted.signal.reason : error
   } finally {
     releaseSignals()
     bar.stop()

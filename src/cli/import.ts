@@ -16,11 +16,12 @@ async function importFile(
   { url, token, tlsCa, replace = false, ...flags }: ImportFlags,
 ) {
   const client = clientOf({ url, token, tlsCa })
-  const summary = await runFileTask('Importing', ({ notify, onProgress, catchSignals }) =>
+  const summary = await runFileTask('Importing', ({ notify, onProgress, onLastStep, catchSignals }) =>
     readRows(path, { ...flags, notify }, async (source, format) => {
       const { rowsInFile, rowsInTable } = await importRows(client, name, source, {
         replace,
         onProgress,
+        onLastStep,
         signal: catchSignals(),
       })
       const shape = `${counted(rowsInTable, 'row')} of ${source.dim} ${source.dtype}, ${source.keyType} keys`

@@ -12,6 +12,8 @@ const RENEWAL_MS = 1000
 interface ImportOptions {
   replace: boolean
   signal: AbortSignal
+  /** From here on the signal is not heeded, and the table may change. */
+  onLastStep: () => void
   onProgress: (progress: number, rows: number) => void
 }
 
@@ -65,12 +67,44 @@ function leaseRanOut(): HcomdError {
   return new HcomdError('TIMEOUT', `the staging table was dropped, by hand or because ${cause}; import again`)
 }
 
-/** When the answer to a rename is lost, the target's id tells whether it happened. */
+/**
+ * Whether the rename has happened, or undefined if the cluster does not say. One whose answer was lost may still be on
+ * its way, so "no" needs the staging table to be gone: renames and drops are put in one order.
+ */
+async function wasMoved(staging: Table, target: Table, id: string): Promise<boolean | undefined> {
+  const isInPlace = async () => (await describeIfPresent(target))?.id === id
+  try {
+    if (await isInPlace()) return true
+    const dropped = await staging.drop().then(
+      () => true,
+      () => false,
+    )
+    if (dropped) return false
+    const gone = !(await describeIfPresent(staging))
+    return (await isInPlace()) || (gone ? false : undefined)
+  } catch {
+    return undefined
+  }
+}
+
 async function moveIntoPlace(staging: Table, target: Table, id: string, replace: boolean): Promise<void> {
   try {
     await staging.rename(target.name, { replace })
-  } catch (error) {
-    if ((await target.describe().catch(() => undefined))?.id !== id) throw error
+  } catch (thrown) {
+    const error = HcomdError.from(thrown)
+    const { code, message, facts } = error
+    const refused = facts.outcome === undefined ? error.status < 500 : facts.outcome === 'none'
+    const moved = refused ? false : await wasMoved(staging, target, id)
+    if (moved) return
+    if (code === 'NOT_FOUND') throw error
+    const verdict =
+      moved === false
+        ? `The import changed nothing: the rows were read, but could not be put in place as ${target.name}.`
+        : `It is not known whether ${target.name} now holds the file: it does if GET /v1/tables/${target.name} gives the id ${id}.`
+    throw new HcomdError(code, `${message}\n${verdict}`, {
+      ...facts,
+      outcome: moved === false ? 'none' : 'unknown',
+    })
   }
 }
 
@@ -99,6 +133,7 @@ export async function importRows(
     const staged = await describeWhole(staging)
     if (staged.id !== id) throw leaseRanOut()
     options.signal.throwIfAborted()
+    options.onLastStep()
     await moveIntoPlace(staging, target, id, options.replace)
     return { rowsInFile, rowsInTable: staged.rowCount }
   } catch (error) {

@@ -1,7 +1,8 @@
-import { readFileSync, readdirSync } from 'node:fs'
+import { chmodSync, readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { Client } from '../../dist/src/client/index.js'
+import { problem, startRelay } from '../client/proxy.js'
 import { float32, npy, raw, safetensors, save } from '../formats/vector-files.js'
 import { startCluster, until } from '../support/cluster.js'
 import { ROOT, startHcomd, tempDir } from '../support/processes.js'
@@ -129,6 +130,70 @@ t.test('an index table is exported in row order', async (t) => {
   const path = join(tempDir(), 'ordered.npy')
   await hcomd('export', 'ordered', path)
   t.ok(readFileSync(path).subarray(128).equals(values))
+})
+
+t.test('an export keeps the modes of the files that it replaces, also while it runs', async (t) => {
+  const folder = tempDir()
+  const [matrix, keys] = ['words.npy', 'keys.txt'].map((name) => join(folder, name))
+  const modes = () =>
+    readdirSync(folder)
+      .sort()
+      .map((name) => statSync(join(folder, name)).mode & 0o777)
+  for (const [path, mode] of [
+    [matrix, 0o600],
+    [keys, 0o660],
+  ]) {
+    writeFileSync(path, '')
+    chmodSync(path, mode)
+  }
+  let meanwhile
+  const url = await startRelay(t, cluster.urls[0], (path, pass) => {
+    if (path.endsWith('/scan')) meanwhile = modes()
+    return pass()
+  })
+  t.has(await hcomd('export', 'words', matrix, '--keys', keys, '--url', url), { code: 0 })
+  t.strictSame(meanwhile, [0o660, 0o660, 0o600, 0o600])
+  t.strictSame(modes(), [0o660, 0o600])
+})
+
+t.test('an export whose cursor is refused starts over, but not for ever', async (t) => {
+  const refusing = (refuses) => {
+    let pages = 0
+    return startRelay(t, cluster.urls[0], (path, pass) =>
+      path.endsWith('/scan') && refuses(++pages) ? problem(409, 'CONFLICT') : pass(),
+    )
+  }
+  const [folder, values] = [tempDir(), float32(Array.from({ length: 20_000 }, (_, row) => row))]
+  const path = join(folder, 'ordered.npy')
+  const always = await refusing((page) => page % 2 === 0)
+  t.match(await hcomd('export', 'ordered', path, '--url', always), { code: 1, stderr: /CONFLICT/ })
+  t.strictSame(readdirSync(folder), [])
+  const once = await refusing((page) => page === 2)
+  t.match(await hcomd('export', 'ordered', path, '--url', once), { code: 0, stderr: /starts over/ })
+  t.ok(readFileSync(path).subarray(128).equals(values))
+})
+
+t.test('an import whose rename fails says what became of the table', async (t) => {
+  const badGateway = { status: 502, body: 'Bad Gateway' }
+  async function replaceWith(value, rename, afterwards = (pass) => pass()) {
+    let renamed = false
+    const url = await startRelay(t, cluster.urls[0], (path, pass) => {
+      if (renamed) return afterwards(pass)
+      renamed = path.endsWith('/rename')
+      return renamed ? rename(pass) : pass()
+    })
+    const ended = await hcomd('import', 'words', save(`cat ${value}\n`), '--replace', '--url', url)
+    return { ...ended, cat: (await vectorsOf('words', ['cat']))[0] }
+  }
+  const landed = (pass) => pass().then(() => badGateway)
+  t.match(await replaceWith(4, landed), { code: 0, cat: 4 })
+  t.match(await replaceWith(5, () => badGateway), { code: 1, stderr: /changed nothing/, cat: 4 })
+  const refused = () => problem(503, 'RANK_UNAVAILABLE', { outcome: 'none', detail: 'rank 2 is away' })
+  t.match(await replaceWith(6, refused), { code: 1, stderr: /rank 2 is away\n.*changed nothing/, cat: 4 })
+  const blind = await replaceWith(7, landed, () => ({ status: 500, body: 'proxy error' }))
+  const { id } = await client.table('words').describe()
+  t.match(blind, { code: 1, stderr: new RegExp(`not known whether words .* ${id}`), cat: 7 })
+  t.notOk((await names()).some(isStaging))
 })
 
 t.test('an export that cannot be whole writes nothing', async (t) => {

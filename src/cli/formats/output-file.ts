@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto'
-import { type FileHandle, open, rename, rm } from 'node:fs/promises'
+import type { Stats } from 'node:fs'
+import { type FileHandle, open, rename, rm, stat } from 'node:fs/promises'
 import { invalid } from '../../contract/errors.js'
 
 const COPY_BYTES = 1024 * 1024
@@ -39,17 +40,40 @@ export class OutputFile {
   }
 }
 
+/** Where the group cannot be kept, the new one gets only what everyone had. */
+async function copyAccess({ uid, gid, mode }: Stats, handle: FileHandle): Promise<void> {
+  const sameGroup = await handle
+    .chown(uid, gid)
+    .catch(() => handle.chown(-1, gid))
+    .then(
+      () => true,
+      () => false,
+    )
+  // Some file systems have no modes. The file then stays as it was made, for its owner alone.
+  await handle.chmod(mode & (sameGroup ? 0o777 : 0o707 | ((mode & 0o007) << 3))).catch(() => {})
+}
+
 /** The files of one export. None appears under its own name until all are complete. */
 export class OutputFiles {
   readonly #created: OutputFile[] = []
 
+  /** `mainPath` is the table's own file. A new file beside it is as private as it is. */
+  constructor(private readonly mainPath: string) {}
+
+  /** It is never more open than the file that it will replace. */
   async create(path: string): Promise<OutputFile> {
+    const earlier = await stat(path)
+      .catch(() => stat(this.mainPath))
+      .catch(() => undefined)
     const temporaryPath = `${path}.${randomBytes(4).toString('hex')}.partial`
-    const handle = await open(temporaryPath, 'wx+').catch((error: Error) => {
-      throw invalid(`cannot write ${path}: ${error.message}`)
-    })
+    const handle = await open(temporaryPath, 'wx+', earlier ? earlier.mode & 0o600 : 0o666).catch(
+      (error: Error) => {
+        throw invalid(`cannot write ${path}: ${error.message}`)
+      },
+    )
     const file = new OutputFile(path, temporaryPath, handle)
     this.#created.push(file)
+    if (earlier) await copyAccess(earlier, handle)
     return file
   }
 

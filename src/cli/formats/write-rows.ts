@@ -57,7 +57,7 @@ export async function writeRows(
   pages: AsyncIterable<Rows> | Iterable<Rows>,
   options: WriteOptions,
 ): Promise<number> {
-  const files = new OutputFiles()
+  const files = new OutputFiles(path)
   try {
     const writer = await openWriter(files, path, table, options)
     let rows = 0

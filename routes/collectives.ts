@@ -12,10 +12,12 @@ import {
 import { listEngines } from '../schemas/engines.js'
 import type { Collectives } from '../src/services/collectives/collectives.js'
 import { invalid, quote } from '../src/contract/errors.js'
-import { type Jobs, withOutputs } from '../src/base/jobs/jobs.js'
+import type { Jobs } from '../src/base/jobs/jobs.js'
+import { whenGone } from './gone.js'
 import { RAW_TYPE } from './http/bodies.js'
 import type { App } from './http/app.js'
 import { bodyChecker } from './http/validation.js'
+import { jobForReply } from './jobs.js'
 
 const checkArrays = bodyChecker(Arrays)
 const arrayNames = Object.keys(Arrays.properties) as (keyof typeof Arrays.properties)[]
@@ -44,8 +46,8 @@ export function collectiveRoutes(app: App, collectives: Collectives, jobs: Jobs)
     reply: FastifyReply,
   ): Promise<FastifyReply> {
     reply.log.debug({ jobId: id }, 'started a job')
-    if (wait) return reply.send(withOutputs(await jobs.succeeded(id)))
-    const job = withOutputs(await jobs.get(id))
+    if (wait) return reply.send(jobForReply(jobs, await jobs.succeeded(id), reply))
+    const job = jobForReply(jobs, await jobs.get(id), reply)
     return reply.code(202).header('location', `/v1/jobs/${id}`).send(job)
   }
 
@@ -67,13 +69,12 @@ export function collectiveRoutes(app: App, collectives: Collectives, jobs: Jobs)
     '/v1/collectives/:key/join',
     { schema: joinCollective, config: { rawBody: 'bytes' } },
     async ({ params, query: { round, ...query }, body }, reply) => {
-      const response = reply.raw
       const { job, output, nonFinite } = await collectives.joins.join({
         key: params.key,
         round,
         request: descriptionOf(query),
         input: (body as Buffer | undefined) ?? Buffer.alloc(0),
-        onLeave: (withdraw) => (response.destroyed ? withdraw() : response.on('close', withdraw)),
+        onLeave: (then) => whenGone(reply, then),
       })
       reply.log.debug({ jobId: job.id }, 'joined a job')
       reply.type(RAW_TYPE).header('hcomd-job', job.id)

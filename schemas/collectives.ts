@@ -122,7 +122,10 @@ export const Plan = Type.Object({
   outputBytes: Type.Integer({ description: 'The longest of any member' }),
   scratchBytes: Type.Integer({ description: 'The most that any member will use' }),
   estimated: Type.Boolean({ description: 'The engine cannot tell all that it will use' }),
-  fits: Type.Boolean({ description: 'Every member has room now for its scratch and its inline tensors' }),
+  fits: Type.Boolean({
+    description:
+      "Every member has room now for its scratch and its tensors, and a join's are within the limits",
+  }),
   segments: Type.Optional(Type.Array(Type.Integer())),
   outputShape: Type.Optional(Type.Array(Type.Integer())),
 })

@@ -7,6 +7,7 @@
 #include "binding/runtime.h"
 #include "binding/values.h"
 #include "collectives/host_job.h"
+#include "invariant.h"
 
 namespace hcomd::binding {
 namespace {
@@ -73,7 +74,7 @@ Napi::Value arm(const Arguments& arguments) {
 
 Napi::Value runJob(const Arguments& arguments) {
   const auto bound = unwrap<BoundJob>(arguments[0]);
-  if (!bound->resources) throw Error(code::kInternal, "the job was not armed");
+  invariant(static_cast<bool>(bound->resources), "a job ran before it was armed");
   return runOn(Addon::of(arguments.Env()).hostEngine, arguments, [bound]() -> Finish {
     const Usage usage = bound->job.run(*bound->resources);
     std::optional<NonFiniteCounter> nonFinite;

@@ -1,6 +1,7 @@
 #include "binding/device.h"
 
 #include "binding/exports.h"
+#include "invariant.h"
 
 namespace hcomd::binding {
 namespace {
@@ -43,7 +44,7 @@ Napi::Value findChip(const Arguments& arguments) {
 }
 
 Napi::Value openDevice(const Arguments& arguments) {
-  if (opened != nullptr) throw Error(code::kInternal, "a process has only one device");
+  invariant(opened == nullptr, "a second device was opened");
   opened =
       new BoundDevice(library(), static_cast<int32_t>(toUnsigned(arguments[0])), toUnsigned(arguments[1]));
   return arguments.Env().Undefined();

@@ -10,7 +10,7 @@
 
 namespace hcomd {
 
-// One rank's part of a job on the host engine. All its memory is in the heap.
+// One rank's task in a job on the host engine. All its memory is in the heap.
 struct HostJob {
   std::vector<Operation> operations;
   Team team;
@@ -20,7 +20,7 @@ struct HostJob {
 
   // What `run` will use. Touches no memory, and takes no longer for a larger message.
   Usage plan() const;
-  // Blocks until this rank's part is done. Throws what a lane throws.
+  // Blocks until this rank's task is done. Throws what a lane throws.
   Usage run(const JobResources& resources) const;
 };
 

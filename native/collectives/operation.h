@@ -65,7 +65,7 @@ struct Memory {
 
 using Pieces = std::vector<Memory>;
 
-// One rank's part of a collective or transfer, for any engine. The members have agreed on it, and whoever
+// One rank's task in a collective or transfer, for any engine. The members have agreed on it, and whoever
 // hands it to an engine keeps its memory pinned until the engine returns. A job is a list of these: one,
 // or one per segment of a fused allreduce.
 struct Operation {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "invariant.h"
+
 namespace hcomd {
 namespace {
 
@@ -82,9 +84,8 @@ void LaneRunner::load(Channel& channel, const NextSlice& next) {
   channel.step = 0;
   Schedule& schedule = channel.schedule.emplace(team_, channel.scratch.address, totalBytes_ >= kCacheBytes);
   if (!next(schedule)) return channel.schedule.reset();
-  if (schedule.usedScratch().bytes > channel.scratch.bytes) {
-    throw Error(code::kInternal, "a slice needs more scratch than was planned");
-  }
+  invariant(schedule.usedScratch().bytes <= channel.scratch.bytes,
+            "a slice needs more scratch than was planned");
 }
 
 void LaneRunner::start(Channel& channel, const Schedule::Step& step) {

@@ -7,7 +7,7 @@
 
 namespace hcomd::hccl {
 
-// One rank's part of a job on the hccl engine. Its memory may be on the host, on the device or both.
+// One rank's task in a job on the hccl engine. Its memory may be on the host, on the device or both.
 struct HcclJob {
   std::vector<Operation> operations;
   Call call = Call::kBarrier;

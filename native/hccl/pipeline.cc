@@ -1,5 +1,6 @@
 #include "hccl/pipeline.h"
 
+#include "invariant.h"
 #include "kernels/reduce.h"
 
 namespace hcomd::hccl {
@@ -154,7 +155,7 @@ void Pipeline::copyOnHost(const Pieces& to, Cursor sources) const {
 void Pipeline::copy(const Pieces& to, const Pieces& from, const Deadline& deadline) {
   Cursor targets(to);
   Cursor sources(from);
-  if (targets.leftBytes() != sources.leftBytes()) throw Error(code::kInternal, "a copy's two sides differ");
+  invariant(targets.leftBytes() == sources.leftBytes(), "a copy's two sides differ");
   if (std::ranges::none_of(to, &Memory::onDevice) && std::ranges::none_of(from, &Memory::onDevice)) {
     return copyOnHost(to, sources);
   }

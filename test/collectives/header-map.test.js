@@ -2,6 +2,8 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { parse } from 'yaml'
+import { Event } from '../../dist/schemas/events.js'
+import { limits } from '../../dist/src/contract/limits.js'
 import { ROOT, runHcomd } from '../support/processes.js'
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8')
@@ -18,14 +20,25 @@ t.test('every route in the header map exists', async (t) => {
   )
 })
 
+/** The names of properties and parameters, and the values of enums. Prose does not count. */
+function namesIn(node) {
+  if (typeof node !== 'object' || node === null) return []
+  const own = [...Object.keys(node.properties ?? {}), ...(node.enum ?? []), node.const, node.in && node.name]
+  return [...own, ...Object.values(node).flatMap(namesIn)]
+}
+
 t.test('every field and value in it is in the API', async (t) => {
-  const words = new Set(read('openapi.yaml').match(/\w+/g))
-  // These are in the output of `hcomd topology` and of /v1/limits, which the document does not spell out.
-  for (const word of ['deviceId', 'fusionSegments']) words.add(word)
+  // The document does not spell out the limits, the events or the output of `hcomd topology`.
+  const names = new Set([
+    ...namesIn(parse(read('openapi.yaml'))),
+    ...Object.keys(limits),
+    ...namesIn(Event),
+    'deviceId',
+  ])
   const fields = quoted.filter((text) => /^[a-z][\w.]*$/i.test(text) && !text.endsWith('.h'))
   t.ok(fields.length > 30)
   t.strictSame(
-    fields.flatMap((field) => field.split('.')).filter((word) => !words.has(word)),
+    fields.flatMap((field) => field.split('.')).filter((name) => !names.has(name)),
     [],
   )
 })

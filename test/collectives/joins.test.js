@@ -1,4 +1,5 @@
 import t from 'tap'
+import { limits } from '../../dist/src/contract/limits.js'
 import { decode, encode } from '../conformance/elements.js'
 import { joinPath } from '../conformance/forms.js'
 import { startCluster, until } from '../support/cluster.js'
@@ -95,6 +96,33 @@ await t.test('rounds never mix', async (t) => {
 
   const unnumbered = { status: 400, detail: /round/ }
   t.match(await both('step', { round: undefined }), [unnumbered, unnumbered], 'a join must give its round')
+})
+
+await t.test('a join that fails is a job, and is retryable only if a retry can work', async (t) => {
+  const failures = async () =>
+    Number(
+      /^hcomd_jobs_total\{.*op="allgather".*state="failed".*\} (\d+)/m.exec(
+        await cluster.ranks[1].must('GET', '/metrics'),
+      )?.[1],
+    )
+  const op = 'allgather'
+  const absent = await join(2, 'absent', [1], { op, timeoutMs: 50 })
+  const [mismatch, same] = await Promise.all([join(1, 'odd', [1], { op }), join(2, 'odd', [1, 2], { op })])
+  t.has(absent, { code: 'TIMEOUT', retryable: false, outcome: 'none' })
+  t.equal(mismatch.jobId, same.jobId)
+  const { items } = await cluster.ranks[0].must('GET', '/v1/jobs?state=failed&limit=2')
+  t.strictSame(
+    items.map(({ error }) => error),
+    [mismatch, absent],
+  )
+  t.equal(await failures(), 2)
+})
+
+await t.test('a plan fits only a join that is within the limits', async (t) => {
+  const fits = async (count) =>
+    (await cluster.ranks[0].must('POST', '/v1/collectives/plan', { op: 'allreduce', dtype: 'uint8', count }))
+      .fits
+  t.strictSame([await fits(limits.binaryBodyBytes), await fits(limits.binaryBodyBytes + 1)], [true, false])
 })
 
 await t.test('a key can be used again at once', async (t) => {

@@ -165,7 +165,7 @@ await t.test('hcom, on a first-generation chip with a rank table of two servers'
     const lost = await root.post('/v1/tables/rows/lookup', { keys: [1], output: { rank: 0, region: 'near' } })
     t.match(lost.body, { code: 'DATA_LOST', ranks: [1] }, 'and a lost shard is not zeros')
     await root.must('DELETE', '/v1/tables/rows')
-    await putRegions(cluster.ranks)
+    for (const name of ['far', 'near']) await root.must('POST', `/v1/regions/${name}/reset`)
     await checkPath(t, cluster, 'hcom')
   })
 

@@ -137,6 +137,8 @@ await t.test(
       ranks: [0],
       jobId: /^3-/,
       detail: /queued/,
+      outcome: 'none',
+      retryable: true,
     })
     t.has(await ranks[2].must('POST', `/v1/jobs/${cancelled.id}/cancel`), {
       state: 'cancelled',
@@ -161,19 +163,38 @@ await t.test(
 
 await t.test('a running job is cancelled, and its slots are free again', async (t) => {
   const id = await stuckJob(t)
-  t.has(await ranks[2].must('POST', `/v1/jobs/${id}/cancel`), { state: 'cancelled' })
+  t.has(await ranks[2].must('POST', `/v1/jobs/${id}/cancel`), {
+    state: 'cancelled',
+    error: { outcome: 'partial' },
+  })
   t.has(await ranks[0].post(WAIT, sum('g02')), { status: 200 })
+})
+
+await t.test('a write waits for a running job that writes the same bytes, and no other', async (t) => {
+  const id = await stuckJob(t, { count: 1 })
+  let landed = false
+  const refill = ranks[2].must('PUT', partPath('r', 0), encode('int32', [77])).then(() => (landed = true))
+  for (const value of [1, 2, 88])
+    await ranks[2].must('PUT', partPath('r', 0, 'offset=4'), encode('int32', [value]))
+  t.notOk(landed)
+  await ranks[0].must('POST', `/v1/jobs/${id}/cancel`)
+  await refill
+  t.strictSame(await contentOf(0), [77, 88])
 })
 
 await t.test('a running job that times out names the silent rank', async (t) => {
   const id = await stuckJob(t, { timeoutMs: 4000 })
   const { error } = await reach(id, 'failed')
   t.has(error, { code: 'TIMEOUT', jobId: id })
+  t.has(error, { outcome: 'partial', retryable: false }, 'it may have written its own input')
   t.strictSame(error.ranks, [1])
 })
 
 await t.test('past the queue length a rank is BUSY; its history is bounded', async (t) => {
-  const { id: oldest } = await ranks[0].must('POST', WAIT, sum('g01'))
+  const key = { 'idempotency-key': 'old' }
+  const { id: oldest } = await ranks[0].must('POST', WAIT, sum('g01'), key)
+  const { items } = await ranks[0].must('GET', '/v1/jobs?state=failed')
+  const failed = items.find(({ id }) => id.startsWith('0-'))
   freeze(t, 1)
   await ranks[0].must('POST', START, sum('g01'))
   const rpc = await openSocket(t, `${ranks[0].url}/v1/rpc`)
@@ -186,6 +207,12 @@ await t.test('past the queue length a rank is BUSY; its history is bounded', asy
   ranks[1].signal('SIGCONT')
   await until('room in the queue', async () => (await ranks[0].post(WAIT, barrier)).status === 200)
   t.match((await ranks[0].get(`/v1/jobs/${oldest}`)).body, { status: 404, detail: /keeps its last 1000/ })
+  t.strictSame((await ranks[0].get(`/v1/jobs/${failed.id}`)).body, failed, 'failures are kept apart')
+  t.has((await ranks[2].post(WAIT, sum('g01'), key)).body, {
+    code: 'NOT_FOUND',
+    jobId: oldest,
+    outcome: 'unknown',
+  })
 })
 
 await t.test('large jobs fill the queue sooner, and give their room back', async (t) => {
@@ -206,10 +233,12 @@ await t.test('large jobs fill the queue sooner, and give their room back', async
 })
 
 await t.test('a rank killed in mid-job fails it, named, and groups without it go on', async (t) => {
-  const id = await stuckJob(t)
+  const id = await stuckJob(t, { count: 1, output: { region: 'r', offset: 4 } })
   await ranks[1].kill()
   const killedAt = performance.now()
-  t.has((await reach(id, 'failed')).error, { code: 'RANK_UNAVAILABLE', ranks: [1] })
+  const { error } = await reach(id, 'failed')
+  t.has(error, { code: 'RANK_UNAVAILABLE', ranks: [1] })
+  t.has(error, { outcome: 'partial', retryable: true }, 'its input is as it was')
   t.ok(performance.now() - killedAt < 1000, 'within 1 s')
   t.has(await ranks[3].post(WAIT, sum('g02')), { status: 200 })
 })

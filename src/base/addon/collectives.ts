@@ -34,7 +34,7 @@ interface Functions {
   closeHostJob(job: JobHandle): void
 }
 
-/** One rank's part of a job on the host engine. It pins its memory until it is closed. */
+/** One rank's task in a job on the host engine. It pins its memory until it is closed. */
 export class HostJob {
   readonly #native = addon<Functions>()
   readonly #handle: JobHandle

@@ -57,7 +57,7 @@ export function destroyCommunicator({ submitter }: Device, name: string): Promis
   return submitter.runToEnd('HcclCommDestroy', 0, () => addon<Functions>().destroyCommunicator(name))
 }
 
-/** One rank's part of a job on HCCL. It pins its memory until it is closed. */
+/** One rank's task in a job on HCCL. It pins its memory until it is closed. */
 export class HcclJob {
   readonly #native = addon<Functions>()
   readonly #handle: JobHandle

@@ -1,4 +1,4 @@
-// One rank's part of a job, for any engine. native/collectives/operation.h says what each field means.
+// One rank's task in a job, for any engine. native/collectives/operation.h says what each field means.
 import type { Op, Reduction, TransferType } from '../../contract/collectives.js'
 import type { Dtype } from '../../contract/dtypes.js'
 import type { Handle } from './load.js'

@@ -4,22 +4,22 @@
 import type { Job } from '../../../schemas/jobs.js'
 import { hasEnded, type JobState } from '../../contract/collectives.js'
 import type { Dtype } from '../../contract/dtypes.js'
-import { HcomdError } from '../../contract/errors.js'
-import type { Member, Step } from './member.js'
-import type { Outcome } from './task.js'
+import { HcomdError, type Outcome } from '../../contract/errors.js'
+import { invariant } from '../invariant.js'
+import { idOf } from './ids.js'
+import { type Member, type Step, STOP_GRACE_MS } from './member.js'
+import type { TaskResult } from './task.js'
 
 /** Members' own deadlines come this much later, so that the coordinator's names the ranks. */
 const MEMBER_SLACK_MS = 1000
-/** How long a failure waits for members to let go of their memory before it is reported. */
-const STOP_GRACE_MS = 200
 const PUBLISH_MS = 15
 const SILENT_MS = 250
 
 export interface JobRequest<Spec = unknown> {
   /** The name given to `Jobs.define`. */
-  part: string
+  task: string
   facts: Pick<Job, 'kind' | 'op' | 'group' | 'engine' | 'algorithm' | 'segments' | 'outputShape'>
-  /** Ascending. A rank with no `spec` is listed in the job but takes no part in it. */
+  /** Ascending. A rank with no `spec` is listed in the job but has no task in it. */
   ranks: { rank: number; totalBytes: number; spec?: Spec; input?: Uint8Array; hasOutput?: boolean }[]
   timeoutMs: number
   /** Set when the ranks' inputs travel with the job, and their outputs come back. */
@@ -28,10 +28,18 @@ export interface JobRequest<Spec = unknown> {
   heldBytes?: number
   /** Preparing may take long, so no slot may be held meanwhile. */
   slowToPrepare?: boolean
+  /** What it writes in regions. `input` is an output that takes the place of an input and depends on every member's. */
+  writes?: 'output' | 'input'
+  /** By `performance.now()`, if that was earlier. */
+  acceptedAt?: number
+  /** No member is given the job until its Idempotency-Key is `claimed` on them all. */
+  key?: { name: string; claimed: Promise<void>; unanswered: ReadonlySet<number> }
 }
 
 export interface JobRecord {
   job: Job
+  /** Whether a repeat of its Idempotency-Key is answered with this job. */
+  keepsKey?: boolean
   outputs?: { dtype: Dtype; values: (Uint8Array | null)[] }
 }
 
@@ -40,7 +48,13 @@ type Participant = JobRequest['ranks'][number] & {
   ordered: boolean
   awaited: boolean
   heardAt: number
-  outcome?: Outcome
+  /** It has been told to run, and has not refused. */
+  mayRun?: boolean
+  result?: TaskResult
+}
+
+export function membersOf({ ranks }: JobRequest): number[] {
+  return ranks.filter(({ spec }) => spec !== undefined).map(({ rank }) => rank)
 }
 
 function rounded(ms: number): number {
@@ -48,12 +62,13 @@ function rounded(ms: number): number {
 }
 
 export class Coordinator {
+  readonly id: string
   readonly members: number[]
   /** Never rejects. */
   readonly ended: Promise<JobRecord>
   readonly #ranks: Participant[]
-  readonly #acceptedAt = new Date().toISOString()
-  readonly #times: { accepted: number; prepared?: number; started?: number } = { accepted: performance.now() }
+  readonly #acceptedAt: string
+  readonly #times: { accepted: number; prepared?: number; started?: number }
   readonly #runs: Promise<void>[] = []
   #state: JobState = 'queued'
   #failure: HcomdError | undefined
@@ -61,16 +76,20 @@ export class Coordinator {
   #timer: NodeJS.Timeout | undefined
   #publishedAt = 0
   #unpublished = false
+  #claimed = false
   #onStart: (() => void) | undefined
   #resolve!: (record: JobRecord) => void
 
   constructor(
-    readonly id: string,
     private readonly number: number,
     readonly request: JobRequest,
     private readonly member: Member,
     private readonly publish: (job: Job) => void,
   ) {
+    const now = performance.now()
+    this.id = idOf(number)
+    this.#times = { accepted: request.acceptedAt ?? now }
+    this.#acceptedAt = new Date(Date.now() - (now - this.#times.accepted)).toISOString()
     this.#ranks = request.ranks.map((rank) => ({
       doneBytes: 0,
       ordered: false,
@@ -78,7 +97,7 @@ export class Coordinator {
       heardAt: 0,
       ...rank,
     }))
-    this.members = request.ranks.filter(({ spec }) => spec !== undefined).map(({ rank }) => rank)
+    this.members = membersOf(request)
     this.ended = new Promise((resolve) => (this.#resolve = resolve))
   }
 
@@ -88,7 +107,6 @@ export class Coordinator {
   }
 
   start(): void {
-    if (this.#failure) return
     this.#timer = setTimeout(() => this.fail(this.#timedOut()), this.#remainingMs())
     this.publish(this.describe())
     this.#drive().catch((error: unknown) => this.fail(error))
@@ -127,11 +145,11 @@ export class Coordinator {
       id: this.id,
       ...this.request.facts,
       state: this.#state,
-      ranks: this.#ranks.map(({ rank, doneBytes, totalBytes, outcome }) => ({
+      ranks: this.#ranks.map(({ rank, doneBytes, totalBytes, result }) => ({
         rank,
         doneBytes,
         totalBytes,
-        nonFinite: outcome?.nonFinite,
+        nonFinite: result?.nonFinite,
       })),
       acceptedAt: this.#acceptedAt,
       elapsedMs: rounded(now - accepted),
@@ -143,6 +161,8 @@ export class Coordinator {
 
   async #drive(): Promise<void> {
     const members = this.#ranks.filter(({ spec }) => spec !== undefined)
+    if (this.request.key) await this.request.key.claimed
+    this.#claimed = true
     // Two members check on the way to their slots, which still has both agree before either runs.
     if (members.length > 2 || this.request.inline || this.request.slowToPrepare) {
       await Promise.all(members.map((each) => this.#prepare(each)))
@@ -176,7 +196,8 @@ export class Coordinator {
     const { id, number, members } = this
     const timeoutMs = this.#remainingMs() + MEMBER_SLACK_MS
     const { ordered, spec } = participant
-    const order = ordered ? undefined : { kind: this.request.part, number, members, timeoutMs, spec }
+    const { task: kind, heldBytes, key } = this.request
+    const order = ordered ? undefined : { kind, number, members, timeoutMs, spec, heldBytes, key: key?.name }
     participant.ordered = participant.awaited = true
     const result = await call({ id, order }, { timeoutMs })
     participant.awaited = false
@@ -195,17 +216,22 @@ export class Coordinator {
   #run(participant: Participant, announce: boolean): Promise<void> {
     const { rank } = participant
     const running = this.#ask(participant, async (step, options) => {
+      participant.mayRun = true
       if (!this.request.inline) return this.member.run(rank, { announce, ...step }, options)
       const { result, payload } = await this.member.runInline(rank, { announce, ...step }, undefined, options)
       return { payload, ...result }
     }).then(
-      (outcome) => {
-        participant.outcome = outcome
+      (result) => {
+        participant.result = result ?? {}
         participant.doneBytes = participant.totalBytes
       },
       (error: unknown) => {
+        // A member that has started says so before it answers with an error.
+        const { code } = HcomdError.from(error)
+        if (!participant.heardAt && code !== 'RANK_UNAVAILABLE' && code !== 'TIMEOUT')
+          participant.mayRun = false
         // A member that finds its peer gone from the job says CANCELLED. That peer's own error is the cause.
-        if (error instanceof HcomdError && error.code === 'CANCELLED') this.#echo ??= error
+        if (code === 'CANCELLED') this.#echo ??= error as HcomdError
         else this.fail(error)
       },
     )
@@ -224,7 +250,7 @@ export class Coordinator {
       return new HcomdError('TIMEOUT', `${subject}: the rank that accepted it stalled`)
     }
     const { prepared, started } = this.#times
-    const awaited = this.#ranks.filter((each) => each.awaited)
+    const awaited = this.#ranks.filter((each) => each.awaited || this.request.key?.unanswered.has(each.rank))
     const silent = awaited.filter(({ heardAt }) => started && now - Math.max(heardAt, started) > SILENT_MS)
     const ranks = (silent.length > 0 ? silent : awaited).map(({ rank }) => rank)
     const stage = started ? 'running' : prepared ? 'queued for the engine' : 'being prepared'
@@ -232,20 +258,44 @@ export class Coordinator {
     return new HcomdError('TIMEOUT', detail, { ranks })
   }
 
+  /** Whether the job may have had any effect. Until the others run, the highest member can only copy its own bytes. */
+  #began(): boolean {
+    const running = this.#ranks.filter(({ mayRun }) => mayRun).length
+    return running >= (this.request.writes === 'output' ? 1 : this.members.length > 1 ? 2 : 1)
+  }
+
+  #outcome(began: boolean): Outcome {
+    // A member that has not answered the claim may be the only one to remember an earlier try.
+    if (this.request.key && !this.#claimed && this.#state !== 'cancelled') return 'unknown'
+    if (!began || !this.request.writes) return 'none'
+    return this.#times.started ? 'partial' : 'unknown'
+  }
+
   #end(state: JobState): void {
     if (hasEnded(this.#state)) return
     clearTimeout(this.#timer)
     this.#state = state
     const job = this.describe()
-    const record: JobRecord = { job }
+    const record: JobRecord = { job, keepsKey: true }
     if (this.#failure) {
-      job.error = this.#failure.toProblem()
+      const { key, writes } = this.request
+      const began = this.#began()
+      record.keepsKey = began || state === 'cancelled'
+      // A retry would read what this job wrote, or be answered with this job again.
+      const final = began && (writes === 'input' || key !== undefined)
+      job.error = this.#failure
+        .with({ outcome: this.#outcome(began), ...(final && { retryable: false }) })
+        .toProblem()
     } else {
-      const outcomes = this.#ranks.map(({ outcome }) => outcome ?? {})
-      job.steps = mostOf(outcomes, 'steps')
-      job.scratchBytes = mostOf(outcomes, 'scratchBytes')
-      const values = this.#ranks.map(({ hasOutput, outcome }) =>
-        hasOutput ? (outcome!.payload ?? new Uint8Array()) : null,
+      invariant(
+        this.#ranks.every(({ spec, result }) => spec === undefined || result),
+        'a job succeeded before all its members had ended',
+      )
+      const results = this.#ranks.map(({ result }) => result ?? {})
+      job.steps = mostOf(results, 'steps')
+      job.scratchBytes = mostOf(results, 'scratchBytes')
+      const values = this.#ranks.map(({ hasOutput, result }) =>
+        hasOutput ? (result!.payload ?? new Uint8Array()) : null,
       )
       if (this.request.inline) record.outputs = { dtype: this.request.inline, values }
     }
@@ -254,7 +304,7 @@ export class Coordinator {
 }
 
 /** Undefined if no member's engine gives the figure. */
-export function mostOf(usages: Outcome[], figure: 'steps' | 'scratchBytes'): number | undefined {
+export function mostOf(usages: TaskResult[], figure: 'steps' | 'scratchBytes'): number | undefined {
   const known = usages.map((usage) => usage[figure]).filter((value) => value !== undefined)
   return known.length > 0 ? Math.max(...known) : undefined
 }

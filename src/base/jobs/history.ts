@@ -1,30 +1,39 @@
 import { limits } from '../../contract/limits.js'
+import type { Budget, Hold } from '../budget.js'
 import type { JobRecord } from './coordinator.js'
 
-function outputBytesOf({ outputs }: JobRecord): number {
+export function outputBytesOf({ outputs }: JobRecord): number {
   return outputs?.values.reduce((bytes, values) => bytes + (values?.byteLength ?? 0), 0) ?? 0
 }
 
-/** The jobs that ended last, bounded in number and in the bytes of their inline outputs. */
+/** The jobs that ended last. Failures are kept apart, so that a stream of successes cannot push one out. */
 export class History {
-  readonly #records = new Map<string, JobRecord>()
-  #outputBytes = 0
+  readonly #succeeded = new Map<string, JobRecord>()
+  readonly #failed = new Map<string, JobRecord>()
+  readonly #outputs: Hold
+
+  constructor(budget: Budget) {
+    this.#outputs = budget.take('jobHistoryOutputBytes')
+  }
 
   add(record: JobRecord): void {
-    this.#records.set(record.job.id, record)
-    this.#outputBytes += outputBytesOf(record)
-    for (const [id, oldest] of this.#records) {
-      if (this.#records.size <= limits.jobHistory && this.#outputBytes <= limits.jobHistoryOutputBytes) break
-      this.#records.delete(id)
-      this.#outputBytes -= outputBytesOf(oldest)
+    const { id, error } = record.job
+    const records = error ? this.#failed : this.#succeeded
+    const most = error ? limits.failedJobHistory : limits.jobHistory
+    let outputBytes = this.#outputs.bytes + outputBytesOf(record)
+    for (const [oldestId, oldest] of records.set(id, record)) {
+      if (records.size <= most && outputBytes <= limits.jobHistoryOutputBytes) break
+      records.delete(oldestId)
+      outputBytes -= outputBytesOf(oldest)
     }
+    this.#outputs.resize(outputBytes)
   }
 
   get(id: string): JobRecord | undefined {
-    return this.#records.get(id)
+    return this.#succeeded.get(id) ?? this.#failed.get(id)
   }
 
-  records(): Iterable<JobRecord> {
-    return this.#records.values()
+  records(): JobRecord[] {
+    return [...this.#succeeded.values(), ...this.#failed.values()]
   }
 }

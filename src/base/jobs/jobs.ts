@@ -3,14 +3,19 @@ import { randomInt } from 'node:crypto'
 import { EventEmitter } from 'node:events'
 import type { BaseLogger } from 'pino'
 import type { Job, JobList, JobQuery } from '../../../schemas/jobs.js'
+import type { Hold } from '../budget.js'
 import type { Cluster, DataMethod, Method } from '../cluster/cluster.js'
-import type { Dtype } from '../../contract/dtypes.js'
+import { type Dtype, dtypes } from '../../contract/dtypes.js'
 import { HcomdError, quote, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
-import { Coordinator, type JobRecord, type JobRequest } from './coordinator.js'
+import { Coordinator, type JobRecord, type JobRequest, membersOf } from './coordinator.js'
 import type { EventLog } from '../events/event-log.js'
-import { History } from './history.js'
-import { type Idempotency, IdempotencyKeys } from './idempotency.js'
+import { History, outputBytesOf } from './history.js'
+import type { Idempotency } from '../idempotency/keys.js'
+import { invariant } from '../invariant.js'
+import { Claims } from './claims.js'
+import { coordinatorOfId, idOf } from './ids.js'
+import { KeyedStarts } from './keyed-starts.js'
 import { Member } from './member.js'
 import type { Prepare } from './task.js'
 import { decodeValues } from './values.js'
@@ -20,6 +25,8 @@ export type { JobRecord, JobRequest }
 const HOLD = 'hold'
 const PAGE_SIZE = 100
 const LIST_TIMEOUT_MS = 1000
+/** An output's value in the heap, in the JSON text and in the bytes of that text. */
+const RENDERED_VALUE_BYTES = 96
 
 interface Question {
   id: string
@@ -53,12 +60,11 @@ function newestFirst(jobs: Job[], most: number): Job[] {
 /** `ended` is emitted for the jobs that this rank accepted. */
 export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
   readonly #member: Member
-  readonly #keys: IdempotencyKeys
+  readonly #keyed: KeyedStarts
   readonly #live = new Map<string, Coordinator>()
-  readonly #history = new History()
+  readonly #history: History
   readonly #askRank: DataMethod<Question, Answer>
   readonly #listRank: Method<JobQuery & { limit: number }, Job[]>
-  #heldBytes = 0
   /** Starts at random, so that a restarted rank repeats no id. Times the largest world it stays below 2^53. */
   #sequence = randomInt(2 ** 43, 2 ** 44)
 
@@ -68,8 +74,14 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
     private readonly log: BaseLogger,
   ) {
     super()
-    this.#keys = new IdempotencyKeys(cluster)
-    this.#member = new Member(cluster, ({ id, doneBytes }, from) =>
+    const claims = new Claims(cluster)
+    this.#history = new History(cluster.budget)
+    this.#keyed = new KeyedStarts(cluster, claims, {
+      nextNumber: () => this.#nextNumber(),
+      create: (number, request) => this.#create(number, request),
+      keepsKey: (id) => this.#live.has(id) || this.#history.get(id)?.keepsKey,
+    })
+    this.#member = new Member(cluster, claims, ({ id, doneBytes }, from) =>
       this.#live.get(id)?.onProgress(from, doneBytes),
     )
     this.define(HOLD, () => ({
@@ -101,27 +113,36 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
     return this.#live.size > 0 || this.#member.busy
   }
 
-  /** Says how members prepare the jobs whose request names `part`. */
-  define<Spec>(part: string, prepare: Prepare<Spec>): void {
-    this.#member.kinds.set(part, prepare as Prepare<unknown>)
+  /** Says how members prepare the jobs whose request names `task`. */
+  define<Spec>(task: string, prepare: Prepare<Spec>): void {
+    this.#member.kinds.set(task, prepare as Prepare<unknown>)
   }
 
   /** Starts the job that `admit` describes, unless the key has started one already, and gives its id. */
   async submit(admit: () => JobRequest | Promise<JobRequest>, idempotency?: Idempotency): Promise<string> {
-    const repeated = idempotency && this.#keys.find(idempotency)
-    if (repeated) return repeated
-    const job = this.#create(await admit())
-    let { id } = job
+    if (idempotency) return this.#keyed.start(admit, idempotency)
     try {
-      if (idempotency) id = await this.#keys.claim(job.members[0]!, { ...idempotency, id })
-      if (idempotency) this.#keys.remember({ ...idempotency, id })
+      const job = this.#create(this.#nextNumber(), await admit())
+      job.start()
+      return job.id
     } catch (error) {
-      this.#forget(job)
-      throw error
+      throw error instanceof HcomdError && error.toProblem().retryable
+        ? error.with({ outcome: 'none' })
+        : error
     }
-    if (id === job.id) job.start()
-    else this.#forget(job)
-    return id
+  }
+
+  /** Makes a failed job of what no member was given, such as a join that not all came to. Gives its error. */
+  recordFailure(
+    facts: JobRequest['facts'],
+    members: readonly number[],
+    acceptedAt: number,
+    reason: HcomdError,
+  ): HcomdError {
+    const ranks = members.map((rank) => ({ rank, totalBytes: 0 }))
+    const job = this.#track(this.#nextNumber(), { task: HOLD, facts, ranks, timeoutMs: 0, acceptedAt })
+    job.fail(reason)
+    return reason.with({ jobId: job.id, outcome: 'none' })
   }
 
   /**
@@ -133,7 +154,8 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
     timeoutMs: number,
     work: () => Promise<Result>,
   ): Promise<Result> {
-    const { id, number } = this.#nextIdentity()
+    const number = this.#nextNumber()
+    const id = idOf(number)
     const members = [...new Set(ranks)].sort((a, b) => a - b)
     const order = { kind: HOLD, number, members, timeoutMs, spec: null }
     try {
@@ -155,7 +177,9 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
 
   /** Throws the job's error unless it succeeds. */
   async succeeded(id: string): Promise<JobRecord> {
-    const record = await this.ended(id)
+    const record = await this.ended(id).catch((lost: unknown) => {
+      throw HcomdError.from(lost).with({ jobId: id, outcome: 'unknown' })
+    })
     if (record.job.error) throw HcomdError.fromProblem(record.job.error)
     return record
   }
@@ -163,6 +187,12 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
   /** Gives the job once it has ended, which it may have done before. */
   cancel(id: string): Promise<JobRecord> {
     return this.#ask({ id, action: 'cancel' })
+  }
+
+  /** Counts what `withOutputs` and its JSON will take. Throws BUSY. */
+  holdRendered(record: JobRecord): Hold {
+    const values = record.outputs ? outputBytesOf(record) / dtypes[record.outputs.dtype].bytes : 0
+    return this.cluster.budget.take('replyBytesInFlight', values * RENDERED_VALUE_BYTES)
   }
 
   /** Newest first, from every rank that answers. */
@@ -183,36 +213,30 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
     this.#member.close()
   }
 
-  #nextIdentity(): { id: string; number: number } {
-    const { rank } = this.cluster
-    const sequence = this.#sequence++
-    return { id: `${rank}-${sequence.toString(36)}`, number: sequence * limits.worldSize + rank }
+  #nextNumber(): number {
+    return this.#sequence++ * limits.worldSize + this.cluster.rank
   }
 
-  #create(request: JobRequest): Coordinator {
-    const { rank } = this.cluster
+  #create(number: number, request: JobRequest): Coordinator {
     if (this.#live.size >= limits.queuedJobs) {
-      throw new HcomdError(
-        'BUSY',
-        `rank ${rank} has ${limits.queuedJobs} unfinished jobs (queuedJobs); retry later`,
-      )
+      const detail = `rank ${this.cluster.rank} has ${limits.queuedJobs} unfinished jobs (queuedJobs); retry later`
+      throw new HcomdError('BUSY', detail)
     }
-    const { heldBytes = 0 } = request
-    if (this.#heldBytes + heldBytes > limits.queuedJobBytes) {
-      throw new HcomdError(
-        'BUSY',
-        `rank ${rank} has too many large unfinished jobs (queuedJobBytes); retry later`,
-      )
-    }
-    const { id, number } = this.#nextIdentity()
+    this.cluster.requireUp(membersOf(request))
+    return this.#track(number, request)
+  }
+
+  #track(number: number, request: JobRequest): Coordinator {
+    const hold = this.cluster.budget.take('queuedJobBytes', request.heldBytes)
     const publish = (job: Job): void => this.events.announce({ type: 'job', job })
-    const coordinator = new Coordinator(id, number, request, this.#member, publish)
-    this.cluster.requireUp(coordinator.members)
+    const coordinator = new Coordinator(number, request, this.#member, publish)
+    const { id } = coordinator
+    invariant(!this.#live.has(id), 'two jobs have one id')
     this.#live.set(id, coordinator)
-    this.#heldBytes += heldBytes
     void coordinator.ended.then((record) => {
       const { job } = record
-      this.#forget(coordinator)
+      hold.release()
+      this.#live.delete(id)
       this.#history.add(record)
       publish(job)
       this.emit('ended', job)
@@ -222,12 +246,8 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
     return coordinator
   }
 
-  #forget({ id, request }: Coordinator): void {
-    if (this.#live.delete(id)) this.#heldBytes -= request.heldBytes ?? 0
-  }
-
   async #ask(question: Question): Promise<JobRecord> {
-    const rank = Number(/^(\d+)-[0-9a-z]+$/.exec(question.id)?.[1])
+    const rank = coordinatorOfId(question.id)
     if (!(rank < this.cluster.worldSize) || rank === this.cluster.rank) return this.#answer(question)
     const timeoutMs = limits.peerCallMs + (question.action === 'wait' ? limits.jobTimeoutMs : 0)
     const { result, payload } = await this.#askRank(rank, question, undefined, { timeoutMs })
@@ -245,14 +265,14 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
     if (live) return action ? live.ended : { job: live.describe() }
     const record = this.#history.get(id)
     if (record) return record
-    const kept = `a rank keeps its last ${limits.jobHistory} jobs, until it restarts`
+    const kept = `a rank keeps its last ${limits.jobHistory} successes and ${limits.failedJobHistory} failures, until it restarts`
     throw new HcomdError('NOT_FOUND', `there is no job ${quote(id)}; ${kept}`)
   }
 
   #listOwn({ state, cursor, limit }: JobQuery & { limit: number }): Job[] {
     const jobs = [
       ...Array.from(this.#live.values(), (live) => live.describe()),
-      ...Array.from(this.#history.records(), ({ job }) => job),
+      ...this.#history.records().map(({ job }) => job),
     ]
     const wanted = (job: Job): boolean =>
       (!state || job.state === state) && (!cursor || cursorOf(job) < cursor)

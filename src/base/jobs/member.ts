@@ -1,10 +1,15 @@
-// A member's side of a job: it prepares its part, takes the slot, and runs when it is told to.
+// A member's side of a job: it prepares its task, takes the slot, and runs when it is told to.
 import type { Cluster, DataMethod, Method } from '../cluster/cluster.js'
 import { HcomdError, unavailable } from '../../contract/errors.js'
-import type { Outcome, Prepare, Run } from './task.js'
+import type { Claims } from './claims.js'
+import type { TaskResult, Prepare, Run } from './task.js'
 import { Slot, type Turn } from './slot.js'
 
 const PROGRESS_MS = 20
+/** How long a failure waits for members to let go of their memory before it is reported. */
+export const STOP_GRACE_MS = 200
+/** For this long after a member has asked, no client hears of a failure that the answer did not bring. */
+const NEWS_LIFE_MS = STOP_GRACE_MS * 0.75
 
 /** All that a member needs to know of a job. */
 export interface Order {
@@ -13,6 +18,10 @@ export interface Order {
   members: readonly number[]
   timeoutMs: number
   spec: unknown
+  /** Roughly what `spec` takes of the heap. */
+  heldBytes?: number
+  /** The job's Idempotency-Key, which it has claimed here. */
+  key?: string
 }
 
 /** The first step that reaches a member carries the order, and prepares it there. */
@@ -28,17 +37,25 @@ export interface Progress {
   doneBytes: number
 }
 
-class Part {
+interface TaskHost {
+  slot: Slot
+  claims: Claims
+  /** Undefined if any abort that a client knew of at `time` has arrived. Otherwise it asks the coordinator. */
+  catchUp(coordinator: number, time: number): Promise<void> | undefined
+}
+
+class Task {
   readonly #timer: NodeJS.Timeout
   #run: Run | undefined
   #turn: Turn | undefined
   #running = false
   #abortedBy: HcomdError | undefined
+  #closing: void | Promise<void> = undefined
 
   constructor(
     readonly order: Order,
     readonly coordinator: number,
-    private readonly slot: Slot,
+    private readonly host: TaskHost,
     private readonly onClose: () => void,
   ) {
     this.#timer = setTimeout(() => {
@@ -50,7 +67,7 @@ class Part {
   async prepare(prepare: Prepare<unknown>, payload: Uint8Array | undefined): Promise<void> {
     const { spec, number, timeoutMs } = this.order
     try {
-      this.#run = await prepare(spec, { number, timeoutMs, payload })
+      this.#run = await prepare(spec, { number, timeoutMs, coordinator: this.coordinator, payload })
       if (this.#abortedBy) throw this.#abortedBy
     } catch (error) {
       this.#close()
@@ -59,13 +76,20 @@ class Part {
   }
 
   async reserve(): Promise<void> {
-    if (!this.#abortedBy) await (this.#turn ??= this.slot.request()).reached
+    if (!this.#abortedBy) await (this.#turn ??= this.host.slot.request()).reached
     if (this.#abortedBy) throw this.#abortedBy
   }
 
-  async run(report: (doneBytes: number) => void, announce = false): Promise<Outcome> {
+  async run(report: (doneBytes: number) => void, announce = false): Promise<TaskResult> {
     await this.reserve()
+    // The job may have failed while its order was on the way, and its client may have refilled the memory since.
+    while (!this.#abortedBy) {
+      const asking = this.host.catchUp(this.coordinator, this.#run?.writtenAt?.() ?? -Infinity)
+      if (!asking) break
+      await asking
+    }
     if (this.#abortedBy) throw this.#abortedBy
+    if (this.order.key !== undefined) this.host.claims.store(this.order.key)
     const run = this.#run!
     this.#running = true
     // Also while nothing moves: silence tells the coordinator whom to name at the deadline.
@@ -90,46 +114,56 @@ class Part {
 
   #close(): void {
     clearTimeout(this.#timer)
-    this.#run?.close()
+    if (this.#run) this.#closing = this.#run.close()
     this.#run = undefined
-    this.#turn?.end()
-    this.onClose()
+    const leave = (): void => {
+      this.#turn?.end()
+      this.onClose()
+    }
+    if (this.#closing) void this.#closing.finally(leave)
+    else leave()
   }
 }
 
 /** The calls by which a coordinator drives members, and this rank's answers to them. */
-export class Member {
+export class Member implements TaskHost {
   readonly slot = new Slot()
   readonly kinds = new Map<string, Prepare<unknown>>()
-  readonly #parts = new Map<string, Part>()
+  readonly #tasks = new Map<string, Task>()
   readonly #report: (rank: number, progress: Progress) => void
+  /** Its answer comes behind every abort that the coordinator has sent. */
+  readonly #ping: Method<null, void>
+  /** By coordinator: when the last answered ping was sent. */
+  readonly #pingedAt = new Map<number, number>()
 
   readonly prepare: Method<Step, void>
   readonly reserve: Method<Step, void>
-  readonly run: Method<Step, Outcome>
+  readonly run: Method<Step, TaskResult>
   readonly abort: (rank: number, id: string) => void
   /** For a job whose inputs and outputs travel with it. */
   readonly prepareInline: DataMethod<Step, void>
-  readonly runInline: DataMethod<Step, Outcome>
+  readonly runInline: DataMethod<Step, TaskResult>
 
   constructor(
     private readonly cluster: Cluster,
+    readonly claims: Claims,
     onProgress: (progress: Progress, from: number) => void,
   ) {
     this.#report = cluster.notice('job.progress', onProgress)
+    this.#ping = cluster.method('job.ping', () => {})
     this.prepare = cluster.method(
       'job.prepare',
-      async (step: Step, from) => void (await this.#partFor(step, from)),
+      async (step: Step, from) => void (await this.#taskFor(step, from)),
     )
     this.reserve = cluster.method('job.reserve', async (step: Step, from) =>
-      (await this.#partFor(step, from)).reserve(),
+      (await this.#taskFor(step, from)).reserve(),
     )
     this.run = cluster.method('job.run', (step: Step, from) => this.#run(step, from))
     this.abort = cluster.notice('job.abort', (id: string) => {
-      this.#parts.get(id)?.abort(new HcomdError('CANCELLED', 'the job was cancelled'))
+      this.#tasks.get(id)?.abort(new HcomdError('CANCELLED', 'the job was cancelled'))
     })
     this.prepareInline = cluster.dataMethod<Step, void>('job.prepareInline', async (step, payload, from) => {
-      await this.#partFor(step, from, payload)
+      await this.#taskFor(step, from, payload)
       return { result: undefined }
     })
     this.runInline = cluster.dataMethod('job.runInline', async (step: Step, _, from) => {
@@ -143,7 +177,14 @@ export class Member {
 
   /** Whether any job is prepared, queued or running on this rank. */
   get busy(): boolean {
-    return this.#parts.size > 0
+    return this.#tasks.size > 0
+  }
+
+  catchUp(coordinator: number, time: number): Promise<void> | undefined {
+    const newsUntil = (this.#pingedAt.get(coordinator) ?? -Infinity) + NEWS_LIFE_MS
+    if (coordinator === this.cluster.rank || time <= newsUntil) return undefined
+    const sentAt = performance.now()
+    return this.#ping(coordinator, null).then(() => void this.#pingedAt.set(coordinator, sentAt))
   }
 
   close(): void {
@@ -151,27 +192,33 @@ export class Member {
   }
 
   #abortAll(reason: HcomdError, rank: number): void {
-    for (const part of this.#parts.values()) {
-      if (part.coordinator === rank || part.order.members.includes(rank)) part.abort(reason)
+    for (const task of this.#tasks.values()) {
+      if (task.coordinator === rank || task.order.members.includes(rank)) task.abort(reason)
     }
   }
 
-  async #partFor({ id, order }: Step, from: number, payload?: Uint8Array): Promise<Part> {
+  async #taskFor({ id, order }: Step, from: number, payload?: Uint8Array): Promise<Task> {
     if (!order) {
-      const part = this.#parts.get(id)
-      if (part) return part
+      const task = this.#tasks.get(id)
+      if (task) return task
       const { rank } = this.cluster
       throw unavailable([rank], 'no longer in the job, having lost touch with another of its ranks')
     }
     this.cluster.requireUp(order.members)
-    const part = new Part(order, from, this.slot, () => this.#parts.delete(id))
-    this.#parts.set(id, part)
-    await part.prepare(this.kinds.get(order.kind)!, payload)
-    return part
+    // The coordinator has counted its own.
+    const heldBytes = from === this.cluster.rank ? 0 : (order.heldBytes ?? 0) + (payload?.byteLength ?? 0)
+    const hold = this.cluster.budget.take('queuedJobBytes', heldBytes)
+    const task = new Task(order, from, this, () => {
+      hold.release()
+      this.#tasks.delete(id)
+    })
+    this.#tasks.set(id, task)
+    await task.prepare(this.kinds.get(order.kind)!, payload)
+    return task
   }
 
-  async #run(step: Step, from: number): Promise<Outcome> {
-    const part = await this.#partFor(step, from)
-    return part.run((doneBytes) => this.#report(from, { id: step.id, doneBytes }), step.announce)
+  async #run(step: Step, from: number): Promise<TaskResult> {
+    const task = await this.#taskFor(step, from)
+    return task.run((doneBytes) => this.#report(from, { id: step.id, doneBytes }), step.announce)
   }
 }

@@ -17,8 +17,8 @@ function cancelled(): HcomdError {
   return new HcomdError('CANCELLED', 'the job was cancelled')
 }
 
-/** One rank's part, with its memory pinned. */
-class Part {
+/** One rank's task, with its memory pinned. */
+class Task {
   readonly type: TransferType
   readonly root: number
   readonly memories: (Memory | undefined)[]
@@ -80,7 +80,7 @@ function endOf(addresses: Float64Array, extents: readonly Extent[]): number {
 }
 
 export class RemoteTransfers {
-  readonly #parts = new Map<number, Part>()
+  readonly #tasks = new Map<number, Task>()
   readonly #device: Device
   readonly #locate: DataMethod<{ number: number }, null>
   readonly #stage: DataMethod<{ number: number; slice: number }, null>
@@ -92,89 +92,91 @@ export class RemoteTransfers {
   ) {
     this.#device = remote.device
     this.#locate = cluster.dataMethod('transfer.locate', ({ number }) => {
-      const part = this.#partOf(number)
-      part.located = true
-      return { result: null, payload: bytesOf(part.addresses()) }
+      const task = this.#taskOf(number)
+      task.located = true
+      return { result: null, payload: bytesOf(task.addresses()) }
     })
     this.#stage = cluster.dataMethod('transfer.stage', async ({ number, slice }, given) => {
-      const part = this.#partOf(number)
-      const lent = part.lentSlices[slice]!
-      const payload = part.type === 'read' ? Buffer.allocUnsafe(lent.bytes) : undefined
-      const copy = this.#copy(part, part.type === 'read' ? 'write' : 'read', lent, whole(payload ?? given))
-      part.copies.add(copy)
-      await copy.finally(() => part.copies.delete(copy))
+      const task = this.#taskOf(number)
+      const lent = task.lentSlices[slice]!
+      const payload = task.type === 'read' ? Buffer.allocUnsafe(lent.bytes) : undefined
+      const copy = this.#copy(task, task.type === 'read' ? 'write' : 'read', lent, whole(payload ?? given))
+      task.copies.add(copy)
+      await copy.finally(() => task.copies.delete(copy))
       return { result: null, payload }
     })
     this.#report = cluster.notice('transfer.report', ({ number, doneBytes, succeeded }: Report) => {
-      const part = this.#parts.get(number)
-      if (part && doneBytes !== undefined) part.doneBytes = doneBytes
-      if (succeeded !== undefined) part?.onRootEnded(succeeded)
+      const task = this.#tasks.get(number)
+      if (task && doneBytes !== undefined) task.doneBytes = doneBytes
+      if (succeeded !== undefined) task?.onRootEnded(succeeded)
     })
     cluster.on('state', (rank, state) => {
-      for (const part of this.#parts.values()) {
-        if (state === 'up' || part.root !== rank) continue
+      for (const task of this.#tasks.values()) {
+        if (state === 'up' || task.root !== rank) continue
         // A root that has only stalled may yet wake and write.
-        void Promise.resolve(part.exposed && remote.revoke(rank)).finally(() => part.onRootEnded(false))
+        void Promise.resolve(task.exposed && remote.revoke(rank)).finally(() => task.onRootEnded(false))
       }
     })
   }
 
   async prepare(work: Work, number: number): Promise<Run> {
-    const part = new Part(work)
+    const task = new Task(work)
     const { members } = work.operations[0]!
-    const isRoot = part.root === this.cluster.rank
+    const isRoot = task.root === this.cluster.rank
     // Now, while the job holds no slot, the route can still be made to cover these bytes.
-    if (!isRoot) await this.remote.reach(part.root, { ownBytes: endOf(part.addresses(), part.lent) })
-    this.#parts.set(number, part)
+    if (!isRoot) await this.remote.reach(task.root, { ownBytes: endOf(task.addresses(), task.lent) })
+    this.#tasks.set(number, task)
     return {
       start: async () => {
-        await (isRoot ? this.#drive(part, number, members) : this.#lend(part))
+        await (isRoot ? this.#drive(task, number, members) : this.#lend(task))
         return {}
       },
-      doneBytes: () => part.doneBytes,
-      cancel: () => part.cancel(),
-      close: () => void this.#close(part, number),
+      doneBytes: () => task.doneBytes,
+      cancel: () => task.cancel(),
+      close: () => this.#close(task, number),
+      lent: !isRoot && task.type === 'write',
     }
   }
 
   /** A job may be closed here before it has started, when the root is already writing. */
-  async #close(part: Part, number: number): Promise<void> {
-    part.cancel()
-    await part.rootEnded
-    this.#parts.delete(number)
-    await Promise.all(part.memories.filter((memory) => memory !== undefined).map(release))
+  async #close(task: Task, number: number): Promise<void> {
+    task.cancel()
+    await task.rootEnded
+    await Promise.allSettled(task.copies)
+    this.#tasks.delete(number)
+    await Promise.all(task.memories.filter((memory) => memory !== undefined).map(release))
   }
 
-  #partOf(number: number): Part {
-    const part = this.#parts.get(number)
-    if (!part || part.controller.signal.aborted) throw cancelled()
-    return part
+  #taskOf(number: number): Task {
+    const task = this.#tasks.get(number)
+    if (!task || task.controller.signal.aborted) throw cancelled()
+    return task
   }
 
   /** A read fills the slice from `other`; a write fills `other`. */
-  #copy(part: Part, type: TransferType, slice: Slice, other: Pieces): Promise<void> {
-    const [to, from] = type === 'read' ? [part.piecesOf(slice), other] : [other, part.piecesOf(slice)]
-    return this.#device.copy(to, from, part.controller.signal)
+  #copy(task: Task, type: TransferType, slice: Slice, other: Pieces): Promise<void> {
+    const [to, from] = type === 'read' ? [task.piecesOf(slice), other] : [other, task.piecesOf(slice)]
+    return this.#device.copy(to, from, task.controller.signal)
   }
 
-  async #lend(part: Part): Promise<void> {
-    const succeeded = await part.rootEnded
-    await Promise.allSettled(part.copies)
+  async #lend(task: Task): Promise<void> {
+    const succeeded = await task.rootEnded
+    await Promise.allSettled(task.copies)
     if (!succeeded) throw cancelled()
   }
 
-  async #drive(part: Part, number: number, members: readonly number[]): Promise<void> {
+  async #drive(task: Task, number: number, members: readonly number[]): Promise<void> {
     let succeeded = false
     try {
       for (const [member, peer] of members.entries())
-        await this.#driveOne(part, number, peer, part.local[member]!)
+        await this.#driveOne(task, number, peer, task.local[member]!)
       succeeded = true
     } finally {
       for (const peer of members) this.#report(peer, { number, succeeded })
     }
   }
 
-  async #driveOne(part: Part, number: number, peer: number, extents: Extent[]): Promise<void> {
+  async #driveOne(task: Task, number: number, peer: number, extents: Extent[]): Promise<void> {
     const isOwn = peer === this.cluster.rank
     const hasRoute = this.remote.current(peer, {}) !== undefined
     const addresses = hasRoute
@@ -182,28 +184,28 @@ export class RemoteTransfers {
       : undefined
     let doneBytes = 0
     for (const [index, slice] of slicesOf(extents, limits.deviceChunkBytes).entries()) {
-      if (isOwn) await this.#copy(part, part.type, slice, part.piecesOf(part.lentSlices[index]!))
-      else if (!addresses || !(await this.#byRemoteAccess(part, peer, slice, addresses)))
-        await this.#staged(part, peer, slice, { number, slice: index })
-      part.doneBytes += slice.bytes
+      if (isOwn) await this.#copy(task, task.type, slice, task.piecesOf(task.lentSlices[index]!))
+      else if (!addresses || !(await this.#byRemoteAccess(task, peer, slice, addresses)))
+        await this.#staged(task, peer, slice, { number, slice: index })
+      task.doneBytes += slice.bytes
       if (!isOwn) this.#report(peer, { number, doneBytes: (doneBytes += slice.bytes) })
     }
   }
 
   async #staged(
-    part: Part,
+    task: Task,
     peer: number,
     slice: Slice,
     request: { number: number; slice: number },
   ): Promise<void> {
-    if (part.type === 'read')
-      return this.#copy(part, 'read', slice, whole((await this.#stage(peer, request)).payload))
+    if (task.type === 'read')
+      return this.#copy(task, 'read', slice, whole((await this.#stage(peer, request)).payload))
     const bytes = Buffer.allocUnsafe(slice.bytes)
-    await this.#copy(part, 'write', slice, whole(bytes))
+    await this.#copy(task, 'write', slice, whole(bytes))
     await this.#stage(peer, request, bytes)
   }
 
-  async #byRemoteAccess(part: Part, peer: number, slice: Slice, addresses: Float64Array): Promise<boolean> {
+  async #byRemoteAccess(task: Task, peer: number, slice: Slice, addresses: Float64Array): Promise<boolean> {
     const items = new Float64Array(3 * slice.extents.length)
     let landed = 0
     let peerBytes = 0
@@ -216,12 +218,12 @@ export class RemoteTransfers {
     const route = this.remote.current(peer, { peerBytes })
     if (!route) return false
 
-    const { type, controller } = part
+    const { type, controller } = task
     return this.remote.landing.use(controller.signal, async (pool) => {
       const inPool = piece(pool, 0, slice.bytes)
-      if (type === 'write') await this.#copy(part, type, slice, inPool)
+      if (type === 'write') await this.#copy(task, type, slice, inPool)
       const moved = await this.remote.move(route, type, items, controller.signal)
-      if (moved && type === 'read') await this.#copy(part, type, slice, inPool)
+      if (moved && type === 'read') await this.#copy(task, type, slice, inPool)
       return moved
     })
   }

@@ -1,8 +1,8 @@
-// Checks a collective on the rank that accepts it, and works out each member's part. Jobs and plans share it.
+// Checks a collective on the rank that accepts it, and works out each member's task. Jobs and plans share it.
 import type { CollectiveRequest, Description } from '../../../schemas/collectives.js'
 import type { Operation } from '../../base/addon/operations.js'
 import type { Cluster } from '../../base/cluster/cluster.js'
-import { DEFAULT_TIMEOUT_MS } from '../../contract/collectives.js'
+import { DEFAULT_TIMEOUT_MS, reduces } from '../../contract/collectives.js'
 import { dtypes } from '../../contract/dtypes.js'
 import { invalid, quote } from '../../contract/errors.js'
 import { requireWithin } from '../../contract/limits.js'
@@ -24,13 +24,13 @@ import {
   regionSides,
   stagedSides,
 } from './operations.js'
-import { type Home, ITEM_BYTES, PART, type PartSpec, VALUE_BYTES } from './tasks.js'
+import { type Home, ITEM_BYTES, TASK, type TaskSpec, VALUE_BYTES } from './tasks.js'
 import { Places } from './places.js'
 
 /** Staging more than this leaves the event loop, and takes too long to do while holding a slot. */
 const QUICK_STAGING_BYTES = 128 * 1024
 
-export interface Admitted extends JobRequest<PartSpec> {
+export interface Admitted extends JobRequest<TaskSpec> {
   heldBytes: number
   inputBytes: number
   outputBytes: number
@@ -69,6 +69,14 @@ function inputsIn(tensors: ReadonlyMap<string, Tensor>, { members, dtype }: Coll
       throw invalid(`${name} is ${quote(tensor.dtype)}, but dtype ${dtype} needs ${wanted}`)
   }
   return names.map((name) => tensors.get(name)?.data ?? null)
+}
+
+/** A broadcast in place writes only where it reads nothing. */
+function writesOf(operations: Operation[]): JobRequest['writes'] {
+  const inPlace = ({ op, input, output, tensors }: Operation): boolean =>
+    tensors !== undefined ||
+    (reduces(op) && input !== undefined && input[0] === output?.[0] && input[1] === output[1])
+  return operations.some(inPlace) ? 'input' : operations.some(({ output }) => output) ? 'output' : undefined
 }
 
 export class Admission {
@@ -228,9 +236,10 @@ export class Admission {
     })
     const facts = { kind: 'collective', op, group: group.name, engine, algorithm, outputShape }
     return {
-      part: PART,
+      task: TASK,
       facts,
       ranks,
+      writes: places && writesOf(ranks.flatMap(({ spec }) => spec?.operations ?? [])),
       timeoutMs: request.timeoutMs ?? DEFAULT_TIMEOUT_MS,
       heldBytes: sum(layout.moves?.map((row) => sum(row.map(({ length }) => length))) ?? []) * ITEM_BYTES,
       inputBytes,

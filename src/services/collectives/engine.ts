@@ -24,7 +24,7 @@ export interface Proposal {
   options: GroupOptions
 }
 
-/** One member's part of a job. Its memories are regions' parts, or a Block of inline or joined tensors. */
+/** One member's task in a job. Its memories are regions' parts, or a Block of inline or joined tensors. */
 export interface Work extends Operations {
   /** What `choose` gave. */
   algorithm: string

@@ -1,11 +1,11 @@
 // Answers POST /v1/fusion/plan, timing real allreduces on the group when the caller gives no figures.
+import { LRUCache } from 'lru-cache'
 import type { FusionPlan, FusionPlanRequest } from '../../../schemas/collectives.js'
 import { invalid } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import { segmentsOf } from '../groups/fusion.js'
 import type { Group, Groups } from '../groups/groups.js'
 import type { Jobs } from '../../base/jobs/jobs.js'
-import { RecentMap } from '../../base/jobs/recent-map.js'
 import type { Admission } from './admission.js'
 import { FusionPlanner, type LinkModel } from './fusion-planner.js'
 
@@ -14,7 +14,10 @@ const PROBE_RUNS = 5
 const MEASUREMENT_LIFE_MS = 60_000
 
 export class FusionPlans {
-  readonly #measured = new RecentMap<LinkModel>(MEASUREMENT_LIFE_MS, limits.catalogEntriesPerKind)
+  readonly #measured = new LRUCache<string, LinkModel>({
+    ttl: MEASUREMENT_LIFE_MS,
+    max: limits.catalogEntriesPerKind,
+  })
 
   constructor(
     private readonly groups: Groups,

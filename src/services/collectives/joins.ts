@@ -7,12 +7,13 @@ import { DEFAULT_TIMEOUT_MS, reduces } from '../../contract/collectives.js'
 import { dtypes } from '../../contract/dtypes.js'
 import { HcomdError, invalid, quote } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
+import type { Jobs } from '../../base/jobs/jobs.js'
 import type { Group, Groups } from '../groups/groups.js'
 import { checkCollective, hasRoot, sizeFieldOf } from './collective.js'
 import type { Engines } from './engines.js'
 import { hasInput } from './layout.js'
-import type { Meetings } from './meetings.js'
-import type { Parts, Ticket } from './tasks.js'
+import { factsOf, type Meetings } from './meetings.js'
+import type { Tasks, Ticket } from './tasks.js'
 
 /** The meeting's own deadline comes this much sooner, as it knows whom to name. */
 const HOST_SLACK_MS = 2000
@@ -22,8 +23,8 @@ export interface Join {
   round: number
   request: Description
   input: Uint8Array
-  /** Registers what to do if the client leaves. */
-  onLeave: (withdraw: () => void) => void
+  /** Registers what to do once the client has left, with its reply or without. */
+  onLeave: (then: () => void) => void
 }
 
 export interface Joined {
@@ -35,13 +36,13 @@ export interface Joined {
 export class Joins {
   /** The ticket of each meeting that a client of this rank is in. */
   readonly #waiting = new Map<string, string>()
-  #inputBytes = 0
 
   constructor(
     private readonly cluster: Cluster,
+    private readonly jobs: Jobs,
     private readonly groups: Groups,
     private readonly engines: Engines,
-    private readonly parts: Parts,
+    private readonly tasks: Tasks,
     private readonly meetings: Meetings,
   ) {}
 
@@ -54,25 +55,20 @@ export class Joins {
       const detail = `rank ${this.cluster.rank} has joined ${quote(key)} already; each member's client joins through its own rank`
       throw new HcomdError('CONFLICT', detail)
     }
-    if (this.parts.tickets.size >= limits.queuedJobs) {
+    if (this.tasks.tickets.size >= limits.queuedJobs) {
       throw new HcomdError(
         'BUSY',
         `${limits.queuedJobs} joins are waiting on this rank (queuedJobs); retry later`,
       )
     }
-    if (this.#inputBytes + input.byteLength > limits.bodyBytesInFlight) {
-      throw new HcomdError(
-        'BUSY',
-        'too many large joins are waiting on this rank (bodyBytesInFlight); retry later',
-      )
-    }
 
+    const joinedAt = performance.now()
+    const hold = this.cluster.budget.take('replyBytesInFlight')
     const ticket = randomUUID()
-    const tensors: Ticket = { input }
+    const tensors: Ticket = { input, hold }
     const leave = (): boolean => this.#waiting.get(meeting) === ticket && this.#waiting.delete(meeting)
     this.#waiting.set(meeting, ticket)
-    this.parts.tickets.set(ticket, tensors)
-    this.#inputBytes += input.byteLength
+    this.tasks.tickets.set(ticket, tensors)
     const host = members[0]!
     const withdraw = (): void => {
       if (leave()) this.meetings.withdraw(host, { meeting, ticket })
@@ -85,14 +81,16 @@ export class Joins {
       const job = await ended
       const { nonFinite } = job.ranks.find(({ rank }) => rank === this.cluster.rank)!
       return { job, output: tensors.output ?? Buffer.alloc(0), nonFinite }
-    } catch (error) {
-      // In case it was the meeting's rank that did not answer.
+    } catch (thrown) {
+      const error = HcomdError.from(thrown)
       withdraw()
-      throw error
+      if (error.facts.jobId !== undefined || error.code === 'CANCELLED') throw error
+      // The meeting's rank did not answer, so the failure is recorded here.
+      throw this.jobs.recordFailure(factsOf(terms.request), members, joinedAt, error)
     } finally {
+      onLeave(() => hold.release())
       leave()
-      this.#inputBytes -= input.byteLength
-      this.parts.tickets.delete(ticket)
+      this.tasks.tickets.delete(ticket)
     }
   }
 

@@ -1,11 +1,11 @@
 // Where the members' joins meet: on the group's lowest rank, which they need anyway.
+import { LRUCache } from 'lru-cache'
 import type { Description } from '../../../schemas/collectives.js'
 import type { Job } from '../../../schemas/jobs.js'
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import { HcomdError, quote, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
-import type { Jobs } from '../../base/jobs/jobs.js'
-import { RecentMap } from '../../base/jobs/recent-map.js'
+import type { JobRequest, Jobs } from '../../base/jobs/jobs.js'
 import type { Admission } from './admission.js'
 import { eachRanks } from './lengths.js'
 
@@ -36,7 +36,13 @@ interface Guest extends Arrival {
 interface Meeting {
   members: readonly number[]
   guests: Map<number, Guest>
+  openedAt: number
   grace?: NodeJS.Timeout
+}
+
+/** Of a join that fails before it is admitted. */
+export function factsOf({ op, group, engine }: Description): JobRequest['facts'] {
+  return { kind: 'collective', op, group, engine: engine! }
 }
 
 function disagreementOf({ guests }: Meeting): HcomdError | undefined {
@@ -68,8 +74,11 @@ function disagreementOf({ guests }: Meeting): HcomdError | undefined {
 
 export class Meetings {
   readonly #open = new Map<string, Meeting>()
-  /** Only those that some member missed: its late join must not meet the others' next ones. */
-  readonly #failed = new RecentMap<HcomdError>(limits.failedJoinMs, limits.jobKeys)
+  /** Only those that some member missed: it is told at once, and does not wait for those who have left. */
+  readonly #failed = new LRUCache<string, HcomdError>({
+    ttl: limits.failedJoinMs,
+    max: limits.failedJobHistory,
+  })
   readonly #sayStopping: (rank: number, nothing: null) => void
   /** Gives the succeeded job. */
   readonly arrive: Method<Arrival, Job>
@@ -108,8 +117,13 @@ export class Meetings {
     const { meeting: name, members, timeoutMs } = arrival
     const failure = this.#failed.get(name)
     if (failure) throw failure
+    // The guest's rank records this failure.
     this.cluster.requireUp(members)
-    const meeting = this.#open.get(name) ?? { members, guests: new Map<number, Guest>() }
+    const meeting = this.#open.get(name) ?? {
+      members,
+      guests: new Map<number, Guest>(),
+      openedAt: performance.now(),
+    }
     this.#open.set(name, meeting)
     return new Promise((resolve, reject) => {
       const deadline = performance.now() + timeoutMs
@@ -139,7 +153,7 @@ export class Meetings {
       const { job } = await this.jobs.succeeded(id)
       for (const { resolve } of guests) resolve(job)
     } catch (error) {
-      for (const { reject } of guests) reject(error as HcomdError)
+      this.#reject(meeting, HcomdError.from(error))
     }
   }
 
@@ -156,13 +170,24 @@ export class Meetings {
 
   #fail(name: string, meeting: Meeting, error: HcomdError): void {
     this.#adjourn(name, meeting)
-    for (const { reject } of meeting.guests.values()) reject(error)
-    if (meeting.guests.size === meeting.members.length) return
-    const remedy = `for ${limits.failedJoinMs / 1000} s this key gives the same error, unless round differs`
+    if (meeting.guests.size === meeting.members.length) return void this.#reject(meeting, error)
+    const remedy = `this round gives the same error for ${limits.failedJoinMs / 1000} s, so go on with another`
+    const facts = { ...error.facts, retryable: false }
+    const failure = this.#reject(meeting, new HcomdError(error.code, `${error.message}; ${remedy}`, facts))
     this.#failed.set(
       name,
-      new HcomdError(error.code, `this join has failed already (${error.message}); ${remedy}`, error.facts),
+      new HcomdError(error.code, `this join has failed already: ${failure.message}`, failure.facts),
     )
+  }
+
+  /** All guests get one error, which is a job's. */
+  #reject({ members, guests, openedAt }: Meeting, reason: HcomdError): HcomdError {
+    const [first] = guests.values()
+    const error = reason.facts.jobId
+      ? reason
+      : this.jobs.recordFailure(factsOf(first!.request), members, openedAt, reason)
+    for (const { reject } of guests.values()) reject(error)
+    return error
   }
 
   #adjourn(name: string, meeting: Meeting): void {

@@ -1,17 +1,20 @@
-// A member's part of a collective or transfer: finds its memory, stages its tensors, and hands it to an engine.
+// A member's task in a collective or transfer: finds its memory, stages its tensors, and hands it to an engine.
 import type { GroupOptions } from '../../../schemas/groups.js'
-import type { Extent, Memory, Operation } from '../../base/addon/operations.js'
+import type { Extent, Operation } from '../../base/addon/operations.js'
+import type { Hold } from '../../base/budget.js'
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import type { EngineName } from '../../contract/collectives.js'
 import { HcomdError } from '../../contract/errors.js'
 import type { Jobs } from '../../base/jobs/jobs.js'
-import type { PartContext, Run, Usage } from '../../base/jobs/task.js'
+import type { TaskContext, Run, Usage } from '../../base/jobs/task.js'
+import type { RegionPart } from '../regions/part.js'
 import type { Regions } from '../regions/regions.js'
 import type { BlockPool } from './block-pool.js'
 import type { Work } from './engine.js'
 import type { Engines } from './engines.js'
+import { writingTo } from './region-writes.js'
 
-export const PART = 'operations'
+export const TASK = 'operations'
 /** For `heldBytes`: a transfer's item, a range or a fused tensor, and a value of an inline tensor. */
 export const ITEM_BYTES = 500
 export const VALUE_BYTES = 24
@@ -22,7 +25,7 @@ export const VALUE_BYTES = 24
  */
 export type Home = { regions: string[] } | { ticket: string } | 'inline' | 'blank'
 
-export interface PartSpec {
+export interface TaskSpec {
   engine: EngineName
   algorithm: string
   options: GroupOptions
@@ -35,9 +38,11 @@ export interface PartSpec {
 export interface Ticket {
   input: Uint8Array
   output?: Buffer
+  /** Counts the output. */
+  hold: Hold
 }
 
-function stagedBytesOf({ operations, home }: PartSpec): number {
+function stagedBytesOf({ operations, home }: TaskSpec): number {
   if (typeof home === 'object' && 'regions' in home) return 0
   const endOf = (extent?: Extent): number => (extent ? extent[1] + extent[2] : 0)
   return Math.max(endOf(operations[0]!.input), endOf(operations[0]!.output))
@@ -53,10 +58,10 @@ function memoriesUsedBy(operations: Operation[]): Set<number> {
   return used
 }
 
-export class Parts {
+export class Tasks {
   readonly tickets = new Map<string, Ticket>()
   /** What `prepare` would refuse and what the run would use, with nothing allocated. */
-  readonly plan: Method<PartSpec, Partial<Usage> & { fits: boolean }>
+  readonly plan: Method<TaskSpec, Partial<Usage> & { fits: boolean }>
 
   constructor(
     cluster: Cluster,
@@ -65,8 +70,8 @@ export class Parts {
     private readonly engines: Engines,
     private readonly pool: BlockPool,
   ) {
-    jobs.define(PART, (spec: PartSpec, context) => this.#prepare(spec, context))
-    this.plan = cluster.method('collective.plan', (spec: PartSpec) => {
+    jobs.define(TASK, (spec: TaskSpec, context) => this.#prepare(spec, context))
+    this.plan = cluster.method('collective.plan', (spec: TaskSpec) => {
       cluster.requireUp(spec.operations[0]!.members)
       const memories = this.#regionsOf(spec)?.map(() => undefined) ?? [undefined]
       const usage = engines.get(spec.engine).plan({ memories, ...spec })
@@ -74,21 +79,22 @@ export class Parts {
     })
   }
 
-  #regionsOf({ home, operations }: PartSpec): (Memory | undefined)[] | undefined {
+  #regionsOf({ home, operations }: TaskSpec): (RegionPart | undefined)[] | undefined {
     if (typeof home !== 'object' || !('regions' in home)) return undefined
     const used = memoriesUsedBy(operations)
-    return home.regions.map((id, memory) => (used.has(memory) ? this.regions.localPart({ id }) : undefined))
+    return home.regions.map((id, memory) => (used.has(memory) ? this.regions.partOf(id) : undefined))
   }
 
-  #prepare(spec: PartSpec, { payload, number, timeoutMs }: PartContext): Run | Promise<Run> {
+  async #prepare(spec: TaskSpec, { payload, number, timeoutMs, coordinator }: TaskContext): Promise<Run> {
     const prepare = (memories: Work['memories']): Run | Promise<Run> =>
       this.engines.get(spec.engine).prepare({ memories, ...spec }, { number, timeoutMs })
-    const memories = this.#regionsOf(spec) ?? (stagedBytesOf(spec) === 0 ? [] : undefined)
-    return memories ? prepare(memories) : this.#stage(spec, payload, prepare)
+    const parts = this.#regionsOf(spec)
+    if (!parts) return stagedBytesOf(spec) === 0 ? prepare([]) : this.#stage(spec, payload, prepare)
+    return writingTo(parts, spec.operations, coordinator, await prepare(parts.map((part) => part?.memory)))
   }
 
   async #stage(
-    spec: PartSpec,
+    spec: TaskSpec,
     payload: Uint8Array | undefined,
     prepare: (memories: Work['memories']) => Run | Promise<Run>,
   ): Promise<Run> {
@@ -96,6 +102,7 @@ export class Parts {
     const { op, input, output } = spec.operations[0]!
     const ticket = typeof home === 'object' && 'ticket' in home ? this.#ticket(home.ticket) : undefined
     const data = ticket?.input ?? payload
+    if (output) ticket?.hold.add(output[2])
     const block = await this.pool.take(stagedBytesOf(spec))
     let run: Run
     try {
@@ -109,17 +116,17 @@ export class Parts {
     }
     return {
       start: async () => {
-        const outcome = await run.start()
-        if (!output || home === 'blank') return outcome
+        const result = await run.start()
+        if (!output || home === 'blank') return result
         const bytes = await block.read(output[1], output[2])
-        if (!ticket) return { ...outcome, payload: bytes }
+        if (!ticket) return { ...result, payload: bytes }
         ticket.output = bytes
-        return outcome
+        return result
       },
       doneBytes: () => run.doneBytes(),
       cancel: () => run.cancel(),
       close: () => {
-        run.close()
+        void run.close()
         this.pool.give(block)
       },
     }

@@ -1,4 +1,4 @@
-// Checks a batch of remote reads or writes, and works out each rank's part of it.
+// Checks a batch of remote reads or writes, and works out each rank's task.
 import type { TransferRequest } from '../../../schemas/collectives.js'
 import type { Extent } from '../../base/addon/operations.js'
 import type { Cluster } from '../../base/cluster/cluster.js'
@@ -10,7 +10,7 @@ import type { Regions } from '../regions/regions.js'
 import type { Location } from './engine.js'
 import type { Engines } from './engines.js'
 import { type Access, findOverlap } from './overlap.js'
-import { ITEM_BYTES, PART, type PartSpec } from './tasks.js'
+import { ITEM_BYTES, TASK, type TaskSpec } from './tasks.js'
 import { Places } from './places.js'
 
 /** The items between the job's rank and one other, or itself. */
@@ -71,7 +71,7 @@ export function admitTransfer(
   cluster: Cluster,
   regions: Regions,
   engines: Engines,
-): JobRequest<PartSpec> {
+): JobRequest<TaskSpec> {
   const { type: op, rank: root, timeoutMs = DEFAULT_TIMEOUT_MS } = request
   requireWithin('transferItems', request.items.length, 'items')
   requireRank('rank', root, cluster)
@@ -103,5 +103,14 @@ export function admitTransfer(
   // Preparing may have to register more memory for the device, which takes the slots itself.
   const slowToPrepare = locations.local.has('device')
   const facts = { kind: 'transfer', op, engine, algorithm }
-  return { part: PART, facts, ranks, timeoutMs, slowToPrepare, heldBytes: request.items.length * ITEM_BYTES }
+  const writes = bytes > 0 ? 'output' : undefined
+  return {
+    task: TASK,
+    facts,
+    ranks,
+    timeoutMs,
+    slowToPrepare,
+    writes,
+    heldBytes: request.items.length * ITEM_BYTES,
+  }
 }

@@ -2,6 +2,7 @@
 // in order, and one that closes with bytes unread, or before they came, resets the connection.
 import type { ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
+import { TLSSocket } from 'node:tls'
 import { limits } from '../src/contract/limits.js'
 import type { Receipt } from '../src/services/messages/messages.js'
 
@@ -12,10 +13,15 @@ class Unconfirmed {
 
   constructor(private readonly socket: Socket) {
     // After the client's FIN a read no longer reports a reset. A write does, even of nothing.
-    socket.prependListener('end', () => socket.writable && socket.write(''))
-    socket.on('close', () => this.#settle(this.#wasHeard() || !socket.errored))
-    // For `Connection: close` Node would close both ways at once, and never see the reset.
-    socket.destroySoon = () => void socket.end().setTimeout(limits.bodyIdleMs)
+    socket.prependListener(
+      'end',
+      () => socket.writable && socket.write('', (error) => this.#settleAtEnd(error)),
+    )
+    socket.on('close', () => this.#settleAtEnd(socket.errored))
+    // For `Connection: close` Node closes both ways at once, and would never see the reset. With TLS that is as well:
+    // its closing alert follows the reply, and clients that have read all of the reply leave that unread.
+    if (!(socket instanceof TLSSocket))
+      socket.destroySoon = () => void socket.end().setTimeout(limits.bodyIdleMs)
   }
 
   add(receipt: Receipt): void {
@@ -26,6 +32,10 @@ class Unconfirmed {
 
   #wasHeard(): boolean {
     return this.socket.bytesRead > this.#bytesRead
+  }
+
+  #settleAtEnd(error: Error | null | undefined): void {
+    this.#settle(this.#wasHeard() || !error)
   }
 
   #settle(read: boolean): void {

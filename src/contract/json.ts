@@ -1,40 +1,43 @@
 // JSON as the API reads it. Values are what JSON.parse gives, so Ajv can check them; integers past 2^53
 // are kept beside them.
-import { isInteger, parse as parseLossless } from 'lossless-json'
+import { bytesOf } from './dtypes.js'
 import { invalid, quote } from './errors.js'
+import { type LongIntegers, survey } from './json-survey.js'
 
 export type JsonFloat = number | 'NaN' | 'Infinity' | '-Infinity'
 export type JsonInteger = number | string
 
 const utf8 = new TextDecoder('utf-8', { fatal: true })
-const LONG_INTEGER = /(?<![\d."])\d{16,}(?![\d.eE"])/
 const DECIMAL = /^-?\d{1,20}$/
 /** A property of the array, since a WeakMap with millions of entries takes minutes to fill. */
 const EXACT = Symbol('exact items')
 
-function pairArrays(rounded: unknown, exact: unknown): void {
-  if (typeof rounded !== 'object' || rounded === null) return
-  if (Array.isArray(rounded)) {
-    const items = exact as unknown[]
-    if (items.some((item) => typeof item === 'bigint')) Object.assign(rounded, { [EXACT]: items })
-    rounded.forEach((child, position) => pairArrays(child, items[position]))
-  } else {
-    for (const [name, child] of Object.entries(rounded))
-      pairArrays(child, (exact as Record<string, unknown>)[name])
+/** Of two fields with one name the parser keeps the last, so each integer is held against what is there. */
+function keepExact(parsed: unknown, { path, places }: LongIntegers, bytes: Buffer): void {
+  let array = parsed
+  for (const step of path) {
+    const name = typeof step === 'number' ? step : (JSON.parse(bytes.toString('utf8', ...step)) as string)
+    array = (array as Record<string | number, unknown> | null | undefined)?.[name]
   }
+  if (!Array.isArray(array)) return
+  const items: unknown[] = array.slice()
+  for (let at = 0; at < places.length; at += 3) {
+    const rounded = items[places[at]!]
+    if (Number.isSafeInteger(rounded)) continue
+    const exact = BigInt(bytes.toString('latin1', places[at + 1], places[at + 2]))
+    if (Number(exact) === rounded) items[places[at]!] = exact
+  }
+  Object.assign(array, { [EXACT]: items })
 }
 
-function exactNumber(text: string): number | bigint {
-  const rounded = Number(text)
-  // Longer than any 64-bit integer: reading it exactly would only cost time.
-  return Number.isSafeInteger(rounded) || text.length > 21 || !isInteger(text) ? rounded : BigInt(text)
-}
-
-export function parseJson(source: Uint8Array | string): unknown {
+/** `makeRoom` is told how much of the heap the values will take, before they are made. */
+export function parseJson(source: Uint8Array | string, makeRoom?: (heapBytes: number) => void): unknown {
+  const bytes = typeof source === 'string' ? Buffer.from(source) : bytesOf(source)
+  const { heapBytes, arrays } = survey(bytes)
+  makeRoom?.(heapBytes)
   try {
-    const text = typeof source === 'string' ? source : utf8.decode(source)
-    const value: unknown = JSON.parse(text)
-    if (LONG_INTEGER.test(text)) pairArrays(value, parseLossless(text, undefined, exactNumber))
+    const value: unknown = JSON.parse(utf8.decode(bytes))
+    for (const array of arrays) keepExact(value, array, bytes)
     return value
   } catch (error) {
     throw invalid(`the body is not JSON in UTF-8: ${quote((error as Error).message)}`)

@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import t from 'tap'
 import { exactItems, integerOf, parseJson } from '../../dist/src/contract/json.js'
+import { limits } from '../../dist/src/contract/limits.js'
 
 t.test('64-bit integers are exact wherever they stand, and nothing else is touched', async (t) => {
   const digits = fc.bigInt(-(2n ** 63n), 2n ** 64n - 1n).map(String)
@@ -33,4 +34,26 @@ t.test('a number that has lost digits is no integer', async (t) => {
     parseJson('[9007199254740993.0, 1e19, 123456789012345678901234, "1e3", " 1", 1.5]'),
   )
   t.strictSame(items.map(integerOf), Array(6).fill(undefined))
+})
+
+t.test('of two fields with one name, only the last gives its integers', async (t) => {
+  const big = 2n ** 60n + 1n
+  t.strictSame(exactItems(parseJson(`{"a":[${big}],"a":[5]}`).a), [5])
+  t.strictSame(exactItems(parseJson(`{"a":[${big + 1n}],"\\u0061":[${big}]}`).a), [big])
+  t.strictSame(parseJson(`{"a":{"b":[${big}]},"a":null}`), { a: null })
+})
+
+t.test('each limit is taken, and one past it is refused', async (t) => {
+  Object.assign(limits, { jsonValues: 100, jsonNodes: 50 })
+  const list = (item) => (count) => `[${Array(count).fill(item).join()}]`
+  const cases = [
+    ['jsonDepth', limits.jsonDepth, (depth) => '['.repeat(depth) + ']'.repeat(depth)],
+    ['jsonValues', 100, list('-1.5e+3')],
+    ['jsonNodes', 49, list('"[{,:\\""')],
+    ['jsonNodes', 49, list('[]')],
+  ]
+  for (const [limit, most, textOf] of cases) {
+    t.strictSame(parseJson(textOf(most)), JSON.parse(textOf(most)))
+    t.throws(() => parseJson(textOf(most + 1)), { code: 'TOO_LARGE', message: new RegExp(limit) })
+  }
 })

@@ -212,7 +212,7 @@ await t.test('content types and limits', async (t) => {
     '['.repeat(1e5) + ']'.repeat(1e5),
     '['.repeat(1e5) + '12345678901234567' + ']'.repeat(1e5),
   ]) {
-    invalid(t, await rank.post(`${index}/lookup`, `{"keys":${deep}}`))
+    refused(t, await rank.post(`${index}/lookup`, `{"keys":${deep}}`), 413, 'TOO_LARGE', /jsonDepth/)
   }
 })
 

@@ -86,6 +86,14 @@ export const LookupBody = Strict({
 })
 export type LookupBody = Static<typeof LookupBody>
 
+const LookupQuery = Strict({
+  ...lookupOptions,
+  outputRank: Type.Optional(Rank),
+  outputRegion: Type.Optional(Name),
+  outputOffset: Type.Optional(Size),
+})
+export type LookupQuery = Static<typeof LookupQuery>
+
 export const LookupResult = Type.Object({
   vectors: Type.Optional(Vectors),
   found: Found,
@@ -102,7 +110,12 @@ export const DeleteBody = Strict({ keys: Keys })
 export type DeleteBody = Static<typeof DeleteBody>
 
 export const ScanOptions = Strict({
-  cursor: Type.Optional(Type.String({ description: 'The next of the page before' })),
+  cursor: Type.Optional(
+    Type.String({
+      description:
+        'The next of the page before; CONFLICT once its rank has restarted or the table is replaced',
+    }),
+  ),
   limit: Type.Optional(Type.Integer({ minimum: 1, default: 1000, description: 'A page may hold fewer' })),
 })
 export type ScanOptions = Static<typeof ScanOptions>
@@ -159,12 +172,7 @@ export const lookUp = {
   description: `The reply has the form of the request. ${BINARY_OPTIONS}`,
   tags,
   params: Named,
-  querystring: Strict({
-    ...lookupOptions,
-    outputRank: Type.Optional(Rank),
-    outputRegion: Type.Optional(Name),
-    outputOffset: Type.Optional(Size),
-  }),
+  querystring: LookupQuery,
   body: { content: { 'application/json': { schema: LookupBody }, ...safetensors, ...raw } },
   response: {
     200: {
@@ -197,8 +205,10 @@ export const writeRows = {
 export const deleteRows = {
   operationId: 'deleteRows',
   summary: 'Delete rows of a uint64 or string table',
+  description: 'Atomic per shard, and exactly once with an Idempotency-Key.',
   tags,
   params: Named,
+  headers: IdempotencyHeaders,
   body: { content: { 'application/json': { schema: DeleteBody }, ...safetensors } },
   response: { 200: Type.Object({ deleted: Type.Integer({ description: 'The rows that existed' }) }) },
 }

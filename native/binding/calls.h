@@ -15,6 +15,11 @@ using Arguments = Napi::CallbackInfo;
 
 // Work on up to this many bytes takes about 0.1 ms, less than handing it to a thread and back.
 inline constexpr size_t kInlineBytes = 2 << 20;
+inline constexpr size_t kNotInline = kInlineBytes + 1;
+// Work of each length has threads of its own, so that it waits only for its like: a few milliseconds, up to a
+// second, and longer.
+inline constexpr size_t kShortBytes = 32 << 20;
+inline constexpr size_t kMediumBytes = size_t{2} << 30;
 
 struct Addon {
   static Addon& of(Napi::Env env) { return *env.GetInstanceData<Addon>(); }
@@ -24,6 +29,8 @@ struct Addon {
   Napi::FunctionReference makeError;
   // For work that computes. What waits for a peer or a device needs Workers of its own.
   Workers workers{4};
+  Workers mediumWorkers{4};
+  Workers longWorkers{2, Workers::Priority::kLow};
   // A rank has one engine slot, so one thread runs all its jobs.
   Workers hostEngine{1};
 };
@@ -45,6 +52,15 @@ template <typename Work>
 Napi::Value run(const Arguments& arguments, bool quick, Work work) {
   if (quick) return work()(arguments.Env());
   return runOn(Addon::of(arguments.Env()).workers, arguments, std::move(work));
+}
+
+// The same for work that costs about as much as copying `costBytes`, however many they are.
+template <typename Work>
+Napi::Value runSized(const Arguments& arguments, size_t costBytes, Work work) {
+  if (costBytes <= kShortBytes) return run(arguments, costBytes <= kInlineBytes, std::move(work));
+  Addon& addon = Addon::of(arguments.Env());
+  return runOn(costBytes <= kMediumBytes ? addon.mediumWorkers : addon.longWorkers, arguments,
+               std::move(work));
 }
 
 }  // namespace hcomd::binding

@@ -1,7 +1,9 @@
 #include "binding/calls.h"
 #include "binding/exports.h"
 #include "binding/values.h"
+#include "invariant.h"
 #include "kernels/convert.h"
+#include "kernels/finite.h"
 
 namespace hcomd::binding {
 namespace {
@@ -12,10 +14,20 @@ Napi::Value convert(const Arguments& arguments) {
   const Dtype to = parseDtype(toString(arguments[2]));
   const auto output = toBytes(arguments[3]);
   const size_t count = std::min(input.size() / sizeOf(from), output.size() / sizeOf(to));
-  return run(arguments, input.size() <= kInlineBytes / 4, [=] {
+  return runSized(arguments, input.size() * 4, [=] {
     return
         [overflow = convertFloats(from, input.data(), to, output.data(), count)](
             Napi::Env env) -> Napi::Value { return overflow ? toNumber(env, *overflow) : env.Undefined(); };
+  });
+}
+
+Napi::Value findLarge(const Arguments& arguments) {
+  const auto floats = toBytes(arguments[0]);
+  const float bound = arguments[1].As<Napi::Number>().FloatValue();
+  return runSized(arguments, floats.size(), [=] {
+    return [first = firstNotBelow(floats, bound)](Napi::Env env) -> Napi::Value {
+      return first ? toNumber(env, *first) : env.Undefined();
+    };
   });
 }
 
@@ -23,10 +35,9 @@ Napi::Value formatRows(const Arguments& arguments) {
   const Dtype dtype = parseDtype(toString(arguments[0]));
   const auto rows = toBytes(arguments[1]);
   const size_t dim = toUnsigned(arguments[2]);
-  if (dim == 0 || rows.size() % (dim * sizeOf(dtype)) != 0)
-    throw Error(code::kInternal, "the rows do not match their dim");
+  invariant(dim > 0 && rows.size() % (dim * sizeOf(dtype)) == 0, "rows to print do not match their dim");
   // Printing a number is about a hundred times slower than copying it.
-  return run(arguments, rows.size() <= kInlineBytes / 64, [=] {
+  return runSized(arguments, rows.size() * 64, [=] {
     return [json = formatJsonRows(dtype, rows, dim)](Napi::Env env) mutable {
       return toBuffer(env, std::move(json));
     };
@@ -37,6 +48,7 @@ Napi::Value formatRows(const Arguments& arguments) {
 
 void exportFloats(Napi::Object exports) {
   define(exports, "convertFloats", convert);
+  define(exports, "firstNotBelow", findLarge);
   define(exports, "formatJsonRows", formatRows);
 }
 

@@ -9,21 +9,21 @@ namespace {
 // Runs inline only what is small and finds no task at the shard, so the event loop never waits for its lock.
 // Tasks hold the only other references to it.
 template <typename Work>
-Napi::Value runOnShard(const Arguments& arguments, const std::shared_ptr<Shard>& shard, bool small,
+Napi::Value runOnShard(const Arguments& arguments, const std::shared_ptr<Shard>& shard, size_t costBytes,
                        Work work) {
   constexpr long kHandleAndCaller = 2;
-  const bool quick = small && shard.use_count() == kHandleAndCaller;
-  return run(arguments, quick, [shard, work = std::move(work)] { return work(*shard); });
+  if (shard.use_count() > kHandleAndCaller) costBytes = std::max(costBytes, kNotInline);
+  return runSized(arguments, costBytes, [shard, work = std::move(work)] { return work(*shard); });
 }
 
-bool isSmall(const Shard& shard, size_t keys) {
-  return keys * std::max<size_t>(shard.shape().rowBytes(), 256) <= kInlineBytes / 2;
+size_t costOf(const Shard& shard, size_t keys) {
+  return 2 * keys * std::max<size_t>(shard.shape().rowBytes(), 256);
 }
 
 Napi::Value createShard(const Arguments& arguments) {
   const auto table = unwrap<TableOnRank>(arguments[0]);
   const LinkHost& host = table->runtime->host;
-  return run(arguments, false, [heap = host.heap, rank = host.rank, shape = table->shape] {
+  return runSized(arguments, kShortBytes + 1, [heap = host.heap, rank = host.rank, shape = table->shape] {
     return [shard = std::make_shared<Shard>(heap, shape, rank)](Napi::Env env) { return wrap(env, shard); };
   });
 }
@@ -37,7 +37,7 @@ Napi::Value shardSize(const Arguments& arguments) {
 }
 
 Napi::Value reserveRows(const Arguments& arguments) {
-  return runOnShard(arguments, unwrap<Shard>(arguments[0]), false,
+  return runOnShard(arguments, unwrap<Shard>(arguments[0]), kShortBytes + 1,
                     [rows = toUnsigned(arguments[1])](Shard& shard) {
                       shard.reserve({.rows = rows});
                       return finishWithNothing;
@@ -57,12 +57,17 @@ Napi::Value prepare(const Arguments& arguments) {
   size_t keys = 0;
   for (uint32_t i = 0; i < array.Length(); i++)
     keys += writes.emplace_back(toWrite(shard->shape(), array.Get(i))).keys.count();
-  const bool small = isSmall(*shard, keys) && shard->hasRoomForRows(keys);
-  return runOnShard(arguments, shard, small, [writes = std::move(writes)](Shard& shard) {
+  const size_t costBytes = std::max(costOf(*shard, keys), shard->hasRoomForRows(keys) ? 0 : kNotInline);
+  return runOnShard(arguments, shard, costBytes, [writes = std::move(writes)](Shard& shard) {
     return [results = prepareWrites(shard, writes)](Napi::Env env) mutable -> Napi::Value {
-      auto rows = Napi::Array::New(env, results.size());
-      for (uint32_t i = 0; i < results.size(); i++) rows.Set(i, toBuffer(env, std::move(results[i])));
-      return rows;
+      auto array = Napi::Array::New(env, results.size());
+      for (uint32_t i = 0; i < results.size(); i++) {
+        auto object = Napi::Object::New(env);
+        if (!results[i].sums.empty()) object.Set("sums", toBuffer(env, std::move(results[i].sums)));
+        object.Set("affected", toNumber(env, results[i].affected));
+        array.Set(i, object);
+      }
+      return array;
     };
   });
 }
@@ -70,21 +75,20 @@ Napi::Value prepare(const Arguments& arguments) {
 Napi::Value apply(const Arguments& arguments) {
   const auto shard = unwrap<Shard>(arguments[0]);
   const Write write = toWrite(shard->shape(), arguments[1]);
-  return runOnShard(arguments, shard, isSmall(*shard, write.keys.count()), [write](Shard& shard) {
-    size_t affected = write.keys.count();
+  return runOnShard(arguments, shard, costOf(*shard, write.keys.count()), [write](Shard& shard) {
     if (write.kind == WriteKind::kDelete) {
-      affected = shard.erase(write.keys);
+      shard.erase(write.keys);
     } else {
       shard.set(write.keys, write.rows);
     }
-    return [affected](Napi::Env env) -> Napi::Value { return toNumber(env, affected); };
+    return finishWithNothing;
   });
 }
 
 Napi::Value answer(const Arguments& arguments) {
   const auto shard = unwrap<Shard>(arguments[0]);
   const Keys keys = toKeys(shard->shape(), arguments[1]);
-  return runOnShard(arguments, shard, isSmall(*shard, keys.count()),
+  return runOnShard(arguments, shard, costOf(*shard, keys.count()),
                     [keys, output = toBytes(arguments[2])](Shard& shard) {
                       shard.requireOwned(keys);
                       shard.answer(keys, output);
@@ -96,13 +100,14 @@ Napi::Value scan(const Arguments& arguments) {
   const uint64_t position = toUnsigned(arguments[1]);
   const size_t mostRows = toUnsigned(arguments[2]);
   const size_t mostBytes = toUnsigned(arguments[3]);
-  return runOnShard(arguments, unwrap<Shard>(arguments[0]), false, [=](Shard& shard) {
-    return [page = shard.scan(position, mostRows, mostBytes)](Napi::Env env) mutable -> Napi::Value {
-      auto object = toJs(env, std::move(page.batch));
-      if (page.next) object.Set("next", toNumber(env, *page.next));
-      return object;
-    };
-  });
+  return runOnShard(
+      arguments, unwrap<Shard>(arguments[0]), std::max(mostBytes, kNotInline), [=](Shard& shard) {
+        return [page = shard.scan(position, mostRows, mostBytes)](Napi::Env env) mutable -> Napi::Value {
+          auto object = toJs(env, std::move(page.batch));
+          if (page.next) object.Set("next", toNumber(env, *page.next));
+          return object;
+        };
+      });
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "binding/calls.h"
 #include "binding/exports.h"
-#include "tables/lookup.h"
+#include "tables/bag_shares.h"
 
 namespace hcomd::binding {
 
@@ -41,7 +41,7 @@ Napi::Value split(const Arguments& arguments) {
   const TableShape shape = unwrap<TableOnRank>(arguments[0])->shape;
   const Keys keys = toKeys(shape, arguments[1]);
   const auto rows = toBytes(arguments[2]);
-  return run(arguments, keys.byteLength() * 8 + rows.size() <= kInlineBytes, [=] {
+  return runSized(arguments, keys.byteLength() * 8 + rows.size(), [=] {
     return [batches = splitByOwner(shape, keys, rows)](Napi::Env env) mutable -> Napi::Value {
       auto array = Napi::Array::New(env, batches.size());
       for (uint32_t rank = 0; rank < batches.size(); rank++)
@@ -58,35 +58,70 @@ std::optional<Pooling> toPooling(Napi::Value value) {
                  toElements<uint32_t>(pooling.Get("offsets")), toElements<float>(pooling.Get("weights"))};
 }
 
-// (table, keys, pooling, answers, output, found)
-Napi::Value lookUp(const Arguments& arguments) {
-  const auto table = unwrap<TableOnRank>(arguments[0]);
-  const TableShape& shape = table->shape;
+Napi::Value splitIntoBagShares(const Arguments& arguments) {
+  const TableShape shape = unwrap<TableOnRank>(arguments[0])->shape;
+  const Keys keys = toKeys(shape, arguments[1]);
+  const Pooling pooling = toPooling(arguments[2]).value();
+  return runSized(arguments, keys.byteLength() * 16 + pooling.offsets.size_bytes(), [=] {
+    return [shares = splitBags(shape, keys, pooling)](Napi::Env env) mutable -> Napi::Value {
+      auto array = Napi::Array::New(env, shares.size());
+      for (uint32_t rank = 0; rank < shares.size(); rank++) {
+        auto object = toJs(env, std::move(shares[rank].batch));
+        object.Set("offsets", toBuffer(env, std::move(shares[rank].offsets)));
+        object.Set("weights", toBuffer(env, std::move(shares[rank].weights)));
+        array.Set(rank, object);
+      }
+      return array;
+    };
+  });
+}
+
+// (table, keys, pooling, answers, output, found, stop). JavaScript sets the byte of `stop` to end the work.
+Lookup toLookup(const TableShape& shape, const Arguments& arguments) {
   Lookup lookup{shape, toKeys(shape, arguments[1]), toPooling(arguments[2]),
                 {},    toBytes(arguments[4]),       toBytes(arguments[5])};
   lookup.answers.resize(shape.worldSize);
   for (Rank rank = 0; arguments[3].IsArray() && rank < shape.worldSize; rank++) {
     lookup.answers[rank] = toBytes(arguments[3].As<Napi::Array>().Get(rank));
   }
+  if (const auto stop = toElements<uint8_t>(arguments[6]); !stop.empty())
+    lookup.wanted = [stop] { return std::atomic_ref(stop[0]).load(std::memory_order_relaxed) == 0; };
+  return lookup;
+}
 
+// As `toLookup`, and then the first rank and the end.
+Napi::Value mergeBagShares(const Arguments& arguments) {
+  Lookup lookup = toLookup(unwrap<TableOnRank>(arguments[0])->shape, arguments);
+  const Rank first = toUnsigned(arguments[7]);
+  const Rank end = std::min<Rank>(toUnsigned(arguments[8]), lookup.shape.worldSize);
+  const size_t costBytes = lookup.keys.byteLength() * 16 + lookup.output.size() * (end - first);
+  return runSized(arguments, costBytes, [lookup = std::move(lookup), first, end] {
+    return [missing = mergeBags(lookup, first, end)](Napi::Env env) -> Napi::Value {
+      return missing ? toNumber(env, *missing) : env.Undefined();
+    };
+  });
+}
+
+Napi::Value lookUp(const Arguments& arguments) {
+  const auto table = unwrap<TableOnRank>(arguments[0]);
   const Runtime& runtime = *table->runtime;
+  Lookup lookup = toLookup(table->shape, arguments);
   // Even the shortest row costs a cache line.
-  const bool quick =
-      lookup.keys.count() * std::max<size_t>(shape.rowBytes(), 256) + lookup.output.size() / 2 <=
-      kInlineBytes;
-  return run(arguments, quick,
-             [lookup = std::move(lookup), self = runtime.host.rank, heap = runtime.host.heap,
-              connections = runtime.connections] {
-               LookupResult result = runLookup(lookup, [&](Rank rank) -> std::span<const std::byte> {
-                 if (rank == self) return heap->bytes();
-                 const auto& connection = (*connections)[rank];
-                 return connection ? connection->grantedHeap() : std::span<const std::byte>();
-               });
-               return [result = std::move(result)](Napi::Env env) -> Napi::Value {
-                 if (!result.ask.empty()) return toArray(env, result.ask);
-                 return result.firstMissing ? toNumber(env, *result.firstMissing) : env.Undefined();
-               };
-             });
+  const size_t costBytes =
+      lookup.keys.count() * std::max<size_t>(table->shape.rowBytes(), 256) + lookup.output.size() / 2;
+  return runSized(arguments, costBytes,
+                  [lookup = std::move(lookup), self = runtime.host.rank, heap = runtime.host.heap,
+                   connections = runtime.connections] {
+                    LookupResult result = runLookup(lookup, [&](Rank rank) -> std::span<const std::byte> {
+                      if (rank == self) return heap->bytes();
+                      const auto& connection = (*connections)[rank];
+                      return connection ? connection->grantedHeap() : std::span<const std::byte>();
+                    });
+                    return [result = std::move(result)](Napi::Env env) -> Napi::Value {
+                      if (!result.ask.empty()) return toArray(env, result.ask);
+                      return result.firstMissing ? toNumber(env, *result.firstMissing) : env.Undefined();
+                    };
+                  });
 }
 
 }  // namespace
@@ -94,6 +129,8 @@ Napi::Value lookUp(const Arguments& arguments) {
 void exportTables(Napi::Object exports) {
   define(exports, "createTable", createTable);
   define(exports, "splitByOwner", split);
+  define(exports, "splitBags", splitIntoBagShares);
+  define(exports, "mergeBags", mergeBagShares);
   define(exports, "lookUp", lookUp);
 }
 

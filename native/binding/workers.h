@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -12,8 +15,10 @@ namespace hcomd::binding {
 // Threads that take tasks in order. Destroying them finishes what is queued.
 class Workers {
  public:
-  explicit Workers(size_t count) {
-    for (size_t i = 0; i < count; i++) threads_.emplace_back([this] { run(); });
+  enum class Priority : uint8_t { kUsual, kLow };
+
+  explicit Workers(size_t count, Priority priority = Priority::kUsual) {
+    for (size_t i = 0; i < count; i++) threads_.emplace_back([this, priority] { run(priority); });
   }
 
   ~Workers() {
@@ -30,7 +35,11 @@ class Workers {
   }
 
  private:
-  void run() {
+  void run(Priority priority) {
+    // On Linux a nice value is a thread's own.
+    constexpr int kNicer = 10;
+    if (priority == Priority::kLow)
+      setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, 0) + kNicer);
     while (const std::function<void()> task = next()) task();
   }
 

@@ -1,6 +1,9 @@
 #include "kernels/finite.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include "kernels/unaligned.h"
 
 namespace hcomd {
 
@@ -21,6 +24,17 @@ void NonFiniteCounter::add(Dtype dtype, std::span<const std::byte> piece) {
   if (dtype == Dtype::kBfloat16) add<uint16_t>(piece, 0x7f80);
   if (dtype == Dtype::kFloat32) add<uint32_t>(piece, 0x7f800000);
   if (dtype == Dtype::kFloat64) add<uint64_t>(piece, 0x7ff0000000000000);
+}
+
+std::optional<size_t> firstNotBelow(std::span<const std::byte> floats, float bound) {
+  const size_t count = floats.size() / sizeof(float);
+  const auto isBelow = [&](size_t i) { return std::abs(loadAt<float>(floats.data(), i)) < bound; };
+  uint32_t below = 0;
+  for (size_t i = 0; i < count; i++) below += isBelow(i) ? 1 : 0;
+  for (size_t i = 0; below < count; i++) {
+    if (!isBelow(i)) return i;
+  }
+  return std::nullopt;
 }
 
 }  // namespace hcomd

@@ -26,4 +26,7 @@ class NonFiniteCounter {
   std::optional<uint64_t> firstIndex_;
 };
 
+// The position of the first float32, at any alignment, that is NaN or whose magnitude is `bound` or more.
+std::optional<size_t> firstNotBelow(std::span<const std::byte> floats, float bound);
+
 }  // namespace hcomd

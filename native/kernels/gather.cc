@@ -1,6 +1,7 @@
 #include "kernels/gather.h"
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "kernels/convert.h"
@@ -33,9 +34,13 @@ class RowPrefetcher {
   size_t distance_;
 };
 
+// A mask that is zero in the index of every row after which to ask `GoOn`.
+size_t askingMask(size_t rowBytes) { return std::bit_floor((size_t{4} << 20) / rowBytes) - 1; }
+
 // Inlined into each caller, and so vectorised for that caller's instruction set.
 [[gnu::always_inline]] inline void pool(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling,
-                                        float* output) {
+                                        float* output, const GoOn& goOn) {
+  const size_t mask = askingMask(dim * sizeOf(dtype));
   const RowPrefetcher prefetcher(rows, dim * sizeOf(dtype));
   std::vector<float> widened(dim);
   for (size_t bag = 0; bag + 1 < pooling.offsets.size(); bag++) {
@@ -44,6 +49,7 @@ class RowPrefetcher {
     const size_t end = pooling.offsets[bag + 1];
     std::fill_n(pooled, dim, 0.0F);
     for (size_t i = begin; i < end; i++) {
+      if (((i + 1) & mask) == 0 && !goOn()) return;
       prefetcher.aheadOf(i);
       const std::byte* row = rows[i];
       if (row == nullptr || dtype != Dtype::kFloat32) {
@@ -61,29 +67,37 @@ class RowPrefetcher {
           pooled[j] = loadAt<float>(row, j) > pooled[j] ? loadAt<float>(row, j) : pooled[j];
       }
     }
-    if (pooling.mode == PoolingMode::kMean && end > begin) {
-      for (size_t j = 0; j < dim; j++) pooled[j] /= static_cast<float>(end - begin);
-    }
   }
+  if (pooling.mode == PoolingMode::kMean) divideByBagSizes(pooling.offsets, dim, output);
 }
 
 #ifdef HCOMD_AVX2
-HCOMD_AVX2 void poolAvx2(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling, float* output) {
-  pool(rows, dtype, dim, pooling, output);
+HCOMD_AVX2 void poolAvx2(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling, float* output,
+                         const GoOn& goOn) {
+  pool(rows, dtype, dim, pooling, output, goOn);
 }
 #endif
 
 }  // namespace
 
-void gatherRows(RowPointers rows, size_t rowBytes, std::byte* output) {
+void gatherRows(RowPointers rows, size_t rowBytes, std::byte* output, const GoOn& goOn) {
+  const size_t mask = askingMask(rowBytes);
   const RowPrefetcher prefetcher(rows, rowBytes);
   for (size_t i = 0; i < rows.size(); i++) {
+    if (((i + 1) & mask) == 0 && !goOn()) return;
     prefetcher.aheadOf(i);
     if (rows[i] != nullptr) {
       std::memcpy(output + i * rowBytes, rows[i], rowBytes);
     } else {
       std::memset(output + i * rowBytes, 0, rowBytes);
     }
+  }
+}
+
+void divideByBagSizes(std::span<const uint32_t> offsets, size_t dim, float* sums) {
+  for (size_t bag = 0; bag + 1 < offsets.size(); bag++) {
+    const auto size = static_cast<float>(std::max(1U, offsets[bag + 1] - offsets[bag]));
+    for (size_t j = 0; j < dim; j++) sums[bag * dim + j] /= size;
   }
 }
 
@@ -104,11 +118,12 @@ void Pooling::validate(size_t rowCount) const {
     refuse(offsets.size() - 1, text("the last must be the number of keys, ", rowCount));
 }
 
-void poolRows(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling, float* output) {
+void poolRows(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling, float* output,
+              const GoOn& goOn) {
 #ifdef HCOMD_AVX2
-  if (hasAvx2()) return poolAvx2(rows, dtype, dim, pooling, output);
+  if (hasAvx2()) return poolAvx2(rows, dtype, dim, pooling, output, goOn);
 #endif
-  pool(rows, dtype, dim, pooling, output);
+  pool(rows, dtype, dim, pooling, output, goOn);
 }
 
 }  // namespace hcomd

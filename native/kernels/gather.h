@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <span>
 #include <string_view>
 
@@ -12,7 +13,10 @@ namespace hcomd {
 // A null row counts as zeros.
 using RowPointers = std::span<const std::byte* const>;
 
-void gatherRows(RowPointers rows, size_t rowBytes, std::byte* output);
+// Asked after each few megabytes. Once it says no, the kernel returns with its output unfinished.
+using GoOn = std::function<bool()>;
+
+void gatherRows(RowPointers rows, size_t rowBytes, std::byte* output, const GoOn& goOn);
 
 enum class PoolingMode : uint8_t { kSum, kMean, kMax };
 inline constexpr std::array<std::string_view, 3> kPoolingModeNames = {"sum", "mean", "max"};
@@ -29,6 +33,10 @@ struct Pooling {
 };
 
 // Writes `dim` floats per bag; an empty bag is zeros.
-void poolRows(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling, float* output);
+void poolRows(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling, float* output,
+              const GoOn& goOn);
+
+// Turns the sums of bags into their means.
+void divideByBagSizes(std::span<const uint32_t> offsets, size_t dim, float* sums);
 
 }  // namespace hcomd

@@ -27,12 +27,15 @@ class Attempt {
     if (!result.ask.empty()) return result;
 
     const TableShape& shape = lookup_.shape;
+    const GoOn goOn = [&] { return lookup_.wanted() && (result.ask = unreadableRanks()).empty(); };
     if (lookup_.pooling) {
       poolRows(rows_, shape.dtype, shape.dim, *lookup_.pooling,
-               reinterpret_cast<float*>(lookup_.output.data()));
+               reinterpret_cast<float*>(lookup_.output.data()), goOn);
     } else {
-      gatherRows(rows_, shape.rowBytes(), lookup_.output.data());
+      gatherRows(rows_, shape.rowBytes(), lookup_.output.data(), goOn);
     }
+    if (!lookup_.wanted()) throw Error(code::kCancelled, "the client has left");
+    if (!result.ask.empty()) return result;
     for (size_t i = 0; i < lookup_.found.size(); i++) lookup_.found[i] = std::byte{rows_[i] != nullptr};
     const auto missing = std::find(rows_.begin(), rows_.end(), nullptr);
     if (missing != rows_.end()) result.firstMissing = missing - rows_.begin();
@@ -89,22 +92,22 @@ class Attempt {
   std::vector<const std::byte*> rows_;
 };
 
-void validate(const Lookup& lookup) {
-  const TableShape& shape = lookup.shape;
-  const size_t count = lookup.keys.count();
-  if (lookup.pooling) lookup.pooling->validate(count);
-  const size_t outputBytes = lookup.pooling ? (lookup.pooling->offsets.size() - 1) * shape.dim * sizeof(float)
-                                            : count * shape.rowBytes();
-  if (lookup.output.size() != outputBytes || (!lookup.found.empty() && lookup.found.size() != count) ||
-      lookup.answers.size() != shape.worldSize) {
+}  // namespace
+
+void Lookup::validate() const {
+  const size_t count = keys.count();
+  if (pooling) pooling->validate(count);
+  const size_t outputBytes =
+      pooling ? (pooling->offsets.size() - 1) * shape.dim * sizeof(float) : count * shape.rowBytes();
+  if (output.size() != outputBytes || (!found.empty() && found.size() != count) ||
+      answers.size() != shape.worldSize) {
     throw Error(code::kInternal, "a lookup's buffers do not match its keys");
   }
 }
 
-}  // namespace
-
 LookupResult runLookup(const Lookup& lookup, const HeapOf& heapOf) {
-  validate(lookup);
+  lookup.validate();
+  if (!lookup.wanted()) throw Error(code::kCancelled, "the client has left");
   LookupResult result;
   for (int tries = 0; tries < kTries; tries++) {
     result = Attempt(lookup, heapOf).run();

@@ -13,12 +13,17 @@ struct Lookup {
   TableShape shape;
   Keys keys;
   std::optional<Pooling> pooling;
-  // By rank: what `Shard::answer` gave for that rank's keys, in their order, if it has been asked.
+  // By rank: what its owner answered for its keys, in their order, if it has been asked.
   std::vector<std::span<const std::byte>> answers;
   // The rows in the table's dtype, or the pooled bags as aligned float32.
   std::span<std::byte> output;
   // A byte per key, or empty.
   std::span<std::byte> found;
+  // Any thread. The lookup ends with CANCELLED once this says no.
+  GoOn wanted = [] { return true; };
+
+  // Throws unless the buffers fit the keys.
+  void validate() const;
 };
 
 struct LookupResult {
@@ -30,7 +35,7 @@ struct LookupResult {
 // A rank's heap while it may be read directly, and otherwise empty.
 using HeapOf = std::function<std::span<const std::byte>(Rank)>;
 
-// Never waits. The rows of one shard are those of one moment.
+// Never waits. The rows of one shard are those of one moment. An answer is what `Shard::answer` gave.
 LookupResult runLookup(const Lookup& lookup, const HeapOf& heapOf);
 
 }  // namespace hcomd

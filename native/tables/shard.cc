@@ -1,5 +1,6 @@
 #include "tables/shard.h"
 
+#include "invariant.h"
 #include "kernels/gather.h"
 
 namespace hcomd {
@@ -31,11 +32,16 @@ class Shard::Change {
     std::atomic_thread_fence(std::memory_order_release);
   }
   Change(const Change&) = delete;
-  ~Change() { entry_.sequence++; }
+  ~Change() {
+    // Before the sequence is even again, so that no reader ever sees the half.
+    invariant(std::uncaught_exceptions() == exceptionsBefore_, "a shard was left half changed");
+    entry_.sequence++;
+  }
 
  private:
   std::lock_guard<std::mutex> lock_;
   ShardEntry& entry_;
+  const int exceptionsBefore_ = std::uncaught_exceptions();
 };
 
 Shard::Shard(std::shared_ptr<Heap> heap, const TableShape& shape, Rank rank)
@@ -132,7 +138,7 @@ void Shard::growIndex(size_t rows) {
 }
 
 uint32_t Shard::addRow(const ShardView& shard, std::string_view key) {
-  if (!hasRoomForRows(1)) throw Error(code::kInternal, "rows were added without reserving room");
+  invariant(hasRoomForRows(1), "rows were added without reserving room");
   if (freeRows_.empty()) {
     freeRows_.push_back(live_.size());
     live_.push_back(false);
@@ -152,7 +158,7 @@ uint32_t Shard::addRow(const ShardView& shard, std::string_view key) {
 
 void Shard::set(const Keys& keys, std::span<const std::byte> rows) {
   const size_t rowBytes = shape_.rowBytes();
-  if (rows.size() != keys.count() * rowBytes) throw Error(code::kInternal, "the rows do not match the keys");
+  invariant(rows.size() == keys.count() * rowBytes, "the rows of a change do not match its keys");
   const Change change(*this);
   const ShardView shard = view();
   forEachKey(
@@ -182,7 +188,7 @@ void Shard::clearSlot(size_t slot) {
 }
 
 size_t Shard::erase(const Keys& keys) {
-  if (!shape_.hashed()) throw Error(code::kInternal, "an index table has no rows to delete");
+  invariant(shape_.hashed(), "rows of an index table were deleted");
   const Change change(*this);
   const ShardView shard = view();
   size_t erased = 0;
@@ -204,8 +210,7 @@ size_t Shard::erase(const Keys& keys) {
 
 void Shard::answer(const Keys& keys, std::span<std::byte> output) const {
   const size_t rowBytes = shape_.rowBytes();
-  if (output.size() != keys.count() * (rowBytes + 1))
-    throw Error(code::kInternal, "the answer does not match the keys");
+  invariant(output.size() == keys.count() * (rowBytes + 1), "an answer's buffer does not match its keys");
   std::vector<const std::byte*> rows(keys.count());
   const std::lock_guard lock(mutex_);
   const ShardView shard = view();
@@ -215,7 +220,7 @@ void Shard::answer(const Keys& keys, std::span<std::byte> output) const {
         rows[i] = shard.find(keys, i, word);
         output[keys.count() * rowBytes + i] = std::byte{rows[i] != nullptr};
       });
-  gatherRows(rows, rowBytes, output.data());
+  gatherRows(rows, rowBytes, output.data(), [] { return true; });
 }
 
 Shard::Page Shard::scan(uint64_t position, size_t mostRows, size_t mostBytes) const {

@@ -1,8 +1,10 @@
 #include "tables/write_group.h"
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "kernels/convert.h"
+#include "kernels/finite.h"
 
 namespace hcomd {
 namespace {
@@ -14,7 +16,8 @@ void validate(const Shard& shard, const Write& write) {
   const TableShape& shape = shard.shape();
   const size_t valueBytes = write.kind == WriteKind::kAdd ? sizeof(float) : sizeOf(shape.dtype);
   const size_t expected = write.kind == WriteKind::kDelete ? 0 : write.keys.count() * shape.dim * valueBytes;
-  if (write.rows.size() != expected) throw Error(code::kInternal, "the rows do not match the keys");
+  if (write.rows.size() != expected || (write.kind == WriteKind::kDelete && !shape.hashed()))
+    throw Error(code::kInternal, "the write does not fit its table");
   shard.requireOwned(write.keys);
 }
 
@@ -27,6 +30,34 @@ void addRoomForNewKeys(const Shard& shard, const Keys& keys, Shard::Room& room) 
         const size_t textBytes = keys.areStrings() ? KeyText::placeBytes(keys.bytesAt(i).size()) : 0;
         room = {room.rows + 1, room.textBytes + textBytes, std::max(room.longestText, textBytes)};
       });
+}
+
+const std::byte* rowAfter(const Pending& pending, const ShardView& view, const Keys& keys, size_t i,
+                          uint64_t word) {
+  const auto earlier = pending.find(keys.bytesAt(i));
+  return earlier != pending.end() ? earlier->second : view.find(keys, i, word);
+}
+
+size_t countExisting(const Shard& shard, const Keys& keys, const Pending& pending) {
+  const ShardView view = shard.view();
+  std::unordered_set<const std::byte*> rows(keys.count());
+  forEachKey(
+      shard.shape(), keys, [&](uint64_t) { return &view; },
+      [&](size_t i, uint64_t word) { rows.insert(rowAfter(pending, view, keys, i, word)); });
+  return rows.size() - rows.count(nullptr);
+}
+
+void requireFinite(const TableShape& shape, const Keys& keys, std::span<const std::byte> rows) {
+  NonFiniteCounter counter;
+  counter.add(shape.dtype, rows);
+  const auto first = counter.firstIndex();
+  if (!first) return;
+  // A string key is the user's text, which only JavaScript can quote safely.
+  const std::string key =
+      keys.areStrings() ? "one of the keys" : text("the key ", keys.wordAt(*first / shape.dim));
+  throw Error(code::kInvalidRequest,
+              text("after this add, value ", *first % shape.dim, " of ", key, " would not be finite in ",
+                   kDtypeNames[static_cast<size_t>(shape.dtype)], "; set that row, or use a wider dtype"));
 }
 
 // Duplicates are summed in float32, so a 16-bit row is rounded once per write.
@@ -43,8 +74,7 @@ std::vector<std::byte> resultOfAdding(const Shard& shard, const Write& write, co
         const auto [entry, isFirst] = seen.try_emplace(keys.bytesAt(i), &sums[i * shape.dim]);
         float* sum = sumOfKey[i] = entry->second;
         if (isFirst) {
-          const auto earlier = pending.find(keys.bytesAt(i));
-          const std::byte* row = earlier != pending.end() ? earlier->second : view.find(keys, i, word);
+          const std::byte* row = rowAfter(pending, view, keys, i, word);
           if (row != nullptr) widenToFloat32(shape.dtype, row, sum, shape.dim);
         }
         for (size_t j = 0; j < shape.dim; j++) sum[j] += loadAt<float>(write.rows.data(), i * shape.dim + j);
@@ -53,34 +83,33 @@ std::vector<std::byte> resultOfAdding(const Shard& shard, const Write& write, co
   std::vector<std::byte> rows(keys.count() * shape.rowBytes());
   for (size_t i = 0; i < keys.count(); i++)
     narrowFromFloat32(shape.dtype, sumOfKey[i], &rows[i * shape.rowBytes()], shape.dim);
+  requireFinite(shape, keys, rows);
   return rows;
 }
 
 }  // namespace
 
-std::vector<std::vector<std::byte>> prepareWrites(Shard& shard, std::span<const Write> writes) {
-  Shard::Room room;
-  size_t lastAdd = 0;
+std::vector<PreparedWrite> prepareWrites(Shard& shard, std::span<const Write> writes) {
+  size_t lastReader = 0;
   for (size_t w = 0; w < writes.size(); w++) {
     validate(shard, writes[w]);
-    if (writes[w].kind == WriteKind::kAdd) lastAdd = w;
-    if (writes[w].kind != WriteKind::kDelete && shard.shape().hashed())
-      addRoomForNewKeys(shard, writes[w].keys, room);
+    if (writes[w].kind != WriteKind::kSet) lastReader = w;
   }
-  shard.reserve(room);
 
-  std::vector<std::vector<std::byte>> results(writes.size());
+  std::vector<PreparedWrite> prepared(writes.size());
+  Shard::Room room;
   Pending pending;
   for (size_t w = 0; w < writes.size(); w++) {
-    const Write& write = writes[w];
-    if (write.kind == WriteKind::kAdd) results[w] = resultOfAdding(shard, write, pending);
-    const std::byte* rows = write.kind == WriteKind::kAdd ? results[w].data() : write.rows.data();
-    for (size_t i = 0; w < lastAdd && i < write.keys.count(); i++) {
-      pending[write.keys.bytesAt(i)] =
-          write.kind == WriteKind::kDelete ? nullptr : rows + i * shard.shape().rowBytes();
-    }
+    const auto& [kind, keys, given] = writes[w];
+    prepared[w].affected = kind == WriteKind::kDelete ? countExisting(shard, keys, pending) : keys.count();
+    if (kind == WriteKind::kAdd) prepared[w].sums = resultOfAdding(shard, writes[w], pending);
+    if (kind != WriteKind::kDelete && shard.shape().hashed()) addRoomForNewKeys(shard, keys, room);
+    const std::byte* rows = kind == WriteKind::kAdd ? prepared[w].sums.data() : given.data();
+    for (size_t i = 0; w < lastReader && i < keys.count(); i++)
+      pending[keys.bytesAt(i)] = kind == WriteKind::kDelete ? nullptr : rows + i * shard.shape().rowBytes();
   }
-  return results;
+  shard.reserve(room);
+  return prepared;
 }
 
 }  // namespace hcomd

@@ -14,8 +14,15 @@ struct Write {
   std::span<const std::byte> rows;
 };
 
+struct PreparedWrite {
+  // For an `add`: the rows that, when set, have its effect after the writes before it.
+  std::vector<std::byte> sums;
+  // The keys written, or the rows that a `delete` finds.
+  size_t affected = 0;
+};
+
 // Readies writes that will be journalled together and then applied in order, and changes no row. It reserves
-// their memory, and gives for each `add` the rows that, when set, have its effect after the writes before it.
-std::vector<std::vector<std::byte>> prepareWrites(Shard& shard, std::span<const Write> writes);
+// their memory, and refuses an `add` whose result is not finite.
+std::vector<PreparedWrite> prepareWrites(Shard& shard, std::span<const Write> writes);
 
 }  // namespace hcomd

@@ -15,7 +15,7 @@ const shares = {
 }
 export type Share = keyof typeof shares
 
-/** Only small, passing holds get the budget's last bytes, so that large requests cannot starve lookups. */
+/** Small, passing holds go past their share and get the budget's last bytes, so that large requests cannot starve lookups. */
 const SMALL_BYTES = 512 << 10
 const RESERVE_BYTES = 128 << 20
 /** Asking the kernel costs 0.1 ms, so it is asked once for this much growth. */
@@ -79,10 +79,11 @@ export class Budget {
   refusal(share: Share, bytes: number, heldBytes = 0): HcomdError | undefined {
     const { holds, passing } = shares[share]
     const small = passing && heldBytes + bytes <= SMALL_BYTES
-    const reserve = small ? RESERVE_BYTES : 0
     const total = this.#total + bytes
-    if (this.used[share] + bytes > limits[share] + reserve) return busy(`holds too many ${holds} (${share})`)
-    if (total > limits.budgetBytes - RESERVE_BYTES + reserve)
+    // The largest request that the other limits allow takes more than its share, and so runs nearly alone.
+    const exempt = small || (passing && this.used[share] - heldBytes <= limits[share] / 8)
+    if (!exempt && this.used[share] + bytes > limits[share]) return busy(`holds too many ${holds} (${share})`)
+    if (total > limits.budgetBytes - (small ? 0 : RESERVE_BYTES))
       return busy('holds too much for requests (budgetBytes)')
     if (small || total <= this.#cleared) return undefined
     if (this.freeBytes() < bytes + 2 * GROWTH_PER_ASKING)

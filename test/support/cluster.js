@@ -5,6 +5,13 @@ import { freePorts, startHcomd, tempDir, until } from './processes.js'
 
 export { until }
 
+function envForLimits(limits) {
+  return {
+    NODE_OPTIONS: `--import=${import.meta.resolve('./lower-limits.js')}`,
+    LOWER_LIMITS: JSON.stringify(limits),
+  }
+}
+
 class TestRank {
   #agent = new Agent()
 
@@ -31,7 +38,7 @@ class TestRank {
     if (options.serverIds) flags.push('--server-id', options.serverIds[this.rank])
     if (options.token) flags.push('--token', options.token)
     this.process = startHcomd([...flags, ...(forRank(options.args) ?? []), ...args], {
-      env: { ...forRank(options.env), ...env },
+      env: { ...(options.limits && envForLimits(options.limits)), ...forRank(options.env), ...env },
       prefix: prefix ?? forRank(options.prefix),
     })
     return this.process
@@ -116,8 +123,8 @@ class TestRank {
 }
 
 /**
- * Options: `ranks` (2), `serverIds`, `token`, `dataDir`, `start` (true), and `args`, `env` and `prefix`, each of
- * which may be a function of the rank. The processes are killed when `t` ends.
+ * Options: `ranks` (2), `serverIds`, `token`, `dataDir`, `limits`, `start` (true), and `args`, `env` and
+ * `prefix`, each of which may be a function of the rank. The processes are killed when `t` ends.
  */
 export async function startCluster(t, options = {}) {
   const port = await freePorts()

@@ -8,6 +8,7 @@ interface Functions {
     to: TableDtype,
     output: Uint8Array,
   ): Eventually<number | undefined>
+  firstNotBelow(floats: Uint8Array, bound: number): Eventually<number | undefined>
   formatJsonRows(dtype: TableDtype, rows: Uint8Array, dim: number): Eventually<Buffer>
 }
 
@@ -23,6 +24,11 @@ export async function convertFloats(
   const position = await addon<Functions>().convertFloats(from, input, to, output)
   if (position !== undefined) throw overflow(position)
   return output
+}
+
+/** The position of the first float32 that is NaN, or whose magnitude is `bound` or more. */
+export function firstNotBelow(floats: Uint8Array, bound: number): Eventually<number | undefined> {
+  return addon<Functions>().firstNotBelow(floats, bound)
 }
 
 /** The text of a JSON array of rows. */

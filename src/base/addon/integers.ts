@@ -1,7 +1,7 @@
 import { viewAs } from '../../contract/dtypes.js'
 import { limits } from '../../contract/limits.js'
 import { addon } from './load.js'
-import type { Keys } from './tables.js'
+import type { Keys } from './layout.js'
 
 export type OffsetDtype = 'int32' | 'uint32' | 'int64' | 'uint64'
 

@@ -5,7 +5,8 @@ import { type CommunicatorSpec, CONNECT_MS } from './hccl.js'
 import { addon, type Eventually, type Handle } from './load.js'
 import type { Memory } from './operations.js'
 import type { Runtime, RuntimeHandle } from './runtime.js'
-import type { Keys, TableHandle, TableReader } from './tables.js'
+import type { Keys } from './layout.js'
+import type { TableHandle, TableReader } from './tables.js'
 
 /** The start of a heap, as its owner has registered it. */
 export interface Arenas {

@@ -1,5 +1,6 @@
 import { addon, type Eventually, type Handle } from './load.js'
-import type { Batch, Keys, TableHandle, TableReader } from './tables.js'
+import type { Batch, Keys } from './layout.js'
+import type { TableHandle, TableReader } from './tables.js'
 
 /** The rows of a `set` have the table's dtype, those of an `add` are float32, and a `delete` has none. */
 export interface Write extends Batch {
@@ -9,6 +10,12 @@ export interface Write extends Batch {
 /** A write that no longer depends on what the rows were, so that replaying it is harmless. */
 export interface Change extends Batch {
   kind: 'set' | 'delete'
+}
+
+export interface PreparedWrite {
+  change: Change
+  /** The keys written, or the rows that a delete finds. */
+  affected: number
 }
 
 export interface ShardSize {
@@ -26,8 +33,8 @@ interface Functions {
   createShard(table: TableHandle): Promise<ShardHandle>
   shardSize(shard: ShardHandle): ShardSize
   reserveRows(shard: ShardHandle, rows: number): Promise<void>
-  prepareWrites(shard: ShardHandle, writes: Write[]): Eventually<Buffer[]>
-  applyWrite(shard: ShardHandle, change: Change): Eventually<number>
+  prepareWrites(shard: ShardHandle, writes: Write[]): Eventually<{ sums?: Buffer; affected: number }[]>
+  applyWrite(shard: ShardHandle, change: Change): Eventually<void>
   answerLookup(shard: ShardHandle, keys: Keys, output: Uint8Array): Eventually<void>
   scanShard(shard: ShardHandle, position: number, mostRows: number, mostBytes: number): Promise<ShardPage>
 }
@@ -51,22 +58,21 @@ export class ShardMemory {
   }
 
   /** Reserves memory for the writes and changes no row. Applying the results in order then cannot fail. */
-  async prepare(writes: Write[]): Promise<Change[]> {
-    const sums = await this.#native.prepareWrites(this.handle, writes)
-    return writes.map(({ kind, keys, rows }, i) =>
-      kind === 'add' ? { kind: 'set', keys, rows: sums[i]! } : { kind, keys, rows },
-    )
+  async prepare(writes: Write[]): Promise<PreparedWrite[]> {
+    const prepared = await this.#native.prepareWrites(this.handle, writes)
+    return writes.map(({ kind, keys, rows }, i) => ({
+      change: { kind: kind === 'add' ? 'set' : kind, keys, rows: prepared[i]!.sums ?? rows },
+      affected: prepared[i]!.affected,
+    }))
   }
 
-  /** Gives the number of keys set, or of rows that a delete found. */
-  apply(change: Change): Eventually<number> {
+  apply(change: Change): Eventually<void> {
     return this.#native.applyWrite(this.handle, change)
   }
 
-  async answer(keys: Keys, rowBytes: number): Promise<Buffer> {
-    const output = Buffer.allocUnsafe(keys.count * (rowBytes + 1))
-    await this.#native.answerLookup(this.handle, keys, output)
-    return output
+  /** `output` is a whole `newAnswer`. */
+  answer(keys: Keys, output: Uint8Array): Eventually<void> {
+    return this.#native.answerLookup(this.handle, keys, output)
   }
 
   scan(position: number, mostRows: number, mostBytes: number): Promise<ShardPage> {

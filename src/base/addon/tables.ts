@@ -1,28 +1,8 @@
-import { type KeyType, type TableDtype, dtypes } from '../../contract/dtypes.js'
+import { viewAs } from '../../contract/dtypes.js'
+import type { Caller } from '../caller.js'
+import type { Batch, Keys, TableShape } from './layout.js'
 import { addon, type Eventually, type Handle } from './load.js'
 import type { Runtime, RuntimeHandle } from './runtime.js'
-
-export interface TableShape {
-  keyType: KeyType
-  dtype: TableDtype
-  dim: number
-  rows?: number
-}
-
-export function rowBytesOf({ dim, dtype }: TableShape): number {
-  return dim * dtypes[dtype].bytes
-}
-
-/** Integer keys are uint64s. String keys are a uint32 each, where its text ends, and then all the text. */
-export interface Keys {
-  count: number
-  bytes: Uint8Array
-}
-
-export interface Batch {
-  keys: Keys
-  rows: Uint8Array
-}
 
 export interface Pooling {
   mode: 'sum' | 'mean' | 'max'
@@ -30,7 +10,20 @@ export interface Pooling {
   weights?: Float32Array
 }
 
-/** By rank: the rows of its keys, then a byte per key that says whether it was found. */
+/** Which rows to read, how, and for whom. */
+export interface Read {
+  keys: Keys
+  pooling?: Pooling
+  caller: Caller
+}
+
+/** Where they go. `found` has a byte per key. */
+export interface Target {
+  rows: Uint8Array
+  found?: Uint8Array
+}
+
+/** By rank; see `newAnswer`. */
 export type Answers = (Uint8Array | undefined)[]
 
 /** The ranks to ask before trying again; or else the position of the first absent key, if there is one. */
@@ -38,17 +31,28 @@ export type LookupStep = number[] | number | undefined
 
 export type TableHandle = Handle<'table'>
 
+type LookupArguments = [
+  table: TableHandle,
+  keys: Keys,
+  pooling: Pooling | undefined,
+  answers: Answers | undefined,
+  output: Uint8Array,
+  found: Uint8Array | undefined,
+  stop: Uint8Array,
+]
+
 interface Functions {
   createTable(runtime: RuntimeHandle, id: string, shape: TableShape): TableHandle
   splitByOwner(table: TableHandle, keys: Keys, rows?: Uint8Array): Eventually<Batch[]>
-  lookUp(
+  splitBags(
     table: TableHandle,
     keys: Keys,
-    pooling: Pooling | undefined,
-    answers: Answers | undefined,
-    output: Uint8Array,
-    found: Uint8Array | undefined,
-  ): Eventually<LookupStep>
+    pooling: Pooling,
+  ): Eventually<{ keys: Keys; offsets: Buffer; weights: Buffer }[]>
+  lookUp(...lookup: LookupArguments): Eventually<LookupStep>
+  mergeBags(
+    ...lookup: [...LookupArguments, firstRank: number, endRank: number]
+  ): Eventually<number | undefined>
 }
 
 /** Routes a table's keys, and gathers rows from the shards that this rank can read directly. */
@@ -65,13 +69,32 @@ export class TableReader {
     return this.#native.splitByOwner(this.handle, keys, rows)
   }
 
+  /** For each rank, the pooling of its own keys in the bags that have any. A mean is divided in `mergeBags`. */
+  async splitBags({ keys, pooling, caller }: Required<Read>): Promise<Required<Read>[]> {
+    const mode = pooling.mode === 'max' ? 'max' : 'sum'
+    return (await this.#native.splitBags(this.handle, keys, pooling)).map(({ keys, offsets, weights }) => ({
+      keys,
+      pooling: { mode, offsets: viewAs(Uint32Array, offsets), weights: viewAs(Float32Array, weights) },
+      caller,
+    }))
+  }
+
   lookUp(
-    keys: Keys,
-    pooling: Pooling | undefined,
-    answers: Answers | undefined,
-    output: Uint8Array,
-    found: Uint8Array | undefined,
+    { keys, pooling, caller }: Read,
+    { rows, found }: Target,
+    answers?: Answers,
   ): Eventually<LookupStep> {
-    return this.#native.lookUp(this.handle, keys, pooling, answers, output, found)
+    return this.#native.lookUp(this.handle, keys, pooling, answers, rows, found, caller.leftFlag)
+  }
+
+  /** Ranks are merged in order, from 0 to the last. Gives the position of these ranks' first absent key. */
+  mergeBags(
+    { keys, pooling, caller }: Read,
+    { rows, found }: Target,
+    answers: Answers,
+    [firstRank, endRank]: [number, number],
+  ): Eventually<number | undefined> {
+    const stop = caller.leftFlag
+    return this.#native.mergeBags(this.handle, keys, pooling, answers, rows, found, stop, firstRank, endRank)
   }
 }

@@ -1,5 +1,6 @@
 // Keys in memory, at about 32 bytes each: a Map of strings would take ten times that, and pause to grow.
 import { hash } from 'node:crypto'
+import { crc32 } from 'node:zlib'
 import { limits } from '../../contract/limits.js'
 import type { Budget, Hold } from '../budget.js'
 import { invariant } from '../invariant.js'
@@ -16,12 +17,7 @@ function wordsOf({ key, fingerprint }: Idempotency): number[] {
   const digest = hash('sha256', key, 'buffer')
   // An empty slot's first word is zero.
   const first = digest.readInt32LE(0) || 1
-  return [
-    first,
-    digest.readInt32LE(4),
-    digest.readInt32LE(8),
-    Buffer.from(fingerprint, 'base64').readInt32LE(),
-  ]
+  return [first, digest.readInt32LE(4), digest.readInt32LE(8), crc32(fingerprint) | 0]
 }
 
 /** A hash table that is filled once, and dropped whole when its newest key has had its time. */

@@ -4,7 +4,17 @@ import { type FileHandle, open } from 'node:fs/promises'
 import { join } from 'node:path'
 import { crc32 } from 'node:zlib'
 import type { ShardMemory } from '../addon/shards.js'
-import { type Batch, type Keys, type TableShape, rowBytesOf } from '../addon/tables.js'
+import {
+  type Batch,
+  KEY_BYTES,
+  type Keys,
+  type TableShape,
+  endsOf,
+  indexKeys,
+  rowBytesOf,
+  stringKeys,
+  textOf,
+} from '../addon/layout.js'
 import { bytesOf, dtypes, viewAs } from '../../contract/dtypes.js'
 import { type TensorShape, encodeHeader } from '../../contract/safetensors.js'
 import { writeWhole } from './files.js'
@@ -74,13 +84,12 @@ class KeyTensors {
     this.#words = keyType === 'string' ? [Buffer.alloc(8)] : []
   }
 
-  add({ count, bytes }: Keys): void {
-    if (this.keyType === 'uint64') this.#words.push(bytes)
+  add(keys: Keys): void {
+    if (this.keyType === 'uint64') this.#words.push(keys.bytes)
     if (this.keyType !== 'string') return
-    const ends = viewAs(Uint32Array, bytes.subarray(0, count * 4))
-    this.#words.push(bytesOf(new BigInt64Array(count).map((_, i) => BigInt(this.textBytes + ends[i]!))))
-    this.#texts.push(bytes.subarray(count * 4))
-    this.textBytes += bytes.length - count * 4
+    this.#words.push(bytesOf(endsOf(keys, this.textBytes)))
+    this.#texts.push(textOf(keys))
+    this.textBytes += textOf(keys).length
   }
 
   get parts(): Uint8Array[] {
@@ -145,20 +154,12 @@ function keyReader(file: FileHandle, { shape, rank, worldSize }: ShardIdentity, 
     HEADER_BYTES + checkpoint.rowCount * rowBytesOf(shape) + paddingAfter(shape, checkpoint.rowCount)
   const read = (bytes: number, position: number) => readInto(file, Buffer.allocUnsafeSlow(bytes), position)
   return async (first: number, count: number): Promise<Keys> => {
-    if (shape.keyType === 'uint64') return { count, bytes: await read(count * 8, wordsAt + first * 8) }
-    if (shape.keyType === 'index') {
-      const halves = new Uint32Array(count * 2)
-      for (let i = 0, key = first * worldSize + rank; i < count; i++, key += worldSize) {
-        halves[2 * i] = key
-        halves[2 * i + 1] = key / 2 ** 32
-      }
-      return { count, bytes: bytesOf(halves) }
-    }
-    const offsets = viewAs(BigInt64Array, await read((count + 1) * 8, wordsAt + first * 8))
-    const start = Number(offsets[0])
-    const ends = new Uint32Array(count).map((_, i) => Number(offsets[i + 1]) - start)
-    const text = await read(ends[count - 1]!, wordsAt + (checkpoint.rowCount + 1) * 8 + start)
-    return { count, bytes: Buffer.concat([bytesOf(ends), text]) }
+    if (shape.keyType === 'index') return indexKeys(first * worldSize + rank, count, worldSize)
+    const at = wordsAt + first * KEY_BYTES
+    if (shape.keyType === 'uint64') return { count, bytes: await read(count * KEY_BYTES, at) }
+    const offsets = viewAs(BigInt64Array, await read((count + 1) * KEY_BYTES, at))
+    const textAt = wordsAt + (checkpoint.rowCount + 1) * KEY_BYTES + Number(offsets[0])
+    return stringKeys(offsets, await read(Number(offsets[count]! - offsets[0]!), textAt))
   }
 }
 

@@ -1,12 +1,21 @@
 // One rank's data folder. Nothing is written to it until the rank has joined its cluster.
 import { randomBytes } from 'node:crypto'
-import { accessSync, constants, existsSync, mkdirSync, openSync } from 'node:fs'
+import {
+  accessSync,
+  chmodSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  statSync,
+} from 'node:fs'
 import { mkdir, rename, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import type { BaseLogger } from 'pino'
 import { tryLock } from '../addon/process.js'
 import type { ShardMemory } from '../addon/shards.js'
-import type { TableShape } from '../addon/tables.js'
+import type { TableShape } from '../addon/layout.js'
 import { EMPTY_SNAPSHOT, type Entry, type Snapshot, type SnapshotStore } from '../catalog/snapshot.js'
 import { StartError } from '../../contract/errors.js'
 import { DurableLog, type StorageTotals } from './durable-log.js'
@@ -21,11 +30,24 @@ const CATALOG = Buffer.from('catalog')
 const RESERVE_BYTES = 1 << 20
 const PROGRESS_EVERY_MS = 2000
 
+const OTHERS = 0o077
+
+/** The folder goes last, so that a start which is cut short does it again. */
+function closeToOthers(folder: string): void {
+  if ((statSync(folder).mode & OTHERS) === 0) return
+  const inside = readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => !entry.isSymbolicLink())
+    .map(({ parentPath, name }) => join(parentPath, name))
+  for (const path of [...inside, folder]) chmodSync(path, statSync(path).mode & ~OTHERS)
+}
+
 function lock(path: string): void {
   try {
+    // For every file and folder from here on, LMDB's too.
+    process.umask(OTHERS)
     mkdirSync(path, { recursive: true })
     accessSync(path, constants.R_OK | constants.W_OK)
-    if (tryLock(openSync(path, 'r'))) return
+    if (tryLock(openSync(path, 'r'))) return closeToOthers(path)
   } catch (error) {
     throw new StartError(
       `cannot keep data in ${path} (${(error as Error).message}); choose another --data-dir`,

@@ -8,7 +8,7 @@ import { type ShardIdentity, checkpointName, readCheckpoint, writeCheckpoint } f
 import { damaged, diskFull, isOutOfSpace } from './faults.js'
 import { freeBytes } from './files.js'
 import type { Journal } from './journal.js'
-import type { LoggedChange, WriteLog } from './write-log.js'
+import type { LoggedWrite, WriteLog } from './write-log.js'
 
 export interface StorageTotals {
   commits: number
@@ -75,14 +75,14 @@ export class DurableLog implements WriteLog {
     }
   }
 
-  fingerprintOf(key: string): string | undefined {
-    return this.options.journal.fingerprintOf(key)
+  get keys(): Journal {
+    return this.options.journal
   }
 
-  async append(changes: LoggedChange[]): Promise<void> {
+  async append(writes: LoggedWrite[]): Promise<void> {
     const { journal, totals, identity } = this.options
     const before = journal.loggedBytes
-    await journal.append(changes).catch((error: unknown) => {
+    await journal.append(writes).catch((error: unknown) => {
       throw isOutOfSpace(error) ? diskFull(identity.rank) : error
     })
     totals.commits++

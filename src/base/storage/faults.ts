@@ -2,7 +2,7 @@
 import { constants } from 'node:os'
 import { HcomdError, StartError } from '../../contract/errors.js'
 
-const { ENOSPC, EDQUOT, EFBIG, EIO } = constants.errno
+const { ENOSPC, EDQUOT, EFBIG } = constants.errno
 
 export function damaged(path: string, cause: string, wayOut: string): StartError {
   return new StartError(
@@ -15,8 +15,8 @@ export function diskFull(rank: number): HcomdError {
   return new HcomdError('DISK_FULL', detail, { ranks: [rank] })
 }
 
-/** Node's errors have a negative `errno`. LMDB's have a positive `code`, which is EIO for a write cut short. */
+/** Node's errors have a negative `errno`. LMDB's have a positive `code`. */
 export function isOutOfSpace(error: unknown): boolean {
   const { errno = 0, code } = error as { errno?: number; code?: unknown }
-  return [ENOSPC, EDQUOT, EFBIG].some((number) => number === -errno || number === code) || code === EIO
+  return [ENOSPC, EDQUOT, EFBIG].some((number) => number === -errno || number === code)
 }

@@ -1,10 +1,11 @@
 // One shard's journal: the changes since its checkpoint, and its idempotency records. See docs/storage.md.
 import { hash } from 'node:crypto'
 import type { Change } from '../addon/shards.js'
+import type { Idempotency, KeyRecord, KeyRecords } from '../idempotency/keys.js'
 import { limits } from '../../contract/limits.js'
 import type { Checkpoint } from './checkpoint.js'
 import { type Put, Records, jsonPut } from './records.js'
-import type { LoggedChange } from './write-log.js'
+import type { LoggedWrite } from './write-log.js'
 
 type ChangeSizes = [kind: Change['kind'], count: number, keyBytes: number, rowBytes: number]
 
@@ -58,7 +59,7 @@ function decodeGroup(record: Buffer): Change[] {
   }))
 }
 
-export class Journal {
+export class Journal implements KeyRecords {
   /** Grows with every group that is appended or replayed. */
   loggedBytes = 0
 
@@ -103,23 +104,25 @@ export class Journal {
   }
 
   /** The next period too, in case the clock was set back. */
-  fingerprintOf(key: string): string | undefined {
+  recordOf({ key, fingerprint }: Idempotency): KeyRecord | undefined {
     const now = currentPeriod()
     for (const period of [now, now - 1, now + 1]) {
-      const fingerprint = this.records.get(idempotencyKey(period, key))
-      if (fingerprint) return fingerprint.toString()
+      const [known, deleted = 0] = this.records.get(idempotencyKey(period, key))?.toString().split(' ') ?? []
+      if (known) return { matches: known === fingerprint, result: Number(deleted) }
     }
     return undefined
   }
 
   /** One at a time. */
-  async append(logged: LoggedChange[]): Promise<void> {
+  async append(logged: LoggedWrite[]): Promise<void> {
     const group = this.lastGroup + 1
     const parts = encodeGroup(logged.map(({ change }) => change))
     const puts: Put[] = [[groupKey(group), parts], jsonPut(LAST_GROUP, group)]
-    for (const { idempotency } of logged) {
-      if (idempotency)
-        puts.push([idempotencyKey(currentPeriod(), idempotency.key), [Buffer.from(idempotency.fingerprint)]])
+    for (const { idempotency, change, affected } of logged) {
+      if (!idempotency) continue
+      const record =
+        change.kind === 'delete' ? `${idempotency.fingerprint} ${affected}` : idempotency.fingerprint
+      puts.push([idempotencyKey(currentPeriod(), idempotency.key), [Buffer.from(record)]])
     }
     await this.records.put(puts)
     this.lastGroup = group

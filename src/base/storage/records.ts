@@ -1,15 +1,19 @@
 // Checksummed records in one LMDB environment. LMDB itself trusts its file.
 import { statSync } from 'node:fs'
+import { constants } from 'node:os'
 import { join } from 'node:path'
 import { crc32 } from 'node:zlib'
 import { type RootDatabase, open } from 'lmdb'
 import { exitOnFault } from '../addon/process.js'
 import { StartError } from '../../contract/errors.js'
-import { damaged } from './faults.js'
+import { endRank } from '../invariant.js'
+import { damaged, isOutOfSpace } from './faults.js'
+import { freeBytes } from './files.js'
 
 export type Put = [key: Buffer, parts: Uint8Array[]]
 
 const CHECKSUM_BYTES = 4
+const FULL_BYTES = 1 << 20
 const REMOVALS_PER_COMMIT = 2000
 
 export function jsonPut(key: Buffer, value: unknown): Put {
@@ -126,8 +130,19 @@ export class Records {
       await this.#db.batch(write)
     } catch (error) {
       // The cause comes as a second rejection.
-      await (error as { commitError?: Promise<never> }).commitError
-      throw error
+      const cause = await (error as { commitError?: Promise<never> }).commitError?.catch(
+        (cause: Error) => cause,
+      )
+      throw await this.#refusalOrEnd(cause ?? (error as Error))
     }
+  }
+
+  /** Only a commit that found no room is known not to have landed. LMDB calls a write that was cut short EIO. */
+  async #refusalOrEnd(cause: Error): Promise<Error> {
+    if (isOutOfSpace(cause)) return cause
+    const cutShort = (cause as { code?: unknown }).code === constants.errno.EIO
+    if (cutShort && (await freeBytes(this.#file).catch(() => Infinity)) < FULL_BYTES)
+      return Object.assign(cause, { code: constants.errno.ENOSPC })
+    return endRank(`${this.#file} could not be written or synced`, cause)
   }
 }

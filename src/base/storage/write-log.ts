@@ -1,51 +1,37 @@
-import type { Change } from '../addon/shards.js'
-import { limits } from '../../contract/limits.js'
+import type { PreparedWrite } from '../addon/shards.js'
+import type { Budget } from '../budget.js'
+import type { Idempotency, KeyRecords } from '../idempotency/keys.js'
+import { KeysInMemory } from '../idempotency/memory.js'
 
-export interface Idempotency {
-  key: string
-  /** Of the whole request, so that it is the same on every shard. */
-  fingerprint: string
-}
-
-export interface LoggedChange {
-  change: Change
+export interface LoggedWrite extends PreparedWrite {
   idempotency?: Idempotency
 }
 
 /** What a shard remembers of its writes. Calls to `append` and `applied` alternate. */
 export interface WriteLog {
-  fingerprintOf(key: string): string | undefined
-  /** All or nothing. The changes are applied only after it resolves. */
-  append(changes: LoggedChange[]): Promise<void>
+  readonly keys: KeyRecords
+  /** All or nothing: it rejects only if nothing was logged. The changes are applied after it resolves. */
+  append(writes: LoggedWrite[]): Promise<void> | void
   applied(): void
-  close(): Promise<void>
+  close(): Promise<void> | void
 }
 
-/** For a table that is not durable: only the idempotency keys, and only the newest. */
+/** For a table that is not durable: only the idempotency keys. */
 export class VolatileLog implements WriteLog {
-  #newer = new Map<string, string>()
-  #older = new Map<string, string>()
-  #newerSince = Date.now()
+  readonly keys: KeysInMemory
 
-  fingerprintOf(key: string): string | undefined {
-    return this.#newer.get(key) ?? this.#older.get(key)
+  constructor(budget: Budget) {
+    this.keys = new KeysInMemory(budget)
   }
 
-  append(changes: LoggedChange[]): Promise<void> {
-    if (
-      this.#newer.size >= limits.idempotencyKeysInMemory ||
-      Date.now() - this.#newerSince > limits.idempotencyMs
-    ) {
-      this.#older = this.#newer
-      this.#newer = new Map()
-      this.#newerSince = Date.now()
-    }
-    for (const { idempotency } of changes)
-      if (idempotency) this.#newer.set(idempotency.key, idempotency.fingerprint)
-    return Promise.resolve()
+  append(writes: LoggedWrite[]): void {
+    this.keys.makeRoom(writes.filter(({ idempotency }) => idempotency).length)
+    for (const { idempotency, affected } of writes) if (idempotency) this.keys.remember(idempotency, affected)
   }
 
   applied(): void {}
 
-  async close(): Promise<void> {}
+  close(): void {
+    this.keys.clear()
+  }
 }

@@ -6,24 +6,24 @@
 import { piece, whole, withDeadline } from '../../base/addon/device.js'
 import type { Memory } from '../../base/addon/operations.js'
 import { locateRows, ownersOf } from '../../base/addon/remote-access.js'
-import { type Answers, type Keys, rowBytesOf } from '../../base/addon/tables.js'
+import { type Keys, NO_KEYS, newAnswer, rowBytesOf } from '../../base/addon/layout.js'
+import type { Answers } from '../../base/addon/tables.js'
+import { Caller } from '../../base/caller.js'
 import { onAll } from '../../base/cluster/all-ranks.js'
 import type { Cluster, DataMethod, Method } from '../../base/cluster/cluster.js'
 import { bytesOf, viewAs } from '../../contract/dtypes.js'
-import { limits, requireWithin } from '../../contract/limits.js'
+import { limits } from '../../contract/limits.js'
 import type { DevicePlacer, Tables } from '../../services/tables/tables.js'
 import type { ProvenRoute } from './peer-routes.js'
 import type { RemoteAccess } from './remote-access.js'
-import { type Region, type Regions, requireRange } from '../../services/regions/regions.js'
-import { refuseOtherTensors } from '../../services/tables/arrays.js'
-import { keyTensorNames, keyTensors, keysOf } from '../../services/tables/keys.js'
+import type { RankPlace, Region, Regions } from '../../services/regions/regions.js'
 import { type LocalTable, localTable } from '../../services/tables/local-table.js'
-import { asksForPooling, type LookupRequest } from '../../services/tables/lookups.js'
+import { type PreparedLookup, lookupOf } from '../../services/tables/prepared-lookup.js'
 
 interface Order {
   table: string
   count: number
-  missing: LookupRequest['missing']
+  marksFound: boolean
   region: string
   offset: number
 }
@@ -38,13 +38,12 @@ interface Source {
   taken: number
 }
 
-const NO_KEYS: Keys = { count: 0, bytes: new Uint8Array() }
-
 /** Stands in for an owner's answer: it says which keys were found, and leaves their rows zero. */
 function blankAnswer({ addresses }: Source, rowBytes: number): Uint8Array {
-  const answer = new Uint8Array(addresses.length * (rowBytes + 1))
-  addresses.forEach((address, key) => (answer[addresses.length * rowBytes + key] = address === 0 ? 0 : 1))
-  return answer
+  const answer = newAnswer(addresses.length * rowBytes, addresses.length)
+  answer.rows.fill(0)
+  addresses.forEach((address, key) => (answer.found[key] = address === 0 ? 0 : 1))
+  return answer.whole
 }
 
 /** For the source's rows among the keys that `owners` stands for, each to its place in the pool. */
@@ -84,31 +83,22 @@ export class DeviceLookups implements DevicePlacer {
     }))
   }
 
-  /** Undefined if the caller has to look the rows up and write them itself. Pooling is done on the host. */
-  async run(
-    table: LocalTable,
-    request: LookupRequest,
+  /** Pooling is left to the host. */
+  async place(
+    { table, keys, pooling, marksFound }: PreparedLookup,
     region: Region,
-    { rank, offset = 0 }: { rank: number; offset?: number },
-  ): Promise<{ rowCount: number; bytes: number; found?: Uint8Array } | undefined> {
-    if (asksForPooling(request)) return undefined
-    const keys = keysOf(request, table.spec.keyType)
-    refuseOtherTensors(request, keyTensorNames(table.spec.keyType))
-    const bytes = keys.count * rowBytesOf(table.spec)
-    requireWithin('replyBytes', bytes, 'bytes of rows')
-    requireRange(region, offset, bytes)
-    const { missing } = request
-    const order = { table: table.id, count: keys.count, missing, region: region.id, offset }
+    { rank, offset = 0 }: RankPlace,
+  ): Promise<{ found?: Uint8Array } | undefined> {
+    if (pooling) return undefined
+    const order = { table: table.id, count: keys.count, marksFound, region: region.id, offset }
     const { result, payload } = await this.#place(rank, order, keys.bytes)
-    return result.placed
-      ? { rowCount: keys.count, bytes, found: missing === 'zeros' ? payload : undefined }
-      : undefined
+    return result.placed ? { found: marksFound ? payload : undefined } : undefined
   }
 
   async #fill(
     table: LocalTable,
     keys: Keys,
-    { missing, offset }: Order,
+    { marksFound, offset }: Order,
     target: Memory,
   ): Promise<{ found?: Uint8Array } | undefined> {
     // The device's thread may be with a job for long, and the links are free.
@@ -122,8 +112,8 @@ export class DeviceLookups implements DevicePlacer {
 
     const rowBytes = rowBytesOf(table.spec)
     const answers: Answers = located.map((source) => source && blankAnswer(source, rowBytes))
-    const tensors = new Map(Object.entries(keyTensors([keys], table.spec.keyType)))
-    const onHost = await this.service.lookups.run(table, { tensors, missing }, undefined, answers)
+    const lookup = lookupOf(table, { keys, caller: new Caller() }, marksFound)
+    const onHost = await this.service.lookups.run(lookup, answers)
     try {
       const owners = await ownersOf(table.reader, keys)
       const windowRows = Math.floor(limits.landingPoolBytes / rowBytes)

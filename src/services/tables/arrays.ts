@@ -84,22 +84,30 @@ export async function weightsOf({ weights, tensors }: Arrays): Promise<Float32Ar
 }
 
 function matrixOfJson(vectors: JsonFloat[][], dim: number): Uint8Array {
-  const odd = vectors.findIndex(({ length }) => length !== dim)
-  if (odd >= 0)
-    throw invalid(`vectors[${odd}] has ${vectors[odd]!.length} values, but the table's dim is ${dim}`)
   const values = new Float64Array(vectors.length * dim)
   // Storing "NaN" or "Infinity" in a typed array converts it.
   vectors.forEach((vector, row) => values.set(vector as number[], row * dim))
   return bytesOf(values)
 }
 
-export function vectorsOf(arrays: Arrays, count: number, dim: number, to: TableDtype): Promise<Uint8Array> {
+/** `makeRoom` is told the number of values once it is known to be right, and before any is copied. */
+export function vectorsOf(
+  arrays: Arrays,
+  count: number,
+  dim: number,
+  to: TableDtype,
+  makeRoom: (values: number) => void,
+): Promise<Uint8Array> {
   const tensor = arrays.tensors && tensorNamed(arrays.tensors, 'vectors', FLOATS, 2)
   const rows = tensor ? tensor.shape[0]! : arrays.vectors!.length
   if (rows !== count) throw invalid(`there are ${count} keys and ${rows} vectors; send one vector per key`)
   if (tensor && tensor.shape[1] !== dim) {
     throw invalid(`the tensor "vectors" has shape ${quote(tensor.shape)}, but the table's dim is ${dim}`)
   }
+  const odd = arrays.vectors?.findIndex(({ length }) => length !== dim) ?? -1
+  if (odd >= 0)
+    throw invalid(`vectors[${odd}] has ${arrays.vectors![odd]!.length} values, but the table's dim is ${dim}`)
+  makeRoom(count * dim)
   const given = tensor ?? { dtype: 'float64', data: matrixOfJson(arrays.vectors!, dim) }
   return narrow(given, to, (position) => `vectors[${Math.floor(position / dim)}][${position % dim}]`)
 }

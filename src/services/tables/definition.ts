@@ -1,4 +1,4 @@
-import type { TableShape } from '../../base/addon/tables.js'
+import type { TableShape } from '../../base/addon/layout.js'
 import type { TableDefinition } from '../../../schemas/tables.js'
 import { invalid } from '../../contract/errors.js'
 import { requireWithin } from '../../contract/limits.js'

@@ -1,16 +1,13 @@
-// Keys between the forms that clients use and the packed form of the addon.
+// Keys from the forms that clients send to the packed form of the addon.
 import { isUtf8 } from 'node:buffer'
 import { packStringKeys, widenKeys } from '../../base/addon/integers.js'
-import type { Keys } from '../../base/addon/tables.js'
-import { type KeyType, bytesOf, viewAs } from '../../contract/dtypes.js'
+import { KEY_BYTES, type Keys } from '../../base/addon/layout.js'
+import type { KeyType } from '../../contract/dtypes.js'
 import { HcomdError, invalid, quote } from '../../contract/errors.js'
 import { type JsonInteger, exactItems, integerOf } from '../../contract/json.js'
 import { requireWithin } from '../../contract/limits.js'
 import type { Tensor } from '../../contract/safetensors.js'
 import { type Arrays, offsetTensor, tensorNamed } from './arrays.js'
-
-export const KEY_BYTES = 8
-const END_BYTES = 4
 
 export function keyTensorNames(keyType: KeyType): string[] {
   return keyType === 'string' ? ['keyBytes', 'keyOffsets'] : ['keys']
@@ -71,32 +68,4 @@ export function rawKeys(body: Uint8Array): Arrays {
   if (!Number.isInteger(count))
     throw invalid(`${body.byteLength} bytes are not a whole number of uint64 keys`)
   return { tensors: new Map([['keys', { dtype: 'U64', shape: [count], data: body }]]) }
-}
-
-/** A string key itself, or an integer key in decimal. */
-export function keyText(keys: Keys, keyType: KeyType, position: number): string {
-  const bytes = bytesOf(keys.bytes)
-  if (keyType !== 'string') return String(bytes.readBigUInt64LE(position * KEY_BYTES))
-  const text = keys.count * END_BYTES
-  const endOf = (key: number) => text + (key < 0 ? 0 : bytes.readUInt32LE(key * END_BYTES))
-  return bytes.toString('utf8', endOf(position - 1), endOf(position))
-}
-
-export function keyTensors(parts: readonly Keys[], keyType: KeyType): Record<string, Tensor> {
-  const count = parts.reduce((sum, keys) => sum + keys.count, 0)
-  if (keyType !== 'string') {
-    return { keys: { dtype: 'U64', shape: [count], data: Buffer.concat(parts.map(({ bytes }) => bytes)) } }
-  }
-  const offsets = new BigInt64Array(count + 1)
-  let filled = 0
-  for (const { count, bytes } of parts) {
-    const start = offsets[filled]!
-    for (const end of viewAs(Uint32Array, bytes.subarray(0, count * END_BYTES)))
-      offsets[++filled] = start + BigInt(end)
-  }
-  const text = Buffer.concat(parts.map(({ count, bytes }) => bytes.subarray(count * END_BYTES)))
-  return {
-    keyOffsets: { dtype: 'I64', shape: [count + 1], data: bytesOf(offsets) },
-    keyBytes: { dtype: 'U8', shape: [text.length], data: text },
-  }
 }

@@ -39,7 +39,9 @@ export function tableHooks(cluster: Cluster, folder: DataFolder): PartHooks<Tabl
   return {
     ranksOf: () => cluster.ranks,
     create: (entry) =>
-      open(entry, (memory) => (entry.spec.durable ? folder.createShard(entry, memory) : new VolatileLog())),
+      open(entry, (memory) =>
+        entry.spec.durable ? folder.createShard(entry, memory) : new VolatileLog(cluster.budget),
+      ),
     async restore(entry) {
       if (!folder.hasShard(entry.id)) return open(entry)
       return open(entry, (memory) => folder.restoreShard(entry, memory)).catch((error: unknown) => {

@@ -1,45 +1,26 @@
-import { HcomdError } from '../../contract/errors.js'
-import { limits } from '../../contract/limits.js'
+// Buffers for rows on their way out. A fresh one costs page faults and a collection; a used one is in cache.
 
 const SMALLEST_BITS = 12
 const LARGEST_BITS = 22
 const IDLE_BYTES_PER_SIZE = 8 << 20
 
-/** Buffers for rows on their way out. A fresh one costs page faults and a collection; a used one is in cache. */
-export class ReplyBuffers {
-  readonly #idle: Buffer[][] = Array.from({ length: LARGEST_BITS + 1 }, () => [])
-  #largeBytesOut = 0
+const idle: Buffer[][] = Array.from({ length: LARGEST_BITS + 1 }, () => [])
 
-  /** At least `bytes` long, with an earlier reply's contents. */
-  take(bytes: number): Buffer {
-    if (bytes <= 2 ** LARGEST_BITS) {
-      const bits = Math.max(SMALLEST_BITS, 32 - Math.clz32(bytes - 1))
-      return this.#idle[bits]!.pop() ?? Buffer.allocUnsafeSlow(2 ** bits)
-    }
-    this.#requireRoom(bytes)
-    const buffer = Buffer.allocUnsafeSlow(bytes)
-    this.#largeBytesOut += bytes
-    return buffer
-  }
+/** The length of the buffer that holds `bytes`. */
+export function bufferBytesFor(bytes: number): number {
+  return bytes > 2 ** LARGEST_BITS ? bytes : 1 << Math.max(SMALLEST_BITS, 32 - Math.clz32(bytes - 1))
+}
 
-  /** Counts memory that `work` needs to make a reply, besides the reply's own buffer. */
-  async whileHolding<T>(bytes: number, work: () => Promise<T>): Promise<T> {
-    if (bytes > 2 ** LARGEST_BITS) this.#requireRoom(bytes)
-    this.#largeBytesOut += bytes
-    return work().finally(() => (this.#largeBytesOut -= bytes))
-  }
+/** For a length from `bufferBytesFor`. It has an earlier reply's contents. */
+export function takeBuffer(length: number): Buffer {
+  return idleOf(length)?.pop() ?? Buffer.allocUnsafeSlow(length)
+}
 
-  give(buffer: Buffer, reusable: boolean): void {
-    if (buffer.length > 2 ** LARGEST_BITS) {
-      this.#largeBytesOut -= buffer.length
-    } else if (reusable) {
-      const idle = this.#idle[31 - Math.clz32(buffer.length)]!
-      if (idle.length * buffer.length < IDLE_BYTES_PER_SIZE) idle.push(buffer)
-    }
-  }
+export function giveBuffer(buffer: Buffer): void {
+  const others = idleOf(buffer.length)
+  if (others && others.length * buffer.length < IDLE_BYTES_PER_SIZE) others.push(buffer)
+}
 
-  #requireRoom(bytes: number): void {
-    if (this.#largeBytesOut + bytes <= limits.replyBytesInFlight) return
-    throw new HcomdError('BUSY', 'too many large replies are on their way out (replyBytesInFlight); retry')
-  }
+function idleOf(length: number): Buffer[] | undefined {
+  return length <= 2 ** LARGEST_BITS ? idle[31 - Math.clz32(length)] : undefined
 }

@@ -1,17 +1,27 @@
 // Pages through a table. A row that is there from the first page to the last comes exactly once.
 import { formatJsonRows } from '../../base/addon/floats.js'
-import { type Batch, rowBytesOf } from '../../base/addon/tables.js'
+import {
+  type Batch,
+  type BatchSizes,
+  indexKeys,
+  keyTensors,
+  keyText,
+  packBatch,
+  rowBytesOf,
+  unpackBatch,
+} from '../../base/addon/layout.js'
+import type { Hold } from '../../base/budget.js'
+import type { Caller } from '../../base/caller.js'
 import type { Cluster, DataMethod } from '../../base/cluster/cluster.js'
-import { bytesOf, dtypes } from '../../contract/dtypes.js'
+import { dtypes } from '../../contract/dtypes.js'
 import { HcomdError, invalid, quote } from '../../contract/errors.js'
 import { requireWithin } from '../../contract/limits.js'
 import { encodeSafetensors } from '../../contract/safetensors.js'
 import type { TableSpec } from './definition.js'
 import { JSON_BYTES_PER_VALUE } from './found-rows.js'
-import { keyTensors, keyText, rawKeys } from './keys.js'
 import { type LocalTable, type TableCollection, localTable, shardOf } from './local-table.js'
 import type { Lookups } from './lookups.js'
-import type { ReplyBuffers } from './reply-buffers.js'
+import { lookupOf } from './prepared-lookup.js'
 
 export interface ScanRequest {
   cursor?: string
@@ -23,11 +33,12 @@ export type ScanForm = 'json' | 'safetensors'
 interface Place {
   rank: number
   position: number
+  /** Of the shard that `position` is in. */
+  generation?: string
 }
 
-interface PageRequest {
+interface PageRequest extends Omit<Place, 'rank'> {
   id: string
-  position: number
   mostRows: number
   mostBytes: number
 }
@@ -35,6 +46,11 @@ interface PageRequest {
 const DEFAULT_ROWS = 1000
 const PAGE_BYTES = 32 << 20
 const COPIES_OF_A_PAGE = 3
+const CURSOR = /^([0-9a-f]{16})\.(\d{1,3})\.(\d{1,15})\.([0-9a-f]{0,12})$/
+
+function startOver(cause: string): HcomdError {
+  return new HcomdError('CONFLICT', `${cause}; scan from the start`)
+}
 
 class Page {
   constructor(
@@ -81,78 +97,96 @@ class Page {
 }
 
 export class Scans {
-  readonly #page: DataMethod<PageRequest, { count: number; next?: number }>
+  readonly #page: DataMethod<PageRequest, BatchSizes & { generation: string; next?: number }>
 
   constructor(
     private readonly cluster: Cluster,
     tables: TableCollection,
     private readonly lookups: Lookups,
-    private readonly buffers: ReplyBuffers,
   ) {
-    this.#page = cluster.dataMethod('table.scan', async ({ id, position, mostRows, mostBytes }) => {
-      const { memory } = shardOf(localTable(tables, id), cluster.rank)
-      const { keys, rows, next } = await memory.scan(position, mostRows, mostBytes)
-      return { result: { count: keys.count, next }, payload: Buffer.concat([rows, keys.bytes]) }
+    this.#page = cluster.dataMethod('table.scan', (page: PageRequest) => {
+      const { memory, generation } = shardOf(localTable(tables, page.id), cluster.rank)
+      if (page.position > 0 && page.generation !== generation)
+        throw startOver(
+          `rank ${cluster.rank} has restarted since the cursor was given, and its rows have moved`,
+        )
+      const { rowCount, bytes } = memory.size
+      const usualBytes = Math.min(
+        page.mostBytes,
+        (bytes / Math.max(1, rowCount)) * Math.min(page.mostRows, rowCount),
+      )
+      return cluster.budget.during('replyBytesInFlight', 2 * Math.ceil(usualBytes), async () => {
+        const { next, ...batch } = await memory.scan(page.position, page.mostRows, page.mostBytes)
+        const [sizes, payload] = packBatch(batch)
+        return { result: { ...sizes, generation, next }, payload }
+      })
     })
   }
 
-  /** Gives the reply's bytes. */
+  /** Gives the reply's bytes, which `hold` counts. */
   async run(
     table: LocalTable,
     { cursor, limit = DEFAULT_ROWS }: ScanRequest,
     form: ScanForm,
+    caller: Caller,
+    hold: Hold,
   ): Promise<Buffer> {
     requireWithin('scanRows', limit, 'rows in a page')
     const start = cursor === undefined ? { rank: 0, position: 0 } : this.#placeOf(table, cursor)
     const { keyType, dim, dtype } = table.spec
     const values = Math.min(limit * dim, PAGE_BYTES / dtypes[dtype].bytes)
-    const bytesPerValue = form === 'json' ? JSON_BYTES_PER_VALUE : COPIES_OF_A_PAGE * dtypes[dtype].bytes
-    return this.buffers.whileHolding(values * bytesPerValue, async () => {
-      const [batches, next] = await (keyType === 'index'
-        ? this.#inKeyOrder(table, start, limit)
-        : this.#rankByRank(table, start, limit))
-      const page = new Page(table.spec, batches, next && `${table.id}.${next.rank}.${next.position}`)
-      return form === 'json' ? page.toJson() : page.toSafetensors()
-    })
+    hold.add(values * (form === 'json' ? JSON_BYTES_PER_VALUE : COPIES_OF_A_PAGE * dtypes[dtype].bytes))
+    const [batches, next] = await (keyType === 'index'
+      ? this.#inKeyOrder(table, start, limit, caller)
+      : this.#rankByRank(table, start, limit))
+    hold.add(COPIES_OF_A_PAGE * batches.reduce((sum, { keys }) => sum + keys.bytes.byteLength, 0))
+    const page = new Page(
+      table.spec,
+      batches,
+      next && [table.id, next.rank, next.position, next.generation].join('.'),
+    )
+    const bytes = form === 'json' ? await page.toJson() : page.toSafetensors()
+    hold.resize(bytes.length)
+    return bytes
   }
 
   #placeOf(table: LocalTable, cursor: string): Place {
-    const [, id, rank, position] = /^([0-9a-f]{16})\.(\d{1,3})\.(\d{1,15})$/.exec(cursor) ?? []
+    const [, id, rank, position, generation] = CURSOR.exec(cursor) ?? []
     if (id === undefined || Number(rank) >= this.cluster.worldSize) {
       throw invalid(`cursor is ${quote(cursor)}; it must be the "next" of an earlier page`)
     }
-    if (id !== table.id) {
-      throw new HcomdError(
-        'CONFLICT',
-        'the cursor is of another table, or of one that was replaced; scan from the start',
-      )
-    }
-    return { rank: Number(rank), position: Number(position) }
+    if (id !== table.id) throw startOver('the cursor is of another table, or of one that was replaced')
+    return { rank: Number(rank), position: Number(position), generation }
   }
 
-  async #inKeyOrder(table: LocalTable, { position }: Place, limit: number): Promise<[Batch[], Place?]> {
+  async #inKeyOrder(
+    table: LocalTable,
+    { position }: Place,
+    limit: number,
+    caller: Caller,
+  ): Promise<[Batch[], Place?]> {
     const left = Math.max(0, table.spec.rows! - position)
-    const count = Math.min(limit, left, Math.floor(PAGE_BYTES / rowBytesOf(table.spec)))
-    const bytes = bytesOf(new BigUint64Array(count).map((_, i) => BigInt(position + i)))
-    const found = await this.lookups.run(table, rawKeys(bytes))
-    const batch = { keys: { count, bytes }, rows: Buffer.from(found.rows) }
+    const keys = indexKeys(position, Math.min(limit, left, Math.floor(PAGE_BYTES / rowBytesOf(table.spec))))
+    const found = await this.lookups.run(lookupOf(table, { keys, caller }))
+    const batch = { keys, rows: Buffer.from(found.rows) }
     found.release()
-    return [[batch], count < left ? { rank: 0, position: position + count } : undefined]
+    return [[batch], keys.count < left ? { rank: 0, position: position + keys.count } : undefined]
   }
 
-  async #rankByRank(table: LocalTable, { rank, position }: Place, limit: number): Promise<[Batch[], Place?]> {
+  async #rankByRank(
+    { id }: LocalTable,
+    { rank, position, generation }: Place,
+    limit: number,
+  ): Promise<[Batch[], Place?]> {
     const batches: Batch[] = []
     let mostRows = limit
     let mostBytes = PAGE_BYTES
     // Asking on with no room left finds the next row, so that the last page is never an empty one.
     for (; rank < this.cluster.worldSize; rank++, position = 0) {
-      const { result, payload } = await this.#page(rank, { id: table.id, position, mostRows, mostBytes })
-      const rowsBytes = result.count * rowBytesOf(table.spec)
-      batches.push({
-        rows: payload.subarray(0, rowsBytes),
-        keys: { count: result.count, bytes: payload.subarray(rowsBytes) },
-      })
-      if (result.next !== undefined) return [batches, { rank, position: result.next }]
+      const { result, payload } = await this.#page(rank, { id, position, generation, mostRows, mostBytes })
+      batches.push(unpackBatch(result, payload))
+      if (result.next !== undefined)
+        return [batches, { rank, position: result.next, generation: result.generation }]
       mostRows -= result.count
       mostBytes = Math.max(0, mostBytes - payload.byteLength)
     }

@@ -1,7 +1,10 @@
 // This rank's rows of one table. Writes that arrive while one group is being logged form the next group.
-import type { ShardMemory, Write } from '../../base/addon/shards.js'
-import { HcomdError, quote } from '../../contract/errors.js'
-import type { Idempotency, WriteLog } from '../../base/storage/write-log.js'
+import { randomBytes } from 'node:crypto'
+import type { PreparedWrite, ShardMemory, Write } from '../../base/addon/shards.js'
+import { type Idempotency, resultOf } from '../../base/idempotency/keys.js'
+import { endRank } from '../../base/invariant.js'
+import type { WriteLog } from '../../base/storage/write-log.js'
+import { HcomdError } from '../../contract/errors.js'
 
 interface Waiting {
   write: Write
@@ -10,10 +13,17 @@ interface Waiting {
   reject: (error: unknown) => void
 }
 
+/** Work that needs the shard to stand still. It never rejects. */
+type Pause = () => Promise<void>
+
 const GROUP_BYTES = 16 << 20
 
 export class Shard {
-  readonly #waiting: Waiting[] = []
+  /** Rows keep their positions only as long as this object lives, so a scan's cursor names it. */
+  readonly generation = randomBytes(6).toString('hex')
+  readonly #queue: (Waiting | Pause)[] = []
+  /** How many writes under each key are queued or being logged. */
+  readonly #unsettledKeys = new Map<string, number>()
   #draining: Promise<void> | undefined
   #closed = false
 
@@ -22,21 +32,29 @@ export class Shard {
     private readonly log: WriteLog,
   ) {}
 
-  /** Throws CONFLICT if the key came with another body. */
-  hasLanded({ key, fingerprint }: Idempotency): boolean {
-    const known = this.log.fingerprintOf(key)
-    if (known === undefined || known === fingerprint) return known !== undefined
-    const detail = `the Idempotency-Key ${quote(key)} was used for a different write; use a new key for each write`
-    throw new HcomdError('CONFLICT', detail)
+  /** What the write under this key gave, if it has landed. Throws CONFLICT if the key came with another. */
+  resultOf(idempotency: Idempotency): number | undefined {
+    return resultOf(this.log.keys, idempotency)
   }
 
-  /** Gives the keys written, or the rows deleted. Any error but INTERNAL means that nothing changed. */
-  write(write: Write, idempotency?: Idempotency): Promise<number> {
-    if (this.#closed) return Promise.reject(new HcomdError('NOT_FOUND', 'the table was dropped'))
-    return new Promise((resolve, reject) => {
-      this.#waiting.push({ write, idempotency, resolve, reject })
-      this.#draining ??= this.#drain()
-    })
+  /** Whether any write under this key has landed, or still may. */
+  knows(key: string): boolean {
+    return this.#unsettledKeys.has(key) || this.log.keys.recordOf({ key, fingerprint: '' }) !== undefined
+  }
+
+  /** Gives the keys written, or the rows deleted. An error means that nothing changed. */
+  async write(write: Write, idempotency?: Idempotency): Promise<number> {
+    this.#countUnsettled(idempotency, 1)
+    try {
+      return await new Promise((resolve, reject) => this.#enqueue({ write, idempotency, resolve, reject }))
+    } finally {
+      this.#countUnsettled(idempotency, -1)
+    }
+  }
+
+  /** Runs `work` after the writes that are queued, and holds back later ones until it has settled. */
+  betweenWrites<T>(work: () => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => this.#enqueue(() => work().then(resolve, reject)))
   }
 
   async close(): Promise<void> {
@@ -46,8 +64,24 @@ export class Shard {
     await this.memory.release()
   }
 
+  #countUnsettled(idempotency: Idempotency | undefined, change: number): void {
+    if (!idempotency) return
+    const count = (this.#unsettledKeys.get(idempotency.key) ?? 0) + change
+    if (count > 0) this.#unsettledKeys.set(idempotency.key, count)
+    else this.#unsettledKeys.delete(idempotency.key)
+  }
+
+  #enqueue(item: Waiting | Pause): void {
+    if (this.#closed) throw new HcomdError('NOT_FOUND', 'the table was dropped')
+    this.#queue.push(item)
+    this.#draining ??= this.#drain()
+  }
+
   async #drain(): Promise<void> {
-    while (this.#waiting.length > 0) await this.#land(this.#nextGroup())
+    while (this.#queue.length > 0) {
+      if (typeof this.#queue[0] === 'function') await (this.#queue.shift() as Pause)()
+      else await this.#land(this.#nextGroup())
+    }
     this.#draining = undefined
   }
 
@@ -55,13 +89,15 @@ export class Shard {
   #nextGroup(): Waiting[] {
     const group: Waiting[] = []
     const keys = new Set<string | undefined>()
-    for (let bytes = 0; bytes < GROUP_BYTES && this.#waiting.length > 0;) {
-      const { write, idempotency, resolve, reject } = this.#waiting[0]!
-      if (idempotency && keys.has(idempotency.key)) break
-      const next = this.#waiting.shift()!
+    for (let bytes = 0; bytes < GROUP_BYTES;) {
+      const next = this.#queue[0]
+      if (typeof next !== 'object' || (next.idempotency && keys.has(next.idempotency.key))) break
+      this.#queue.shift()
+      const { write, idempotency, resolve, reject } = next
       try {
-        if (idempotency && this.hasLanded(idempotency)) resolve(write.keys.count)
-        else group.push(next)
+        const earlier = idempotency && this.resultOf(idempotency)
+        if (earlier === undefined) group.push(next)
+        else resolve(earlier)
       } catch (error) {
         reject(error)
       }
@@ -73,16 +109,22 @@ export class Shard {
 
   async #land(group: Waiting[]): Promise<void> {
     if (group.length === 0) return
+    let prepared: PreparedWrite[]
     try {
-      const changes = await this.memory.prepare(group.map(({ write }) => write))
-      await this.log.append(changes.map((change, i) => ({ change, idempotency: group[i]!.idempotency })))
-      for (const [i, change] of changes.entries()) group[i]!.resolve(await this.memory.apply(change))
+      prepared = await this.memory.prepare(group.map(({ write }) => write))
+      await this.log.append(prepared.map((each, i) => ({ ...each, idempotency: group[i]!.idempotency })))
+    } catch (error) {
+      // Nothing has changed. One write that is refused must not fail the others.
+      if (group.length > 1) for (const waiting of group) await this.#land([waiting])
+      else group[0]!.reject(error)
+      return
+    }
+    try {
+      for (const { change } of prepared) await this.memory.apply(change)
       this.log.applied()
     } catch (error) {
-      // One write that does not fit must not fail the others.
-      const tooMuch = error instanceof HcomdError && ['OUT_OF_MEMORY', 'TOO_LARGE'].includes(error.code)
-      if (tooMuch && group.length > 1) for (const waiting of group) await this.#land([waiting])
-      else for (const { reject } of group) reject(error)
+      endRank('a write that is in the journal could not be applied', error)
     }
+    group.forEach(({ resolve }, i) => resolve(prepared[i]!.affected))
   }
 }

@@ -1,17 +1,19 @@
 import type { TableDefinition, TableInfo } from '../../../schemas/tables.js'
 import type { ShardSize } from '../../base/addon/shards.js'
+import type { Budget, Hold } from '../../base/budget.js'
+import type { Caller } from '../../base/caller.js'
 import type { Catalog, Entry } from '../../base/catalog/catalog.js'
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import { type TableDtype } from '../../contract/dtypes.js'
 import { HcomdError } from '../../contract/errors.js'
-import type { RankPlace, Region, Regions } from '../regions/regions.js'
+import { type RankPlace, type Region, type Regions, requireRange } from '../regions/regions.js'
 import type { DataFolder } from '../../base/storage/data-folder.js'
 import type { Arrays } from './arrays.js'
 import { type TableSpec, specOf } from './definition.js'
 import type { FoundRows } from './found-rows.js'
 import { type LocalTable, type TableCollection, localTable, tableHooks } from './local-table.js'
-import { type JsonBudget, type LookupRequest, Lookups } from './lookups.js'
-import { ReplyBuffers } from './reply-buffers.js'
+import { Lookups } from './lookups.js'
+import { type LookupCall, type LookupRequest, type PreparedLookup, prepareLookup } from './prepared-lookup.js'
 import { type ScanForm, type ScanRequest, Scans } from './scans.js'
 import { type WriteRequest, Writes } from './writes.js'
 
@@ -25,12 +27,11 @@ export interface Placed {
 
 /** An engine's way to put rows in device memory. Undefined leaves it to an ordinary lookup and a write. */
 export interface DevicePlacer {
-  run(
-    table: LocalTable,
-    request: LookupRequest,
+  place(
+    lookup: PreparedLookup,
     region: Region,
     output: RankPlace,
-  ): Promise<{ rowCount: number; bytes: number; found?: Uint8Array } | undefined>
+  ): Promise<{ found?: Uint8Array } | undefined>
 }
 
 export class Tables {
@@ -52,13 +53,16 @@ export class Tables {
     private readonly regions: Regions,
   ) {
     this.collection = catalog.define('table', tableHooks(cluster, folder))
-    const buffers = new ReplyBuffers()
-    this.lookups = new Lookups(cluster, this.collection, buffers)
+    this.lookups = new Lookups(cluster, this.collection)
     this.#writes = new Writes(cluster, this.collection)
-    this.#scans = new Scans(cluster, this.collection, this.lookups, buffers)
+    this.#scans = new Scans(cluster, this.collection, this.lookups)
     this.#sizes = cluster.method('table.sizes', (ids: string[]) =>
       ids.map((id) => this.collection.partOf(id)?.shard?.memory.size ?? null),
     )
+  }
+
+  get budget(): Budget {
+    return this.cluster.budget
   }
 
   async put(name: string, definition: TableDefinition): Promise<{ table: TableInfo; created: boolean }> {
@@ -88,63 +92,79 @@ export class Tables {
     return this.#describeOne(await this.collection.rename(name, to, replace))
   }
 
-  /** Pass a budget if the result will be printed as JSON. */
-  async lookup(name: string, request: LookupRequest, budget?: JsonBudget): Promise<FoundRows> {
-    const startMs = performance.now()
-    const found = await this.#on(name, (table) => this.lookups.run(table, request, budget))
-    this.onLookup?.(performance.now() - startMs)
-    this.totals.rowsRead += found.rowCount
-    this.totals.bytesRead += found.rows.length
-    return found
+  lookup(name: string, request: LookupRequest, call: LookupCall): Promise<FoundRows> {
+    return this.#lookUp(name, request, call, (lookup) => this.lookups.run(lookup))
   }
 
-  async lookupInto(name: string, request: LookupRequest, output: RankPlace): Promise<Placed> {
-    const region = this.regions.getWithRank(output.region, output.rank)
-    const direct =
-      region.spec.location === 'device' && (await this.#lookupByDevice(name, request, region, output))
-    if (direct) return direct
-    const result = await this.lookup(name, request)
-    const { rowCount, dtype, rows, found } = result
-    try {
-      await this.regions.write(region, output.rank, output.offset ?? 0, rows)
-      const placed = { rowCount, dtype, bytes: rows.length, found: found && Array.from(found, Boolean) }
-      result.release()
-      return placed
-    } finally {
-      result.release(false)
-    }
+  lookupInto(name: string, request: LookupRequest, caller: Caller, output: RankPlace): Promise<Placed> {
+    const { rank, offset = 0 } = output
+    const region = this.regions.getWithRank(output.region, rank)
+    return this.#lookUp(name, request, { caller }, async (lookup) => {
+      const { rowCount, dtype, rowsBytes: bytes } = lookup
+      const placed = (found?: Uint8Array) => ({
+        rowCount,
+        dtype,
+        bytes,
+        found: found && Array.from(found, Boolean),
+      })
+      requireRange(region, offset, bytes)
+      const direct = region.spec.location === 'device' && (await this.placer?.place(lookup, region, output))
+      if (direct) return placed(direct.found)
+      const result = await this.lookups.run(lookup)
+      let written = false
+      try {
+        await this.regions.write(region, rank, offset, result.rows)
+        written = true
+        return placed(result.found)
+      } finally {
+        result.release(written)
+      }
+    })
   }
 
-  async write(name: string, request: WriteRequest, idempotencyKey?: string): Promise<{ written: number }> {
-    const written = await this.#change(name, (table) => this.#writes.write(table, request, idempotencyKey))
+  async write(name: string, request: WriteRequest, key?: string): Promise<{ written: number }> {
+    const written = await this.#on(name, (table) => this.#writes.write(table, request, key))
     this.totals.rowsWritten += written
     return { written }
   }
 
-  async delete(name: string, request: Arrays): Promise<{ deleted: number }> {
-    const deleted = await this.#change(name, (table) => this.#writes.delete(table, request))
+  async delete(name: string, request: Arrays, key?: string): Promise<{ deleted: number }> {
+    const deleted = await this.#on(name, (table) => this.#writes.delete(table, request, key))
     this.totals.rowsDeleted += deleted
     return { deleted }
   }
 
-  scan(name: string, request: ScanRequest, form: ScanForm): Promise<Buffer> {
-    return this.#on(name, (table) => this.#scans.run(table, request, form))
+  /**
+   * Gives any failure of a write or delete its outcome, wherever it was refused. A passing refusal of a retry
+   * says nothing of the earlier tries under its key, so the shards are asked.
+   */
+  async withOutcome(error: HcomdError, name: string, key: string | undefined): Promise<HcomdError> {
+    if (error.facts.outcome) return error
+    if (key === undefined || !error.toProblem().retryable) return error.with({ outcome: 'none' })
+    const id = this.collection.find(name)?.id
+    const outcome = id && (await this.#writes.outcomeOfEarlierTries(id, key).catch(() => undefined))
+    return error.with({ outcome: outcome || 'unknown' })
   }
 
-  #lookupByDevice(
+  scan(name: string, request: ScanRequest, form: ScanForm, caller: Caller, hold: Hold): Promise<Buffer> {
+    return this.#on(name, (table) => this.#scans.run(table, request, form, caller, hold))
+  }
+
+  /** Every lookup, by whatever way it came. */
+  #lookUp<Result>(
     name: string,
     request: LookupRequest,
-    region: Region,
-    output: RankPlace,
-  ): Promise<Placed | undefined> {
-    const startedAt = performance.now()
+    call: LookupCall,
+    run: (lookup: PreparedLookup) => Promise<Result>,
+  ): Promise<Result> {
+    const startMs = performance.now()
     return this.#on(name, async (table) => {
-      const placed = await this.placer?.run(table, request, region, output)
-      if (!placed) return undefined
-      this.totals.rowsRead += placed.rowCount
-      this.totals.bytesRead += placed.bytes
-      this.onLookup?.(performance.now() - startedAt)
-      return { ...placed, dtype: table.spec.dtype, found: placed.found && Array.from(placed.found, Boolean) }
+      const lookup = await prepareLookup(table, request, call)
+      const result = await run(lookup)
+      this.onLookup?.(performance.now() - startMs)
+      this.totals.rowsRead += lookup.rowCount
+      this.totals.bytesRead += lookup.rowsBytes
+      return result
     })
   }
 
@@ -159,15 +179,6 @@ export class Tables {
         if (this.collection.find(name)?.id === id) await this.collection.catchUp()
         if (this.collection.find(name)?.id === id) throw error
       }
-    }
-  }
-
-  async #change(name: string, use: (table: LocalTable) => Promise<number>): Promise<number> {
-    try {
-      return await this.#on(name, use)
-    } catch (thrown) {
-      const error = HcomdError.from(thrown)
-      throw error.facts.outcome ? error : error.with({ outcome: 'none' })
     }
   }
 

@@ -1,11 +1,15 @@
 // A write or delete is checked whole, split by owner, and sent to each owner as one message.
-import { createHash } from 'node:crypto'
+import { firstNotBelow } from '../../base/addon/floats.js'
+import { type Batch, type BatchSizes, type Keys, packBatch, unpackBatch } from '../../base/addon/layout.js'
 import type { Write } from '../../base/addon/shards.js'
-import { combineFailures } from '../../base/cluster/all-ranks.js'
-import type { Cluster, DataMethod, Method } from '../../base/cluster/cluster.js'
+import type { Hold } from '../../base/budget.js'
+import { combineFailures, onAll } from '../../base/cluster/all-ranks.js'
+import type { Cluster, DataMethod } from '../../base/cluster/cluster.js'
+import { type Idempotency, idempotencyOf } from '../../base/idempotency/keys.js'
+import { type TableDtype, dtypes, viewAs } from '../../contract/dtypes.js'
 import { type ErrorCode, HcomdError, type Outcome, invalid } from '../../contract/errors.js'
-import type { Idempotency } from '../../base/storage/write-log.js'
 import { type Arrays, refuseOtherTensors, vectorsOf } from './arrays.js'
+import { KeyInquiries, type Knowledge } from './key-inquiries.js'
 import { keyTensorNames, keysOf } from './keys.js'
 import { type LocalTable, type TableCollection, localTable, shardOf } from './local-table.js'
 
@@ -13,119 +17,144 @@ export interface WriteRequest extends Arrays {
   mode?: 'set' | 'add'
 }
 
-/** The payload is the rows, then the keys. */
-interface ShardWrite {
+interface Order {
   id: string
   kind: Write['kind']
-  count: number
-  rowsBytes: number
   idempotency?: Idempotency
+  /** Only refuse what the write would be refused for. */
+  rehearse?: boolean
 }
 
 /** After these the owner may or may not have applied its share. */
 const UNCERTAIN: ErrorCode[] = ['RANK_UNAVAILABLE', 'TIMEOUT', 'INTERNAL']
+/** Adding less than this in all to a finite value leaves it finite: half of what rounds the largest up. */
+const HARMLESS_SUM: Record<TableDtype, number> = { float16: 8, bfloat16: 2 ** 118, float32: 2 ** 102 }
+/** The promises and objects of a write, however small. */
+const OVERHEAD_BYTES = 4096
+/** Its sums, and the journal's record. */
+const OWNER_COPIES = 2
 
-function fingerprintOf({ kind, keys, rows }: Write): string {
-  return createHash('sha256')
-    .update(`${kind} ${keys.count} `)
-    .update(keys.bytes)
-    .update(rows)
-    .digest('base64')
+function bytesIn({ keys, rows }: Batch): number {
+  return keys.bytes.byteLength + rows.byteLength
 }
 
-function outcomeOf(failures: unknown[], anyLanded: boolean): Outcome {
-  if (failures.some((failure) => UNCERTAIN.includes(HcomdError.from(failure).code))) return 'unknown'
-  return anyLanded ? 'partial' : 'none'
+/** Whether the add might overflow a row. Refuses values that are not finite. */
+async function mightOverflow({ keys, rows }: Write, { dim, dtype }: LocalTable['spec']): Promise<boolean> {
+  if ((await firstNotBelow(rows, HARMLESS_SUM[dtype] / keys.count)) === undefined) return false
+  const at = await firstNotBelow(rows, Infinity)
+  if (at === undefined) return true
+  const value = viewAs(Float32Array, rows.subarray(at * 4, at * 4 + 4))[0]
+  throw invalid(`vectors[${Math.floor(at / dim)}][${at % dim}] is ${value}; an add takes only finite values`)
 }
 
 export class Writes {
-  readonly #send: DataMethod<ShardWrite, number>
-  readonly #hasLanded: Method<{ id: string; idempotency: Idempotency }, boolean>
+  readonly #send: DataMethod<Order & BatchSizes, number>
+  readonly #inquiries: KeyInquiries
 
   constructor(
     private readonly cluster: Cluster,
-    tables: TableCollection,
+    private readonly tables: TableCollection,
   ) {
-    this.#send = cluster.dataMethod(
-      'table.write',
-      async ({ id, kind, count, rowsBytes, idempotency }, payload) => {
-        const write = {
-          kind,
-          rows: payload.subarray(0, rowsBytes),
-          keys: { count, bytes: payload.subarray(rowsBytes) },
-        }
-        return { result: await shardOf(localTable(tables, id), cluster.rank).write(write, idempotency) }
-      },
-    )
-    this.#hasLanded = cluster.method(
-      'table.hasLanded',
-      ({ id, idempotency }) => localTable(tables, id).shard?.hasLanded(idempotency) ?? false,
+    this.#inquiries = new KeyInquiries(cluster, tables)
+    this.#send = cluster.dataMethod('table.write', (order: Order & BatchSizes, payload) =>
+      this.#holding((1 + OWNER_COPIES) * payload.byteLength, async () => ({
+        result: await this.#landHere(order, unpackBatch(order, payload)),
+      })),
     )
   }
 
-  async write(table: LocalTable, request: WriteRequest, idempotencyKey?: string): Promise<number> {
-    const { keyType, dim, dtype } = table.spec
+  write(table: LocalTable, request: WriteRequest, key?: string): Promise<number> {
+    const { keyType, dim } = table.spec
     const kind = request.mode ?? 'set'
+    const dtype = kind === 'add' ? 'float32' : table.spec.dtype
     const keys = keysOf(request, keyType)
     refuseOtherTensors(request, [...keyTensorNames(keyType), 'vectors'])
-    const rows = await vectorsOf(request, keys.count, dim, kind === 'add' ? 'float32' : dtype)
-    await this.#distribute(table, { kind, keys, rows }, idempotencyKey)
-    return keys.count
+    return this.#holding(2 * keys.bytes.byteLength, async (hold) => {
+      const rows = await vectorsOf(request, keys.count, dim, dtype, (values) =>
+        hold.add(2 * values * dtypes[dtype].bytes),
+      )
+      return this.#distribute(table, { kind, keys, rows }, key, hold)
+    })
   }
 
-  delete(table: LocalTable, request: Arrays): Promise<number> {
+  delete(table: LocalTable, request: Arrays, key?: string): Promise<number> {
     const { keyType } = table.spec
     if (keyType === 'index') throw invalid('an index table keeps all its rows; write zeros instead')
     const keys = keysOf(request, keyType)
     refuseOtherTensors(request, keyTensorNames(keyType))
-    return this.#distribute(table, { kind: 'delete', keys, rows: new Uint8Array() })
+    return this.#holding(2 * keys.bytes.byteLength, (hold) =>
+      this.#distribute(table, { kind: 'delete', keys, rows: new Uint8Array() }, key, hold),
+    )
   }
 
-  async #distribute(table: LocalTable, write: Write, key?: string): Promise<number> {
-    const batches = await table.reader.splitByOwner(write.keys, write.rows)
-    const idempotency = key === undefined ? undefined : { key, fingerprint: fingerprintOf(write) }
-    const landed = idempotency ? await this.#ranksThatHave(table.id, idempotency) : []
-    const owners = this.cluster.ranks.filter(
-      (rank) => batches[rank]!.keys.count > 0 && !landed.includes(rank),
+  /** For a write that was refused before it reached any owner: an earlier try under its key may have. */
+  async outcomeOfEarlierTries(id: string, key: string): Promise<Outcome> {
+    const knowledge = await this.#inquiries.ask(id, { key }, [])
+    return knowledge.every((each) => each?.known === false) ? 'none' : 'unknown'
+  }
+
+  /** On their way to the owners, keys and rows are each copied twice. */
+  #holding<T>(bytes: number, work: (hold: Hold) => Promise<T>): Promise<T> {
+    return this.cluster.budget.during('queuedWriteBytes', OVERHEAD_BYTES + bytes, work)
+  }
+
+  async #landHere({ id, kind, idempotency, rehearse }: Order, batch: Batch): Promise<number> {
+    const shard = shardOf(localTable(this.tables, id), this.cluster.rank)
+    const write = { kind, ...batch }
+    if (!rehearse) return shard.write(write, idempotency)
+    // An earlier try that has landed meanwhile must not be added a second time, even for a check.
+    await shard.betweenWrites(
+      async () => (idempotency && shard.resultOf(idempotency)) ?? shard.memory.prepare([write]),
     )
+    return 0
+  }
+
+  async #sendTo(rank: number, order: Order, batch: Batch): Promise<number> {
+    if (rank === this.cluster.rank) return this.#landHere(order, batch)
+    const [sizes, payload] = packBatch(batch)
+    return (await this.#send(rank, { ...order, ...sizes }, payload)).result
+  }
+
+  async #distribute(table: LocalTable, write: Write, key: string | undefined, hold: Hold): Promise<number> {
+    const { kind, keys, rows } = write
+    const risky = kind === 'add' && (await mightOverflow(write, table.spec))
+    const batches = await table.reader.splitByOwner(keys, rows)
+    hold.add(OWNER_COPIES * bytesIn(batches[this.cluster.rank]!))
+    const owners = this.cluster.ranks.filter((rank) => batches[rank]!.keys.count > 0)
+    const idempotency = idempotencyOf(key, () => [`${kind} ${keys.count} `, keys.bytes, rows])
+    const order = { id: table.id, kind, idempotency }
+    const knowledge: (Knowledge | undefined)[] = idempotency
+      ? await this.#inquiries.ask(table.id, idempotency, owners)
+      : this.cluster.ranks.map(() => ({ known: false }))
+    const results = knowledge.map((each) => each?.result)
+    const left = owners.filter((rank) => results[rank] === undefined)
+    const failures: unknown[] = []
+    // Where an earlier try may have landed unseen.
+    const doubtful = new Set(left.filter((rank) => knowledge[rank]?.known !== false))
+
     try {
-      this.cluster.requireUp(owners)
+      this.cluster.requireUp(left)
+      // So that one shard's overflow does not leave the others changed.
+      if (risky && left.length > 1)
+        await onAll(left, (rank) => this.#sendTo(rank, { ...order, rehearse: true }, batches[rank]!))
     } catch (error) {
-      throw HcomdError.from(error).with({ outcome: landed.length > 0 ? 'partial' : 'none' })
+      failures.push(error)
     }
-
-    const results = await Promise.allSettled(
-      owners.map(async (rank) => {
-        const { keys, rows } = batches[rank]!
-        const { kind } = write
-        if (rank === this.cluster.rank) return shardOf(table, rank).write({ kind, keys, rows }, idempotency)
-        const request = { id: table.id, kind, count: keys.count, rowsBytes: rows.byteLength, idempotency }
-        return (await this.#send(rank, request, Buffer.concat([rows, keys.bytes]))).result
-      }),
-    )
-    const failures = results.flatMap((result) =>
-      result.status === 'rejected' ? [result.reason as unknown] : [],
-    )
-    if (failures.length > 0) {
-      const anyLanded = landed.length > 0 || failures.length < results.length
-      throw combineFailures(failures).with({ outcome: outcomeOf(failures, anyLanded) })
+    const landOn = async (rank: number) => {
+      try {
+        results[rank] = await this.#sendTo(rank, order, batches[rank]!)
+        doubtful.delete(rank)
+      } catch (error) {
+        failures.push(error)
+        if (UNCERTAIN.includes(HcomdError.from(error).code)) doubtful.add(rank)
+      }
     }
-    return results.reduce((sum, result) => sum + (result as PromiseFulfilledResult<number>).value, 0)
-  }
-
-  /**
-   * Another body under the same key may have gone to other shards, so all are asked before any is changed.
-   * One that cannot be asked matters only if this write needs it.
-   */
-  async #ranksThatHave(id: string, idempotency: Idempotency): Promise<number[]> {
-    const { ranks } = this.cluster
-    const answers = await Promise.all(
-      ranks.map((rank) =>
-        this.#hasLanded(rank, { id, idempotency }).catch((error: HcomdError) => {
-          if (error.code !== 'RANK_UNAVAILABLE') throw error
-        }),
-      ),
-    )
-    return ranks.filter((rank) => answers[rank])
+    if (failures.length === 0) await Promise.all(left.map(landOn))
+    if (failures.length === 0)
+      return kind === 'delete' ? owners.reduce((sum, rank) => sum + results[rank]!, 0) : keys.count
+    const anyLanded = owners.some((rank) => results[rank] !== undefined)
+    throw combineFailures(failures).with({
+      outcome: doubtful.size > 0 ? 'unknown' : anyLanded ? 'partial' : 'none',
+    })
   }
 }

@@ -1,6 +1,6 @@
 // Keys and packed answers as they come from a peer are refused, or read within their bytes.
 #include "fuzz/input.h"
-#include "tables/lookup.h"
+#include "tables/bag_shares.h"
 
 namespace hcomd::fuzz {
 namespace {
@@ -14,6 +14,25 @@ void checkSplit(const TableShape& shape, const Keys& keys, const std::vector<Bat
   }
 }
 
+void mergeAnyAnswers(Input& input, const TableShape& shape, const Keys& keys) {
+  const std::array<uint32_t, 3> offsets = {0, input.byte(), static_cast<uint32_t>(keys.count())};
+  const Pooling pooling{static_cast<PoolingMode>(input.byte() % 3), offsets, {}};
+  std::vector<std::vector<std::byte>> answers;
+  for (const BagShare& share : splitBags(shape, keys, pooling)) {
+    const size_t rightBytes = (share.offsets.size() - 1) * shape.dim * sizeof(float) + share.batch.count;
+    answers.push_back(input.bytes(input.number(rightBytes) % 1024));
+  }
+  std::vector<float> output(2 * shape.dim);
+  std::vector<std::byte> found(keys.count());
+  mergeBags({shape,
+             keys,
+             pooling,
+             {answers.begin(), answers.end()},
+             std::as_writable_bytes(std::span(output)),
+             found},
+            0, shape.worldSize);
+}
+
 }  // namespace
 
 void run(Input& input) {
@@ -25,6 +44,8 @@ void run(Input& input) {
   const Keys keys(shape, input.number(bytes.size() / sizeof(uint64_t)), bytes);
   const std::vector<Batch> batches = splitByOwner(shape, keys, {});
   checkSplit(shape, keys, batches);
+
+  if (input.byte() % 2 == 0) return mergeAnyAnswers(input, shape, keys);
 
   std::vector<std::vector<std::byte>> answers;
   answers.reserve(batches.size());

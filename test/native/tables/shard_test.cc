@@ -98,9 +98,10 @@ TEST(anAddSeesTheWritesBeforeItInItsGroup) {
   const Write add{WriteKind::kAdd, table.keysOf(batch), batch.rows};
   const std::vector<Write> group = {add, add, {WriteKind::kDelete, add.keys, {}}, add};
   const auto results = prepareWrites(*table.shard, group);
-  CHECK(loadAt<float>(results[0].data(), 0) == 11);
-  CHECK(loadAt<float>(results[1].data(), 0) == 21);
-  CHECK(loadAt<float>(results[3].data(), 0) == 10);
+  CHECK(loadAt<float>(results[0].sums.data(), 0) == 11);
+  CHECK(loadAt<float>(results[1].sums.data(), 0) == 21);
+  CHECK(loadAt<float>(results[3].sums.data(), 0) == 10);
+  CHECK(results[2].affected == 1);
   CHECK(table.read({{"a", 0}}).at("a") == 1);
 }
 

@@ -1,0 +1,107 @@
+// How keys and rows lie in memory, between ranks, in the journal and in tensors. Nothing else in TypeScript
+// knows it; native/tables/batch.h is the other half.
+import { type KeyType, type TableDtype, bytesOf, dtypes, viewAs } from '../../contract/dtypes.js'
+import type { Tensor } from '../../contract/safetensors.js'
+
+export interface TableShape {
+  keyType: KeyType
+  dtype: TableDtype
+  dim: number
+  rows?: number
+}
+
+/** Integer keys are uint64s. String keys are a uint32 each, where its text ends, and then all the text. */
+export interface Keys {
+  count: number
+  bytes: Uint8Array
+}
+
+export interface Batch {
+  keys: Keys
+  rows: Uint8Array
+}
+
+/** What `unpackBatch` needs beside the bytes. */
+export interface BatchSizes {
+  count: number
+  rowsBytes: number
+}
+
+export const KEY_BYTES = 8
+const END_BYTES = 4
+
+export const NO_KEYS: Keys = { count: 0, bytes: new Uint8Array() }
+
+export function rowBytesOf({ dim, dtype }: TableShape): number {
+  return dim * dtypes[dtype].bytes
+}
+
+/** An owner's answer: rows or pooled bags, then a byte per key that says whether it was found. */
+export function newAnswer(
+  rowsBytes: number,
+  keyCount: number,
+): { whole: Buffer; rows: Buffer; found: Buffer } {
+  const whole = Buffer.allocUnsafe(rowsBytes + keyCount)
+  return { whole, rows: whole.subarray(0, rowsBytes), found: whole.subarray(rowsBytes) }
+}
+
+/** The rows come first, so that they stay aligned. */
+export function packBatch({ keys, rows }: Batch): [BatchSizes, Buffer] {
+  return [{ count: keys.count, rowsBytes: rows.byteLength }, Buffer.concat([rows, keys.bytes])]
+}
+
+export function unpackBatch({ count, rowsBytes }: BatchSizes, bytes: Uint8Array): Batch {
+  return { rows: bytes.subarray(0, rowsBytes), keys: { count, bytes: bytes.subarray(rowsBytes) } }
+}
+
+export function indexKeys(first: number, count: number, step = 1): Keys {
+  const halves = new Uint32Array(count * 2)
+  for (let i = 0, key = first; i < count; i++, key += step) {
+    halves[2 * i] = key
+    halves[2 * i + 1] = key / 2 ** 32
+  }
+  return { count, bytes: bytesOf(halves) }
+}
+
+export function textOf({ count, bytes }: Keys): Uint8Array {
+  return bytes.subarray(count * END_BYTES)
+}
+
+/** Where each string key ends, when their text lies at `start`. */
+export function endsOf({ count, bytes }: Keys, start: number): BigInt64Array {
+  const ends = viewAs(Uint32Array, bytes.subarray(0, count * END_BYTES))
+  return new BigInt64Array(count).map((_, i) => BigInt(start + ends[i]!))
+}
+
+/** The reverse: `offsets` has where `text` lies, and then each end. */
+export function stringKeys(offsets: BigInt64Array, text: Uint8Array): Keys {
+  const ends = new Uint32Array(offsets.length - 1).map((_, i) => Number(offsets[i + 1]! - offsets[0]!))
+  return { count: ends.length, bytes: Buffer.concat([bytesOf(ends), text]) }
+}
+
+/** A string key itself, or an integer key in decimal. */
+export function keyText(keys: Keys, keyType: KeyType, position: number): string {
+  const bytes = bytesOf(keys.bytes)
+  if (keyType !== 'string') return String(bytes.readBigUInt64LE(position * KEY_BYTES))
+  const text = keys.count * END_BYTES
+  const endOf = (key: number) => text + (key < 0 ? 0 : bytes.readUInt32LE(key * END_BYTES))
+  return bytes.toString('utf8', endOf(position - 1), endOf(position))
+}
+
+export function keyTensors(batches: readonly Keys[], keyType: KeyType): Record<string, Tensor> {
+  const count = batches.reduce((sum, keys) => sum + keys.count, 0)
+  if (keyType !== 'string') {
+    return { keys: { dtype: 'U64', shape: [count], data: Buffer.concat(batches.map(({ bytes }) => bytes)) } }
+  }
+  const offsets = new BigInt64Array(count + 1)
+  let filled = 0
+  for (const keys of batches) {
+    offsets.set(endsOf(keys, Number(offsets[filled])), filled + 1)
+    filled += keys.count
+  }
+  const text = Buffer.concat(batches.map(textOf))
+  return {
+    keyOffsets: { dtype: 'I64', shape: [count + 1], data: bytesOf(offsets) },
+    keyBytes: { dtype: 'U8', shape: [text.length], data: text },
+  }
+}

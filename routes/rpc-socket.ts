@@ -2,21 +2,22 @@
 // requests as it likes and the rank holds only a bounded number of them and of their replies.
 import type { Socket } from 'node:net'
 import type { WebSocket } from 'ws'
+import type { Budget, Hold } from '../src/base/budget.js'
 import { limits } from '../src/contract/limits.js'
 
 export interface Frame {
   data: Buffer | string
   binary: boolean
-  /** Told whether the socket is done with `data`. */
-  onSent?: (done: boolean) => void
+  /** For data that is counted already. Told whether the socket is done with it. */
+  release?: (reusable: boolean) => void
 }
 
-/** Never rejects. */
-export type Answer = (data: Buffer, binary: boolean) => Promise<Frame>
+/** Never rejects. `hold` counts the request. */
+export type Answerer = (data: Buffer, binary: boolean, hold: Hold) => Promise<Frame>
 
 export class RpcSocket {
   /** What had been read already when reading stopped. */
-  readonly #backlog: [data: Buffer, binary: boolean][] = []
+  readonly #backlog: Parameters<Answerer>[] = []
   #calls = 0
   #requestBytes = 0
   #stall: NodeJS.Timeout | undefined
@@ -24,13 +25,17 @@ export class RpcSocket {
   constructor(
     private readonly socket: WebSocket,
     private readonly stream: Socket,
-    private readonly answer: Answer,
+    private readonly budget: Budget,
+    private readonly answer: Answerer,
   ) {
     socket.on('message', (data: Buffer, binary) => {
-      this.#backlog.push([data, binary])
+      this.#backlog.push([data, binary, budget.take('bodyBytesInFlight').resize(data.length)])
       this.#pump()
     })
-    socket.on('close', () => clearTimeout(this.#stall))
+    socket.on('close', () => {
+      clearTimeout(this.#stall)
+      for (const [, , hold] of this.#backlog.splice(0)) hold.release()
+    })
   }
 
   #pump(): void {
@@ -45,10 +50,12 @@ export class RpcSocket {
     if (isUnread()) this.#stall ??= setTimeout(() => socket.terminate(), limits.bodyIdleMs)
   }
 
-  async #call(request: Buffer, isBinary: boolean): Promise<void> {
+  async #call(request: Buffer, isBinary: boolean, hold: Hold): Promise<void> {
     this.#calls++
     this.#requestBytes += request.length
-    const { data, binary, onSent } = await this.answer(request, isBinary)
+    const { data, binary, release } = await this.answer(request, isBinary, hold)
+    hold.release()
+    const unsent = release ? undefined : this.budget.take('replyBytesInFlight').resize(data.length)
     // Replies that are ready together leave in one system call.
     if (!this.stream.writableCorked) {
       this.stream.cork()
@@ -56,7 +63,8 @@ export class RpcSocket {
     }
     const { length } = request
     this.socket.send(data, { binary }, (error) => {
-      onSent?.(!error)
+      release?.(!error)
+      unsent?.release()
       this.#calls--
       this.#requestBytes -= length
       clearTimeout(this.#stall)

@@ -5,20 +5,29 @@ import { Strict } from '../schemas/basics.js'
 import { CollectiveRequest, TransferRequest } from '../schemas/collectives.js'
 import { callOverSocket, RpcRequest } from '../schemas/rpc.js'
 import { LookupBody, lookupOptions, LookupOutput, WriteBody, writeOptions } from '../schemas/tables.js'
+import type { Hold } from '../src/base/budget.js'
+import type { Caller } from '../src/base/caller.js'
 import type { Drain } from '../src/base/cluster/drain.js'
 import type { Collectives } from '../src/services/collectives/collectives.js'
 import { dtypes } from '../src/contract/dtypes.js'
 import { invalid } from '../src/contract/errors.js'
 import { parseJson } from '../src/contract/json.js'
 import { requireWithin } from '../src/contract/limits.js'
-import { decodeSafetensors, encodeSafetensors, type Tensor } from '../src/contract/safetensors.js'
+import {
+  SAFETENSORS_TYPE,
+  decodeSafetensors,
+  encodeSafetensors,
+  type Tensor,
+} from '../src/contract/safetensors.js'
 import { type JobRecord, type Jobs, withOutputs } from '../src/base/jobs/jobs.js'
 import type { Tables } from '../src/services/tables/tables.js'
+import { JSON_TYPE } from './http/bodies.js'
+import { callerOf } from './http/connections.js'
 import { errorForClient } from './http/problems.js'
 import type { App } from './http/app.js'
 import { bodyChecker } from './http/validation.js'
 import { requireUpgrade } from './http/websockets.js'
-import { lookUpAsJson } from './rows.js'
+import { answerLookup } from './lookups.js'
 import { type Frame, RpcSocket } from './rpc-socket.js'
 
 interface Services {
@@ -28,7 +37,7 @@ interface Services {
 }
 
 /** `tensors` is set for a binary frame. */
-type Call = RpcRequest & { tensors?: Map<string, Tensor> }
+type Call = RpcRequest & { tensors?: Map<string, Tensor>; caller: Caller }
 
 const check = {
   request: bodyChecker(RpcRequest),
@@ -66,16 +75,20 @@ function jobFrame({ id, tensors }: Call, record: JobRecord): Frame {
 
 const calls: Record<Call['call'], (call: Call, services: Services) => Promise<Frame>> = {
   async lookup(call, { tables }) {
-    const { id, body = {}, tensors } = call
+    const { id, body = {}, tensors, caller } = call
     const lookup = tensors ? { tensors, ...check.lookupOptions(body) } : check.lookup(body)
-    if (!tensors || lookup.output) {
-      const result = await lookUpAsJson(tables, tableOf(call), lookup)
-      const head = `{"id":${JSON.stringify(id)},"result":`
-      return { data: Buffer.concat([Buffer.from(head), result, Buffer.from('}')]), binary: false }
+    if (tensors && !lookup.output) {
+      const form = {
+        type: SAFETENSORS_TYPE,
+        caller,
+        metadata: { request: JSON.stringify({ id, result: {} }) },
+      }
+      const { bytes, release } = await answerLookup(tables, tableOf(call), lookup, form)
+      return { data: bytes, binary: true, release }
     }
-    const found = await tables.lookup(tableOf(call), lookup)
-    const data = found.toSafetensors({ request: JSON.stringify({ id, result: {} }) })
-    return { data, binary: true, onSent: (done) => found.release(done) }
+    const { bytes, release } = await answerLookup(tables, tableOf(call), lookup, { type: JSON_TYPE, caller })
+    const head = `{"id":${JSON.stringify(id)},"result":`
+    return { data: Buffer.concat([Buffer.from(head), bytes, Buffer.from('}')]), binary: false, release }
   },
 
   async write(call, { tables }) {
@@ -97,31 +110,44 @@ const calls: Record<Call['call'], (call: Call, services: Services) => Promise<Fr
   },
 }
 
-function decode(data: Buffer, binary: boolean): { fields: unknown; tensors?: Map<string, Tensor> } {
+function decode(
+  data: Buffer,
+  binary: boolean,
+): { fields: unknown; tensors?: Map<string, Tensor>; heapBytes: number } {
   requireWithin(binary ? 'binaryBodyBytes' : 'jsonBodyBytes', data.length, 'bytes of message')
-  if (!binary) return { fields: parseJson(data) }
-  const { tensors, metadata } = decodeSafetensors(data)
+  const { tensors, metadata } = binary ? decodeSafetensors(data) : { metadata: { request: data } }
   if (metadata.request === undefined)
     throw invalid('a binary frame needs its fields as JSON under the metadata key "request"')
-  return { fields: parseJson(metadata.request), tensors }
+  let heapBytes = 0
+  const fields = parseJson(metadata.request, (bytes) => (heapBytes = bytes))
+  return { fields, tensors, heapBytes }
 }
 
 export function rpcRoutes(app: App, services: Services, drain: Drain): void {
   let inFlight = 0
   drain.waitWhile(() => inFlight > 0)
 
-  async function answer(data: Buffer, binary: boolean, upgrade: FastifyRequest): Promise<Frame> {
+  async function answer(data: Buffer, binary: boolean, hold: Hold, upgrade: FastifyRequest): Promise<Frame> {
     let id: unknown
+    let request: RpcRequest | undefined
     inFlight++
     try {
-      const { fields, tensors } = decode(data, binary)
+      const { fields, tensors, heapBytes } = decode(data, binary)
       id = (fields as { id?: unknown } | null)?.id
-      const request = check.request(fields)
+      request = check.request(fields)
+      // Only now, as a refusal needs the id.
+      hold.add(heapBytes)
       drain.admit()
-      return await calls[request.call]({ tensors, ...request }, services)
-    } catch (error) {
+      return await calls[request.call](
+        { tensors, caller: callerOf(upgrade.raw.socket), ...request },
+        services,
+      )
+    } catch (thrown) {
+      let error = errorForClient(thrown, upgrade)
+      if (request?.call === 'write')
+        error = await services.tables.withOutcome(error, request.table ?? '', request.idempotencyKey)
       const readable = typeof id === 'number' || typeof id === 'string'
-      return text({ id: readable ? id : null, error: errorForClient(error, upgrade).toProblem() })
+      return text({ id: readable ? id : null, error: error.toProblem() })
     } finally {
       inFlight--
     }
@@ -133,7 +159,9 @@ export function rpcRoutes(app: App, services: Services, drain: Drain): void {
     schema: callOverSocket,
     handler: requireUpgrade,
     wsHandler(socket, upgrade) {
-      new RpcSocket(socket, upgrade.raw.socket, (data, binary) => answer(data, binary, upgrade))
+      new RpcSocket(socket, upgrade.raw.socket, app.budget, (data, binary, hold) =>
+        answer(data, binary, hold, upgrade),
+      )
     },
   })
 }

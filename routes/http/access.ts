@@ -58,7 +58,13 @@ export function guardAccess(app: App, { token, admit }: AccessOptions): void {
     ) {
       throw new HcomdError('UNAUTHORIZED', 'send this cluster\'s token as "Authorization: Bearer TOKEN"')
     }
-    if (!always && !request.is404) admit(request.ws ? undefined : reply.raw)
+    try {
+      if (!always && !request.is404) admit(request.ws ? undefined : reply.raw)
+    } catch (error) {
+      // Under a key, an earlier try may have landed.
+      const isOnlyTry = request.method !== 'GET' && headers['idempotency-key'] === undefined
+      throw isOnlyTry ? HcomdError.from(error).with({ outcome: 'none' }) : error
+    }
     done()
   })
 }

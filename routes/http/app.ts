@@ -1,4 +1,5 @@
 // The type of the Fastify instance, and what a route may say of itself.
+import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox'
 import type {
   FastifyBaseLogger,
@@ -7,7 +8,7 @@ import type {
   RawRequestDefaultExpression,
   RawServerDefault,
 } from 'fastify'
-import type { Budget } from '../../src/base/budget.js'
+import type { Budget, Hold } from '../../src/base/budget.js'
 
 export type BodyLimit = 'jsonBodyBytes' | 'binaryBodyBytes' | 'messageBytes'
 
@@ -22,6 +23,13 @@ export type App = FastifyInstance<
 declare module 'fastify' {
   interface FastifyInstance {
     budget: Budget
+    /** Where each request goes when its turn has come. */
+    entrance: { handle: (request: IncomingMessage, response: ServerResponse) => void }
+  }
+
+  interface FastifyRequest {
+    /** Counts a body that was read whole, and what is parsed from it, until the request is answered. */
+    bodyHold: Hold | undefined
   }
 
   interface FastifyContextConfig {

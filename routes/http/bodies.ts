@@ -1,6 +1,7 @@
-// Reads request bodies within the published limits: of one body, of all in flight, and of a sender's silence.
+// Reads request bodies within the published limits: of one body, of the budget, and of a sender's silence.
 import type { IncomingMessage } from 'node:http'
 import type { FastifyRequest } from 'fastify'
+import type { Hold } from '../../src/base/budget.js'
 import { Chunks } from '../../src/contract/chunks.js'
 import { HcomdError, invalid, quote } from '../../src/contract/errors.js'
 import { parseJson } from '../../src/contract/json.js'
@@ -12,11 +13,7 @@ export const RAW_TYPE = 'application/octet-stream'
 
 type Done = (error: Error | null, body?: Buffer) => void
 
-/** Smaller bodies are not counted against the bytes in flight, so large ones cannot starve lookups. */
-const SMALL_BODY_BYTES = 256 << 10
-
 class BodyReader {
-  #bytesInFlight = 0
   /** Bodies that have not ended, and whether each has moved since the last sweep. */
   readonly #unfinished = new Map<Done, boolean>()
 
@@ -24,29 +21,20 @@ class BodyReader {
     setInterval(() => this.#sweep(), limits.bodyIdleMs / 2).unref()
   }
 
-  read(stream: IncomingMessage, limit: BodyLimit, done: Done): void {
+  read(stream: IncomingMessage, limit: BodyLimit, hold: Hold, done: Done): void {
     const chunks = new Chunks()
-    let received = 0
-    let counted = 0
     const finish: Done = (error, body) => {
       if (!this.#unfinished.delete(finish)) return
-      this.#bytesInFlight -= counted
       stream.off('data', onData)
       chunks.clear()
       done(error, body)
     }
     const onData = (chunk: Buffer) => {
-      chunks.add(chunk)
-      received += chunk.length
       this.#unfinished.set(finish, true)
-      if (received <= SMALL_BODY_BYTES) return
-      this.#bytesInFlight += received - counted
-      counted = received
       try {
-        requireWithin(limit, received, 'bytes of body')
-        if (this.#bytesInFlight > limits.bodyBytesInFlight) {
-          throw new HcomdError('BUSY', 'too many large bodies are on their way in (bodyBytesInFlight); retry')
-        }
+        requireWithin(limit, hold.bytes + chunk.length, 'bytes of body')
+        hold.add(chunk.length)
+        chunks.add(chunk)
       } catch (error) {
         finish(error as Error)
       }
@@ -54,7 +42,7 @@ class BodyReader {
     this.#unfinished.set(finish, true)
     stream.on('data', onData)
     stream.on('end', () => finish(null, chunks.take()))
-    stream.on('error', () => finish(invalid('the connection closed before the body ended')))
+    stream.on('close', () => finish(invalid('the connection closed before the body ended')))
   }
 
   #sweep(): void {
@@ -87,6 +75,13 @@ function isJson({ mediaType }: FastifyRequest, schema: unknown): boolean {
 
 export function readBodies(app: App): void {
   const reader = new BodyReader()
+  app.decorateRequest('bodyHold', undefined)
+  // Every handler ends here, also one whose client has left. The reply may stay long, and with it the request.
+  app.addHook('onSend', (request, _, payload, done) => {
+    request.bodyHold?.release()
+    request.body = undefined
+    done(null, payload)
+  })
   app.removeAllContentTypeParsers()
   app.addContentTypeParser('*', (request, stream, done) => {
     const { config, schema } = request.routeOptions
@@ -108,11 +103,15 @@ export function readBodies(app: App): void {
     const json = !config.rawBody && isJson(request, schema?.body)
     const limit = config.bodyLimit ?? (json ? 'jsonBodyBytes' : 'binaryBodyBytes')
     requireWithin(limit, Number(declared ?? 0), 'bytes of body')
-    reader.read(stream, limit, (error, bytes) => {
+    // Refused at once if it cannot fit, but counted only as it comes, so that a silent sender holds nothing.
+    const refusal = app.budget.refusal('bodyBytesInFlight', Number(declared ?? 0))
+    if (refusal) throw refusal
+    const hold = (request.bodyHold = app.budget.take('bodyBytesInFlight'))
+    reader.read(stream, limit, hold, (error, bytes) => {
       if (error || !json) return done(error, bytes)
       let body: unknown
       try {
-        body = bytes!.length === 0 ? {} : parseJson(bytes!)
+        body = bytes!.length === 0 ? {} : parseJson(bytes!, (heapBytes) => hold.add(heapBytes))
       } catch (error) {
         return done(error as Error)
       }

@@ -17,8 +17,8 @@ export function errorForClient(thrown: unknown, request: FastifyRequest): HcomdE
 }
 
 /** Sets the status and headers, and leaves the body to the caller. */
-export function startErrorReply(thrown: unknown, request: FastifyRequest, reply: FastifyReply): Problem {
-  const problem = errorForClient(thrown, request).toProblem()
+export function startErrorReply(error: HcomdError, request: FastifyRequest, reply: FastifyReply): Problem {
+  const problem = error.toProblem()
   // Fastify would close on a refused body, and a client that is still sending would lose this answer.
   reply.removeHeader('connection')
   request.raw.resume()
@@ -28,9 +28,13 @@ export function startErrorReply(thrown: unknown, request: FastifyRequest, reply:
   return problem
 }
 
-export function sendProblem(thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {
-  const problem = startErrorReply(thrown, request, reply)
+export function sendError(error: HcomdError, request: FastifyRequest, reply: FastifyReply): void {
+  const problem = startErrorReply(error, request, reply)
   void reply.type('application/problem+json').send(JSON.stringify(problem))
+}
+
+export function sendProblem(thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {
+  sendError(errorForClient(thrown, request), request, reply)
 }
 
 export function refuseUnknownRoute({ method, url }: FastifyRequest): never {

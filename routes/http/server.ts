@@ -8,7 +8,7 @@ import { PEER_MESSAGE_BYTES } from '../../src/base/cluster/dial.js'
 import { type AccessOptions, guardAccess } from './access.js'
 import type { App } from './app.js'
 import { readBodies } from './bodies.js'
-import { closeQueuedResponses } from './pipelining.js'
+import { pacePipelines } from './pipelining.js'
 import { boundConnections } from './connections.js'
 import { answerWithProblems, sendProblem } from './problems.js'
 import { logRequests, requestIdOf } from './request-log.js'
@@ -54,7 +54,7 @@ export async function createServer(
     },
   })
   app.decorate('budget', budget)
-  closeQueuedResponses(app)
+  pacePipelines(app)
   answerWithProblems(app)
   logRequests(app)
   boundConnections(app, tls !== undefined)

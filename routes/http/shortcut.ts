@@ -3,14 +3,8 @@
 // them goes straight to the answer. If that fails, Fastify gets the request untouched and reports the error.
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
+import { type Answer, releaseWhenSent } from './answers.js'
 import type { App } from './app.js'
-
-export interface Answer {
-  type: string
-  bytes: Buffer
-  /** `reusable` is false if the socket may still be reading the bytes. May be repeated. */
-  release: (reusable: boolean) => void
-}
 
 export interface ShortcutOptions {
   /** Throws unless this rank is serving. */
@@ -31,13 +25,6 @@ function repeats({ method, url, rawHeaders }: IncomingMessage, known: Known): bo
   return rawHeaders.every((text, at) => text === known.headers[at] || at === known.lengthAt)
 }
 
-export function releaseWhenSent(response: ServerResponse, { release }: Answer): void {
-  if (response.destroyed) release(false)
-  // At once where it can be, so that the next reply gets a buffer that is still in cache.
-  else if (response.writableFinished) release(true)
-  else response.on('close', () => release(response.writableFinished))
-}
-
 export class Shortcut {
   readonly #known = new WeakMap<Socket, Known>()
 
@@ -47,12 +34,11 @@ export class Shortcut {
   ) {
     // At these levels each request has a line in the log, which Fastify's hooks write.
     if (['debug', 'trace'].includes(app.log.level)) return
-    const fastify = app.server.listeners('request').at(-1) as () => void
-    app.server.off('request', fastify).on('request', (request: IncomingMessage, response: ServerResponse) => {
+    app.entrance.handle = (request, response) => {
       const known = this.#known.get(request.socket)
       if (known && repeats(request, known)) void this.#serve(request, response, known)
       else app.routing(request, response)
-    })
+    }
   }
 
   /** For a POST that has just succeeded. `answer` may be run twice for one request. */
@@ -78,9 +64,7 @@ export class Shortcut {
       return this.app.routing(request, response)
     }
     request.resume()
-    response
-      .writeHead(200, ['content-type', answer.type, 'content-length', answer.bytes.length])
-      .end(answer.bytes)
+    response.writeHead(200, { 'content-length': answer.bytes.length, ...answer.headers }).end(answer.bytes)
     releaseWhenSent(response, answer)
     this.options.onServed(performance.now() - startMs)
   }

@@ -3,9 +3,10 @@ import * as schemas from '../../schemas/kserve.js'
 import type { Cluster } from '../../src/base/cluster/cluster.js'
 import { HcomdError, quote, unavailable } from '../../src/contract/errors.js'
 import { version } from '../../src/contract/version.js'
-import { jsonBudget } from '../../src/services/tables/lookups.js'
 import type { Tables } from '../../src/services/tables/tables.js'
-import { refuseUnknownRoute, startErrorReply } from '../http/problems.js'
+import { answerFrom, sendAnswer } from '../http/answers.js'
+import { callerOf } from '../http/connections.js'
+import { errorForClient, refuseUnknownRoute, startErrorReply } from '../http/problems.js'
 import type { App } from '../http/app.js'
 import { MODEL_VERSION, decodeInference, encodeReply, keysOfInference } from './wire.js'
 
@@ -64,14 +65,14 @@ function modelRoutes(app: App, path: string, tables: Tables): void {
     `${path}/infer`,
     // The JSON is checked once it has been cut from the body.
     { schema: schemas.infer, config: { rawBody: 'encoded' }, validatorCompiler: () => () => true },
-    async ({ params, body = Buffer.alloc(0), headers }, reply) => {
+    async ({ params, body = Buffer.alloc(0), headers, raw, bodyHold }, reply) => {
       const name = tableName(params)
       const { keyType } = tables.specOf(name)
-      const inference = decodeInference(body, headers)
+      const inference = decodeInference(body, headers, (bytes) => bodyHold?.add(bytes))
       const lookup = { ...keysOfInference(inference, keyType), missing: inference.parameters?.missing }
-      const found = await tables.lookup(name, lookup, inference.binaryReply ? undefined : jsonBudget())
-      const encoded = await encodeReply(name, inference, found).finally(() => found.release())
-      return reply.headers(encoded.headers).send(encoded.body)
+      const json = inference.binaryReply ? undefined : { values: 0 }
+      const found = await tables.lookup(name, lookup, { caller: callerOf(raw.socket), json })
+      return sendAnswer(reply, await answerFrom(found, () => encodeReply(name, inference, found)))
     },
   )
 }
@@ -105,7 +106,7 @@ export function kserveRoutes(app: App, cluster: Cluster, tables: Tables): void {
   const routes = (scope: App, _: unknown, done: () => void) => {
     // Clients of this protocol show the field `error` and nothing else.
     scope.setErrorHandler((thrown, request, reply) => {
-      const { code, detail } = startErrorReply(thrown, request, reply)
+      const { code, detail } = startErrorReply(errorForClient(thrown, request), request, reply)
       void reply.send({ error: `${code}: ${detail}` })
     })
     serverRoutes(scope, cluster, tables)

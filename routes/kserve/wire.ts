@@ -3,14 +3,15 @@ import type { IncomingHttpHeaders } from 'node:http'
 import { unzipSync } from 'node:zlib'
 import { InferRequest } from '../../schemas/kserve.js'
 import { convertFloats, formatJsonRows } from '../../src/base/addon/floats.js'
+import { KEY_BYTES } from '../../src/base/addon/layout.js'
 import { type KeyType, bytesOf } from '../../src/contract/dtypes.js'
 import { HcomdError, invalid, quote } from '../../src/contract/errors.js'
 import { parseJson } from '../../src/contract/json.js'
 import { limits, requireWithin } from '../../src/contract/limits.js'
 import type { Tensor } from '../../src/contract/safetensors.js'
 import type { Arrays } from '../../src/services/tables/arrays.js'
-import type { FoundRows } from '../../src/services/tables/found-rows.js'
-import { KEY_BYTES } from '../../src/services/tables/keys.js'
+import { type FoundRows, JSON_BYTES_PER_VALUE } from '../../src/services/tables/found-rows.js'
+import type { Answer } from '../http/answers.js'
 import { JSON_TYPE, RAW_TYPE } from '../http/bodies.js'
 import { bodyChecker } from '../http/validation.js'
 
@@ -50,8 +51,13 @@ function decompress(body: Buffer, encoding = 'identity'): Buffer {
 }
 
 /** Triton's Python client sends no Content-Type, so only the length header tells the two forms apart. */
-export function decodeInference(sent: Buffer, headers: IncomingHttpHeaders): Inference {
+export function decodeInference(
+  sent: Buffer,
+  headers: IncomingHttpHeaders,
+  makeRoom: (bytes: number) => void,
+): Inference {
   const body = decompress(sent, headers['content-encoding'])
+  if (body !== sent) makeRoom(body.length)
   const declared = String(headers[JSON_LENGTH_HEADER] ?? body.length)
   const jsonBytes = Number(declared)
   if (!/^\d+$/.test(declared) || jsonBytes > body.length) {
@@ -60,7 +66,7 @@ export function decodeInference(sent: Buffer, headers: IncomingHttpHeaders): Inf
     )
   }
   requireWithin('jsonBodyBytes', jsonBytes, 'bytes of JSON')
-  const request = checkRequest(parseJson(body.subarray(0, jsonBytes)))
+  const request = checkRequest(parseJson(body.subarray(0, jsonBytes), makeRoom))
   const { inputs, outputs = [], parameters } = request
   for (const { name, parameters: given = {} } of [...inputs, ...outputs]) {
     const asked = UNSUPPORTED_PARAMETERS.find((parameter) => (given as Record<string, unknown>)[parameter])
@@ -121,14 +127,19 @@ export function keysOfInference({ inputs, tensorBytes }: Inference, keyType: Key
   return { tensors: new Map([['keys', { dtype: 'U64', shape, data: tensorBytes }]]) }
 }
 
-/** The body is a copy, so `found` may be released afterwards. */
+/** The bytes are counted with `found`. */
 export async function encodeReply(
   model: string,
   { id, binaryReply }: Inference,
   found: FoundRows,
-): Promise<{ headers: Record<string, string | number>; body: Buffer }> {
+): Promise<Omit<Answer, 'release'>> {
   const { rowCount, dim, dtype } = found
-  requireWithin('replyBytes', rowCount * dim * Float32Array.BYTES_PER_ELEMENT, 'bytes of rows')
+  const floatBytes = rowCount * dim * Float32Array.BYTES_PER_ELEMENT
+  requireWithin('replyBytes', floatBytes, 'bytes of rows')
+  const madeBytes = binaryReply
+    ? (dtype === 'float32' ? 1 : 2) * floatBytes
+    : rowCount * dim * JSON_BYTES_PER_VALUE
+  found.hold.add(madeBytes)
   const rows = await convertFloats(dtype, found.rows, 'float32', () => new Error('widening overflowed'))
   const jsonWith = (content: object) =>
     JSON.stringify({
@@ -140,7 +151,7 @@ export async function encodeReply(
   if (binaryReply) {
     const json = Buffer.from(jsonWith({ parameters: { binary_data_size: rows.byteLength } }))
     const headers = { 'content-type': RAW_TYPE, [JSON_LENGTH_HEADER]: json.length }
-    return { headers, body: Buffer.concat([json, rows]) }
+    return { headers, bytes: Buffer.concat([json, rows]) }
   }
   // The data is flat: the text of one long row goes between the brackets of an empty list.
   const values =
@@ -149,6 +160,6 @@ export async function encodeReply(
   const opening = jsonWith({ data: [] }).slice(0, -closing.length)
   return {
     headers: { 'content-type': JSON_TYPE },
-    body: Buffer.concat([Buffer.from(opening), values, Buffer.from(closing)]),
+    bytes: Buffer.concat([Buffer.from(opening), values, Buffer.from(closing)]),
   }
 }

@@ -99,10 +99,33 @@ t.test('past the limit of connections, clients hear BUSY and peers still get in'
   await checkService(t)
 })
 
-t.test('a body that holds up the event loop past the silence limit marks no rank down', async (t) => {
-  // An integer past 2^53 sends the whole body through the slow, exact parser.
-  const body = `{"keys":[18446744073709551615${',[0]'.repeat(2_500_000)}]}`
-  t.match(await target.post('/v1/tables/t/lookup', body), { status: 400 })
+t.test('JSON that would take minutes and gigabytes to parse is refused', async (t) => {
+  const room = limits.jsonBodyBytes - 100
+  const bodies = {
+    jsonNodes: `{"keys":[12345678901234567],"vectors":[[0]${',[0]'.repeat(room / 4)}]}`,
+    jsonDepth: '['.repeat(room),
+    jsonValues: `{"keys":[0${',0'.repeat(room / 2)}]}`,
+  }
+  for (const [limit, body] of Object.entries(bodies)) {
+    const reply = await target.request('POST', '/v1/tables/t/write', body, {}, { headersTimeout: 10_000 })
+    t.match(reply.body, { code: 'TOO_LARGE', detail: limit, outcome: 'none' })
+  }
+  await checkService(t)
+})
+
+t.test('lookups that are pipelined and not read are not all answered into memory', async (t) => {
+  const keys = Buffer.alloc(960 * 8)
+  const request = Buffer.concat([Buffer.from(lookupHead(keys.length)), keys])
+  const lookupsDone = async () =>
+    Number(/rows_read_total\S* (\d+)/.exec(await target.must('GET', '/metrics'))[1]) / 960
+  const before = await lookupsDone()
+  const socket = await stalled(t)
+  socket.write(Buffer.concat(Array(200).fill(request)))
+  await until('the first lookups', async () => (await lookupsDone()) - before >= 1)
+  t.ok((await lookupsDone()) - before < 30)
+  let received = 0
+  socket.on('data', ({ length }) => (received += length))
+  await until('every reply, once they are read', () => received > 200 * 960 * 4096)
   await checkService(t)
 })
 

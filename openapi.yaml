@@ -1183,6 +1183,7 @@ paths:
       summary: Delete rows of a uint64 or string table
       tags:
         - Tables
+      description: Atomic per shard, and exactly once with an Idempotency-Key.
       requestBody:
         required: true
         content:
@@ -1215,6 +1216,13 @@ paths:
           in: path
           name: name
           required: true
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 255
+          in: header
+          name: idempotency-key
+          required: false
       responses:
         "200":
           description: Default Response
@@ -1247,7 +1255,8 @@ paths:
               properties:
                 cursor:
                   type: string
-                  description: The next of the page before
+                  description: The next of the page before; CONFLICT once its rank has restarted
+                    or the table is replaced
                 limit:
                   type: integer
                   minimum: 1
@@ -1264,7 +1273,8 @@ paths:
           in: query
           name: cursor
           required: false
-          description: The next of the page before
+          description: The next of the page before; CONFLICT once its rank has restarted
+            or the table is replaced
         - schema:
             type: integer
             minimum: 1
@@ -1366,8 +1376,7 @@ paths:
       summary: Create a zero-filled region
       tags:
         - Regions
-      description: Repeating it zeroes the part of any rank that has restarted, and
-        leaves the other parts.
+      description: "Repeating it changes nothing: a lost part stays lost until it is reset."
       requestBody:
         required: true
         content:
@@ -1492,6 +1501,7 @@ paths:
                   - bytes
                   - ranks
                   - location
+                  - parts
                 properties:
                   name:
                     type: string
@@ -1508,6 +1518,21 @@ paths:
                       - host
                       - device
                     default: host
+                  parts:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - state
+                      properties:
+                        rank:
+                          type: integer
+                        state:
+                          enum:
+                            - up
+                            - unavailable
+                            - lost
         default:
           $ref: "#/components/responses/Problem"
     delete:
@@ -1527,6 +1552,79 @@ paths:
       responses:
         "204":
           description: Done
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/regions/{name}/reset:
+    post:
+      operationId: resetRegion
+      summary: Give every lost part back as zeros
+      tags:
+        - Regions
+      description: Other parts keep their bytes. Ranks that are down are left out.
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - ranks
+                properties:
+                  ranks:
+                    type: array
+                    items:
+                      type: integer
+                    description: Those whose parts were lost, and are now zeros
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/regions/{name}/ranks/{rank}/reset:
+    post:
+      operationId: resetRegionPart
+      summary: Give one rank's lost part back as zeros
+      tags:
+        - Regions
+      description: A part that is not lost keeps its bytes. It needs no other rank.
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+        - schema:
+            type: integer
+            minimum: 0
+            maximum: 255
+          in: path
+          name: rank
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - ranks
+                properties:
+                  ranks:
+                    type: array
+                    items:
+                      type: integer
+                    description: Those whose parts were lost, and are now zeros
         default:
           $ref: "#/components/responses/Problem"
   /v1/regions/{name}/ranks/{rank}:
@@ -3604,7 +3702,8 @@ paths:
                     description: The engine cannot tell all that it will use
                   fits:
                     type: boolean
-                    description: Every member has room now for its scratch and its inline tensors
+                    description: Every member has room now for its scratch and its tensors, and a
+                      join's are within the limits
                   segments:
                     type: array
                     items:
@@ -3874,7 +3973,7 @@ paths:
             maximum: 9007199254740991
           in: query
           name: round
-          required: false
+          required: true
           description: Joins of different rounds never meet; give the training step
         - schema:
             type: string
@@ -4800,6 +4899,13 @@ paths:
           required: false
           description: BUSY if this many messages of this group, source and tag are not
             yet received
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 255
+          in: header
+          name: idempotency-key
+          required: false
       responses:
         "204":
           description: Done
@@ -4902,7 +5008,7 @@ paths:
                 id:
                   type: string
                   maxLength: 64
-                  description: From a probe; goes alone
+                  description: From a probe; goes alone. Such a receive can be repeated
               additionalProperties: false
       responses:
         "200":
@@ -4917,6 +5023,10 @@ paths:
             hcomd-tag:
               schema:
                 type: integer
+            hcomd-repeated:
+              schema:
+                type: boolean
+              description: Another receive took this message first
           content:
             application/octet-stream:
               schema:

@@ -117,7 +117,7 @@ t.test('lookups that are pipelined and not read are not all answered into memory
   const keys = Buffer.alloc(960 * 8)
   const request = Buffer.concat([Buffer.from(lookupHead(keys.length)), keys])
   const lookupsDone = async () =>
-    Number(/rows_read_total\S* (\d+)/.exec(await target.must('GET', '/metrics'))[1]) / 960
+    Number(/lookup_rows_total\S* (\d+)/.exec(await target.must('GET', '/metrics'))[1]) / 960
   const before = await lookupsDone()
   const socket = await stalled(t)
   socket.write(Buffer.concat(Array(200).fill(request)))

@@ -7,7 +7,7 @@ import { type Batch, batchAfter } from './frames.js'
 import { type Source, type Watch, Watcher } from './watcher.js'
 
 const SLICE_MS = 1
-const REST_MS = 2
+const REST_MS = 5
 /** So many events cut a rest short: a burst must not push a watcher that reads off the end of the log. */
 const BURST_EVENTS = 256
 const SHARED_BATCHES = 16

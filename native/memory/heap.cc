@@ -15,7 +15,8 @@ constexpr uint64_t kBlockAlignment = 256;
 constexpr uint64_t kLargeBlockBytes = 256 << 10;
 // Address space is free, and this much of it keeps fragmentation from refusing what the limit allows.
 constexpr uint64_t kAddressSpaceFactor = 4;
-constexpr uint64_t kMachineReserveBytes = 128 << 20;
+// Left for the rest of the process. More would leave a small container no room for any table.
+constexpr uint64_t kMachineReserveBytes = 64 << 20;
 
 // Linux 5.14 and 6.1; older C libraries lack the names, and older kernels refuse them harmlessly.
 constexpr int kPopulateWrite = 23;
@@ -78,8 +79,9 @@ void Heap::commit(Address begin, Address end) {
     if (machineFreeBytes_ && (page - first) % kCheckEveryBytes == 0) {
       const uint64_t freeBytes = machineFreeBytes_();
       if (end - page + kMachineReserveBytes > freeBytes) {
-        throw Error(code::kOutOfMemory, text(end - begin, " more bytes do not fit: the machine has only ",
-                                             freeBytes, " free; drop a table or region, or add memory"));
+        throw Error(code::kOutOfMemory,
+                    text(end - begin, " more bytes do not fit: the machine or container has only ", freeBytes,
+                         " free; drop a table or region, or add memory"));
       }
     }
     std::byte* start = bytes().data() + page;

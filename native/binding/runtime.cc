@@ -1,19 +1,21 @@
 #include "binding/runtime.h"
 
 #include <dlfcn.h>
-#include <uv.h>
 
 #include "binding/calls.h"
 #include "binding/exports.h"
 #include "binding/values.h"
 #include "links/shm/shm_link.h"
+#include "memory/free_memory.h"
 
 namespace hcomd::binding {
 namespace {
 
-// In a container libuv counts the page cache as used, though the kernel would give it up. So a container's
-// limit is left to --memory-limit, and this is the machine's MemAvailable.
-uint64_t machineFreeBytes() { return uv_get_free_memory(); }
+uint64_t machineFreeBytes() {
+  // Never destroyed, as the addon's threads may still allocate while the process exits.
+  static const FreeMemory& memory = *new FreeMemory();
+  return memory.bytes();
+}
 
 Napi::Value freeBytes(const Arguments& arguments) { return toNumber(arguments.Env(), machineFreeBytes()); }
 
@@ -77,6 +79,7 @@ void replaceConnection(Runtime& runtime, Rank peer, std::shared_ptr<Connection> 
   if (connections->at(peer)) connections->at(peer)->close();
   connections->at(peer) = std::move(connection);
   runtime.connections = connections;
+  if (runtime.busySignal) runtime.busySignal->speakTo(connections);
 }
 
 Napi::Value connect(const Arguments& arguments) {
@@ -104,6 +107,16 @@ Napi::Value arrivals(const Arguments& arguments) {
   return toNumber(arguments.Env(), connection ? connection->arrivals() : 0);
 }
 
+Napi::Value unsentBytes(const Arguments& arguments) {
+  const auto& connection = unwrap<Runtime>(arguments[0])->connections->at(toUnsigned(arguments[1]));
+  return toNumber(arguments.Env(), connection ? connection->unsentBytes() : 0);
+}
+
+Napi::Value peerDied(const Arguments& arguments) {
+  const auto& connection = unwrap<Runtime>(arguments[0])->connections->at(toUnsigned(arguments[1]));
+  return Napi::Boolean::New(arguments.Env(), connection && connection->peerDied());
+}
+
 Napi::Value startBusySignal(const Arguments& arguments) {
   const auto message = toElements<char>(arguments[1]);
   unwrap<Runtime>(arguments[0])->busySignal = std::make_unique<BusySignal>(
@@ -113,8 +126,7 @@ Napi::Value startBusySignal(const Arguments& arguments) {
 }
 
 Napi::Value noteTurn(const Arguments& arguments) {
-  const auto runtime = unwrap<Runtime>(arguments[0]);
-  runtime->busySignal->noteTurn(runtime->connections);
+  unwrap<Runtime>(arguments[0])->busySignal->noteTurn();
   return arguments.Env().Undefined();
 }
 
@@ -142,6 +154,8 @@ void exportRuntime(Napi::Object exports) {
   define(exports, "freeBytes", freeBytes);
   define(exports, "renewGrant", renewGrant);
   define(exports, "arrivals", arrivals);
+  define(exports, "unsentBytes", unsentBytes);
+  define(exports, "peerDied", peerDied);
   define(exports, "startBusySignal", startBusySignal);
   define(exports, "noteTurn", noteTurn);
   define(exports, "longestSilenceMs", longestSilenceMs);

@@ -16,9 +16,13 @@ BusySignal::~BusySignal() {
   thread_.join();
 }
 
-void BusySignal::noteTurn(std::shared_ptr<const Connections> connections) {
+void BusySignal::speakTo(std::shared_ptr<const Connections> connections) {
   const std::lock_guard lock(mutex_);
   connections_.swap(connections);
+}
+
+void BusySignal::noteTurn() {
+  const std::lock_guard lock(mutex_);
   turnAt_ = signAt_ = Clock::now();
   longestSilence_ = {};
 }

@@ -21,8 +21,10 @@ class BusySignal {
   BusySignal(const BusySignal&) = delete;
   ~BusySignal();
 
-  // The event loop has sent its own heartbeats. Null entries of `connections` are passed over.
-  void noteTurn(std::shared_ptr<const Connections> connections);
+  // At every change: a peer may be met just before the event loop is held up. Null entries are passed over.
+  void speakTo(std::shared_ptr<const Connections> connections);
+  // The event loop has sent its own heartbeats.
+  void noteTurn();
   // The longest that peers have had no sign from this rank, since the last turn.
   Clock::duration longestSilence();
 

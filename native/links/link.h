@@ -71,6 +71,8 @@ class Connection {
   // Never waits. Messages arrive whole and in order, or not at all once either end has closed. A message
   // sent before the peer has connected its end of this epoch may be dropped.
   virtual void send(OutgoingMessage message) = 0;
+  // Of the messages that `send` has taken and the link still holds.
+  virtual uint64_t unsentBytes() const { return 0; }
 
   // Both ends give the same `job`, a number below 2^53 that no other job of theirs has. A connection has one
   // lane at a time: the engine slots see that both ends are done with one before the next opens.
@@ -80,6 +82,8 @@ class Connection {
   // the grant holds. Otherwise empty. Ask again after reading, before using what was read.
   virtual std::span<const std::byte> grantedHeap() const { return {}; }
   virtual void renewGrant(Clock::duration /*length*/) {}
+  // The kernel says that the peer's process ended with this connection open. A network cannot tell.
+  virtual bool peerDied() const { return false; }
   // On a network, a count that rises while anything arrives, even a part of a long message.
   virtual uint64_t arrivals() const { return 0; }
   // Whether `Lane::take` gives the peer's own bytes.

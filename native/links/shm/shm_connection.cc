@@ -54,6 +54,7 @@ void ShmConnection::close() {
   Connection::close();
   outbox_.epoch = 0;
   unsent_.clear();
+  unsentBytes_ = 0;
   ownBoard_.laneBell.ring();
   ownBoard_.messageBell.ring();
 }
@@ -76,6 +77,8 @@ std::span<const std::byte> ShmConnection::grantedHeap() const {
 
 void ShmConnection::renewGrant(Clock::duration length) { grantEnd_ = Clock::now() + length; }
 
+bool ShmConnection::peerDied() const { return (peerBoard_.life & FUTEX_OWNER_DIED) != 0 && peerIsCurrent(); }
+
 std::unique_ptr<Lane> ShmConnection::openLane(uint64_t job, const Deadline& deadline) {
   return std::make_unique<ShmLane>(shared_from_this(), job, deadline);
 }
@@ -85,6 +88,7 @@ void ShmConnection::send(OutgoingMessage message) {
   message.head.insert(0, reinterpret_cast<const char*>(&length), sizeof length);
   const std::lock_guard lock(outboxMutex_);
   if (closed()) return;
+  unsentBytes_ += message.head.size() + message.body.size();
   unsent_.push_back(std::move(message));
   if (unsent_.size() == 1 && length <= kInlineSendBytes) pumpOut();
   if (!unsent_.empty()) ownBoard_.messageBell.ring();
@@ -120,6 +124,7 @@ bool ShmConnection::pumpOut() {
     written += bytes;
     frontSentBytes_ += bytes;
     if (frontSentBytes_ == head.size() + message.body.size()) {
+      unsentBytes_ -= frontSentBytes_;
       unsent_.pop_front();
       frontSentBytes_ = 0;
     }

@@ -15,9 +15,11 @@ class ShmConnection : public Connection, public std::enable_shared_from_this<Shm
                 const std::string& address);
 
   void send(OutgoingMessage message) override;
+  uint64_t unsentBytes() const override { return unsentBytes_; }
   std::unique_ptr<Lane> openLane(uint64_t job, const Deadline& deadline) override;
   std::span<const std::byte> grantedHeap() const override;
   void renewGrant(Clock::duration length) override;
+  bool peerDied() const override;
   bool sharesMemory() const override { return true; }
   void close() override;
 
@@ -56,6 +58,7 @@ class ShmConnection : public Connection, public std::enable_shared_from_this<Shm
   // Held for every write to `outbox_`, which the next connection to this peer takes over after close().
   std::mutex outboxMutex_;
   std::deque<OutgoingMessage> unsent_;
+  std::atomic<uint64_t> unsentBytes_ = 0;
   uint64_t frontSentBytes_ = 0;
 
   uint64_t consumed_ = 0;

@@ -18,6 +18,7 @@ class UcxConnection final : public Connection, public std::enable_shared_from_th
                 const Secret& peerSecret);
 
   void send(OutgoingMessage message) override;
+  uint64_t unsentBytes() const override { return outbox_.bytes(); }
   std::unique_ptr<Lane> openLane(uint64_t job, const Deadline& deadline) override;
   uint64_t arrivals() const override { return arrivals_; }
   void close() override;

@@ -14,7 +14,9 @@ std::span<const std::byte> frameOf(std::span<const std::byte> bytes, uint64_t of
 
 void Outbox::push(OutgoingMessage message) {
   const std::lock_guard lock(mutex_);
-  if (!closed_) queue_.push_back(std::move(message));
+  if (closed_) return;
+  bytes_ += message.head.size() + message.body.size();
+  queue_.push_back(std::move(message));
 }
 
 bool Outbox::sendNext(const std::function<void(Frame)>& send) {
@@ -40,7 +42,10 @@ bool Outbox::sendNext(const std::function<void(Frame)>& send) {
   }
   send(frame);
   offset_ += frame.prefix.size() + frame.data.size();
-  if (offset_ == frame.header.total) current_.reset();
+  if (offset_ == frame.header.total) {
+    bytes_ -= offset_;
+    current_.reset();
+  }
   return true;
 }
 
@@ -53,6 +58,7 @@ void Outbox::close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
   queue_.clear();
+  bytes_ = 0;
   current_.reset();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 #include <optional>
@@ -8,13 +9,14 @@
 
 namespace hcomd::ucx {
 
-// Cuts queued messages into frames. Any thread may push; the rest needs the worker's lock.
+// Cuts queued messages into frames. Any thread may push or ask for `bytes`; the rest needs the worker's lock.
 class Outbox {
  public:
   void push(OutgoingMessage message);
   // Gives the next frame to `send`, if there is one, and drops a message after its last.
   bool sendNext(const std::function<void(Frame)>& send);
   bool empty();
+  uint64_t bytes() const { return bytes_; }
   // Drops what is queued now and later.
   void close();
 
@@ -22,6 +24,7 @@ class Outbox {
   std::mutex mutex_;
   std::deque<OutgoingMessage> queue_;
   bool closed_ = false;
+  std::atomic<uint64_t> bytes_ = 0;
 
   std::optional<OutgoingMessage> current_;
   uint64_t offset_ = 0;

@@ -31,6 +31,8 @@ interface Functions {
   disconnect(runtime: RuntimeHandle, peer: number): void
   renewGrant(runtime: RuntimeHandle, peer: number, ms: number): void
   arrivals(runtime: RuntimeHandle, peer: number): number
+  unsentBytes(runtime: RuntimeHandle, peer: number): number
+  peerDied(runtime: RuntimeHandle, peer: number): boolean
   startBusySignal(runtime: RuntimeHandle, message: Uint8Array, intervalMs: number, patienceMs: number): void
   noteTurn(runtime: RuntimeHandle): void
   longestSilenceMs(runtime: RuntimeHandle): number
@@ -64,7 +66,7 @@ export class Runtime {
     return this.#native.usedBytes(this.handle)
   }
 
-  /** What the machine can still give this process. */
+  /** What the machine, and the container if there is one, can still give this process. */
   get freeBytes(): number {
     return this.#native.freeBytes()
   }
@@ -106,6 +108,16 @@ export class Runtime {
   /** On the ucx link, a count that rises while anything arrives from the peer. */
   arrivals(peer: number): number {
     return this.#native.arrivals(this.handle, peer)
+  }
+
+  /** What `send` has taken and the link still holds. */
+  unsentBytes(peer: number): number {
+    return this.#native.unsentBytes(this.handle, peer)
+  }
+
+  /** On the shm link, whether the kernel says that the peer's process ended while it was connected. */
+  peerDied(peer: number): boolean {
+    return this.#native.peerDied(this.handle, peer)
   }
 
   /** While `noteTurn` is overdue, for up to `patienceMs`, a thread sends `message` to every peer. */

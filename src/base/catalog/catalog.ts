@@ -4,7 +4,7 @@ import type { BaseLogger } from 'pino'
 import type { Cluster } from '../cluster/cluster.js'
 import { type Change, Keeper, notFound } from './keeper.js'
 import { type PartHooks, Parts } from './parts.js'
-import { Replica } from './replica.js'
+import { Replica } from './copy.js'
 import type { Entry, SnapshotStore } from './snapshot.js'
 
 export type { Entry }

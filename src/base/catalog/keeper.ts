@@ -6,7 +6,7 @@ import { onAll } from '../cluster/all-ranks.js'
 import type { Cluster, Method } from '../cluster/cluster.js'
 import { HcomdError, quote, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
-import type { Replica } from './replica.js'
+import type { Replica } from './copy.js'
 import { Serial } from './serial.js'
 import type { Entry } from './snapshot.js'
 

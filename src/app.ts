@@ -138,7 +138,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
       messages.close()
       await drain.run()
       jobs.close()
-      cluster.membership.stop()
+      await cluster.membership.stop()
       await ascend?.stop()
     },
   }

@@ -4,7 +4,7 @@ import type { BaseLogger } from 'pino'
 import type { Cluster } from '../cluster/cluster.js'
 import { type Change, Keeper, notFound } from './keeper.js'
 import { type PartHooks, Parts } from './parts.js'
-import { Replica } from './copy.js'
+import { CatalogCopy } from './copy.js'
 import type { Entry, SnapshotStore } from './snapshot.js'
 
 export type { Entry }
@@ -12,17 +12,21 @@ export type { Entry }
 const JOIN_POLL_MS = 20
 const WAITING_NOTICE_MS = 5000
 
-/** The entries of one kind, with this rank's parts of them. */
+/**
+ * The entries of one kind, with this rank's parts of them. Ask anew for each request: `find`, `get` and
+ * `partOf` throw RANK_UNAVAILABLE on a rank that lost rank 0 in the middle of a change to that entry.
+ */
 export class Collection<Spec, Part = never> {
   constructor(
     private readonly kind: string,
-    private readonly replica: Replica,
+    private readonly copy: CatalogCopy,
     private readonly keeper: Keeper,
     private readonly parts: Parts<Spec, Part>,
   ) {}
 
   find(name: string): Entry<Spec> | undefined {
-    return this.replica.named(this.kind)?.get(name) as Entry<Spec> | undefined
+    this.copy.requireSure(this.kind, 'name', name)
+    return this.copy.named(this.kind)?.get(name) as Entry<Spec> | undefined
   }
 
   get(name: string): Entry<Spec> {
@@ -33,24 +37,27 @@ export class Collection<Spec, Part = never> {
 
   /** In order of name. */
   list(): Entry<Spec>[] {
-    const entries = [...(this.replica.named(this.kind)?.values() ?? [])] as Entry<Spec>[]
+    const entries = [...(this.copy.named(this.kind)?.values() ?? [])] as Entry<Spec>[]
     return entries.sort((a, b) => (a.name < b.name ? -1 : 1))
   }
 
   /** For a request from a peer, which has resolved the name already. */
   withId(id: string): Entry<Spec> | undefined {
-    return this.replica.snapshot.entries.find((entry) => entry.id === id) as Entry<Spec> | undefined
+    return this.copy.snapshot.entries.find((entry) => entry.id === id) as Entry<Spec> | undefined
   }
 
   /** Undefined if this rank has none, has lost it, or the entry has been dropped. */
   partOf(id: string): Part | undefined {
+    this.copy.requireSure(this.kind, 'id', id)
     return this.parts.get(id)
   }
 
   /** Makes this rank's lost part anew, and asks no other rank. Does nothing if the part is there. */
   async recreatePart(entry: Entry<Spec>): Promise<void> {
     await this.parts.create(entry)
-    if (!this.withId(entry.id)) await this.parts.release(entry.id)
+    if (this.withId(entry.id)) return
+    await this.parts.release(entry.id)
+    throw notFound(this.kind, entry.name)
   }
 
   /** Creates, repeats harmlessly with an equal `spec`, or throws CONFLICT. */
@@ -72,65 +79,68 @@ export class Collection<Spec, Part = never> {
   }
 
   /** For a peer's NOT_FOUND, which may mean that it has heard of a change before this rank has. */
-  catchUp(): Promise<void> {
-    return this.replica.exchangeWithAll()
+  async catchUp(): Promise<void> {
+    await this.copy.exchangeWithAll()
   }
 
   async #submit(change: Change): Promise<{ entry: Entry<Spec>; created: boolean }> {
     // Through JSON on rank 0 too, so that specs compare equal whichever rank took the request.
-    const { entry, created } = await this.keeper.submit(0, JSON.parse(JSON.stringify(change)) as Change)
+    const { entry, created } = await this.keeper.submit(JSON.parse(JSON.stringify(change)) as Change)
     return { entry: entry as Entry<Spec>, created }
   }
 }
 
 export class Catalog {
-  readonly #replica: Replica
+  readonly #copy: CatalogCopy
   readonly #keeper: Keeper
+  readonly #startedWithCatalog: boolean
 
   constructor(
     private readonly cluster: Cluster,
     store: SnapshotStore,
     private readonly log: BaseLogger,
   ) {
-    this.#replica = new Replica(cluster, store, log)
-    this.#keeper = new Keeper(cluster, this.#replica, log)
+    this.#copy = new CatalogCopy(cluster, store, log)
+    this.#startedWithCatalog = this.#copy.snapshot.clusterId !== null
+    this.#keeper = new Keeper(cluster, this.#copy, log)
   }
 
   /** Before `join`. `kind` is stored, and is the word for it in messages. */
   define<Spec, Part = never>(kind: string, hooks: PartHooks<Spec, Part> = {}): Collection<Spec, Part> {
     const parts = new Parts(hooks, this.cluster.rank)
-    this.#replica.kinds.set(kind, parts)
-    return new Collection(kind, this.#replica, this.#keeper, parts)
+    this.#copy.kinds.set(kind, parts)
+    return new Collection(kind, this.#copy, this.#keeper, parts)
   }
 
   /** Restores this rank's parts, and waits until it knows that its copy of the catalog is current. */
   async join(): Promise<void> {
-    const replica = this.#replica
-    await replica.restore()
+    const copy = this.#copy
+    const { rank, readiness, membership } = this.cluster
+    await copy.restore()
     const notice = setTimeout(() => this.log.warn(this.#waitingFor()), WAITING_NOTICE_MS)
-    while (!this.cluster.membership.settled || !this.#mayJoin()) await sleep(JOIN_POLL_MS)
+    while (!membership.settled || !this.#mayJoin()) await sleep(JOIN_POLL_MS)
     clearTimeout(notice)
-    await replica.idle()
+    await copy.idle()
 
-    if (replica.snapshot.clusterId === null) await this.#keeper.found()
-    replica.current = true
-    await replica.eraseDropped()
-    if (this.cluster.rank !== 0) return
-    this.#keeper.watchLeases()
-    await replica.exchangeWithAll()
+    if (copy.snapshot.clusterId === null) await this.#keeper.found()
+    await copy.eraseDropped()
+    readiness.note('joined')
+    if (rank === 0) await this.#keeper.start()
+    // To vouch for the ranks that are waiting.
+    await copy.exchangeWithAll()
   }
 
   /** A rank 0 with an empty disk cannot tell a new cluster from one whose catalog an absent rank holds. */
   #mayJoin(): boolean {
-    if (this.#replica.metCurrent) return true
+    const { others } = this.cluster.membership
+    if (others.some(({ session }) => session?.vouched)) return true
     if (this.cluster.rank !== 0) return false
-    const metAll = this.cluster.membership.others.every(({ session }) => session?.caughtUp)
-    return metAll || !this.#replica.startedEmpty
+    return this.#startedWithCatalog || others.every(({ session }) => session?.caughtUp)
   }
 
   #waitingFor(): string {
     return this.cluster.rank === 0
       ? 'rank 0 has no stored catalog, and waits to meet every rank before it serves'
-      : 'waiting for rank 0, or for a rank that is up, to learn the current catalog'
+      : 'waiting to learn the current catalog from rank 0 or, while that is down, from a rank that is up'
   }
 }

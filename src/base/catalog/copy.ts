@@ -2,29 +2,28 @@
 import { EventEmitter } from 'node:events'
 import type { BaseLogger } from 'pino'
 import type { Cluster, Method } from '../cluster/cluster.js'
-import { HcomdError, StartError } from '../../contract/errors.js'
+import { HcomdError, StartError, unavailable } from '../../contract/errors.js'
+import { endRank } from '../invariant.js'
 import type { Parts } from './parts.js'
 import { Serial } from './serial.js'
 import { EMPTY_SNAPSHOT, type Entry, type Snapshot, type SnapshotStore } from './snapshot.js'
 
 interface Offer {
   snapshot: Snapshot
-  /** The sender knows that nothing has been decided since. */
-  current: boolean
+  joined: boolean
+  /** A starting rank may serve by this catalog. */
+  vouched: boolean
   storedVersion: number
 }
 
-export class Replica extends EventEmitter<{ change: [] }> {
+/** More commits than an absent rank can be ahead by. */
+const VERSION_LEAP = 2 ** 32
+
+export class CatalogCopy extends EventEmitter<{ change: [] }> {
   readonly kinds = new Map<string, Parts>()
-  /** Whether this rank started without a catalog. */
-  readonly startedEmpty: boolean
   snapshot: Snapshot
-  current = false
-  /** Whether a peer whose copy is current has been met. */
-  metCurrent = false
   /** The version that each rank is known to have on disk. */
   readonly storedVersions: number[]
-  #restored = false
   #byName = new Map<string, Map<string, Entry>>()
   /** Parts made for an entry that rank 0 has not yet committed. */
   readonly #prepared = new Map<string, Entry>()
@@ -39,16 +38,17 @@ export class Replica extends EventEmitter<{ change: [] }> {
   ) {
     super()
     this.snapshot = store.loadCatalog() ?? EMPTY_SNAPSHOT
-    this.startedEmpty = this.snapshot.clusterId === null
     this.storedVersions = cluster.ranks.map((rank) => (rank === cluster.rank ? this.snapshot.version : 0))
     this.#exchange = cluster.method('catalog.exchange', async (offer: Offer, from) => {
       // The caller sees a mismatch for itself in the reply.
       if (this.#sameCluster(offer, from)) await this.#consider(offer, from)
-      return this.#offer()
+      return this.#offer(from)
     })
     cluster.membership.catchUp = (rank) => this.exchangeWith(rank)
-    // Rank 0 may have died while it was telling the others of a change.
-    cluster.on('state', (rank, state) => rank === 0 && state === 'down' && void this.exchangeWithAll())
+    // Rank 0 may have died while it was telling the others of a change, and the vouching is now theirs.
+    cluster.membership.on('parted', ({ rank }) => {
+      if (rank === 0) queueMicrotask(() => void this.exchangeWithAll())
+    })
   }
 
   named(kind: string): ReadonlyMap<string, Entry> | undefined {
@@ -60,19 +60,31 @@ export class Replica extends EventEmitter<{ change: [] }> {
     return this.#queue.run(async () => {
       for (const entry of this.snapshot.entries) await this.kinds.get(entry.kind)?.restore(entry)
       this.#publish(this.snapshot)
-      this.#restored = true
+      this.cluster.readiness.note('restored')
     })
   }
 
   async exchangeWith(rank: number): Promise<void> {
-    const offer = await this.#exchange(rank, this.#offer(), { whileStarting: true })
+    const offer = await this.#exchange(rank, this.#offer(rank), { whileStarting: true })
     if (!this.#sameCluster(offer, rank)) throw new HcomdError('CONFLICT', 'it belongs to another cluster')
     await this.#consider(offer, rank)
   }
 
-  /** A rank that is out of reach catches up when it is next met. */
-  async exchangeWithAll(): Promise<void> {
-    await Promise.allSettled(this.cluster.membership.others.map(({ rank }) => this.exchangeWith(rank)))
+  /** Gives the ranks that answered. One that is out of reach catches up when it is next met. */
+  async exchangeWithAll(): Promise<Set<number>> {
+    const answered = new Set<number>()
+    const { others } = this.cluster.membership
+    await Promise.allSettled(others.map(({ rank }) => this.exchangeWith(rank).then(() => answered.add(rank))))
+    return answered
+  }
+
+  /** Throws if rank 0 may have changed the entry, and answered, without this rank's hearing of it. */
+  requireSure(kind: string, by: 'id' | 'name', value: string): void {
+    const changing = this.snapshot.changing?.find((entry) => entry.kind === kind && entry[by] === value)
+    if (!changing || this.cluster.rank === 0) return
+    const { session } = this.cluster.membership.peers[0]!
+    if (session?.caughtUp && session.pulse.peerStillCountsOnUs) return
+    throw unavailable([0], `out of reach, and was renaming or dropping the ${kind} ${changing.name}`)
   }
 
   /** Waits for the catalogs that have been offered so far to take effect. */
@@ -86,9 +98,11 @@ export class Replica extends EventEmitter<{ change: [] }> {
     await this.kinds.get(entry.kind)!.create(entry)
   }
 
-  /** Rank 0 only. Nothing changes unless it is on disk. */
-  commit(snapshot: Snapshot): Promise<void> {
+  /** Rank 0 only. Makes the next version, and changes nothing unless that is on disk. */
+  commit(change: Partial<Snapshot>): Promise<void> {
     return this.#queue.run(async () => {
+      const { clusterId, entries, tombstones, version, nextVersion = version + 1 } = this.snapshot
+      const snapshot = { clusterId, entries, tombstones, ...change, version: nextVersion }
       await this.#save(snapshot)
       await this.#apply(snapshot)
     })
@@ -109,16 +123,19 @@ export class Replica extends EventEmitter<{ change: [] }> {
     return this.#queue.run(() => this.#eraseDropped())
   }
 
-  #offer(): Offer {
-    const storedVersion = this.storedVersions[this.cluster.rank]!
-    return { snapshot: this.snapshot, current: this.current, storedVersion }
+  /** A rank that has rank 0 in reach leaves the vouching to it, so that rank 0 knows who may be serving. */
+  #offer(to: number): Offer {
+    const { rank, readiness, membership } = this.cluster
+    const joined = readiness.hasJoined
+    const vouched = joined && (to === 0 || membership.peers[0]!.session === undefined)
+    return { snapshot: this.snapshot, joined, vouched, storedVersion: this.storedVersions[rank]! }
   }
 
   /** Of two ranks that disagree, the one that has not joined yet stops; if neither has, rank 0 is right. */
-  #sameCluster({ snapshot: { clusterId }, current }: Offer, from: number): boolean {
+  #sameCluster({ snapshot: { clusterId }, joined }: Offer, from: number): boolean {
     const own = this.snapshot.clusterId
     if (own === null || clusterId === null || own === clusterId) return true
-    if (!this.current && (current || from === 0)) {
+    if (!this.cluster.readiness.hasJoined && (joined || from === 0)) {
       const message =
         `${this.store.path} belongs to cluster ${own}, but rank ${from} is in cluster ${clusterId}. ` +
         "Point --data-dir at this cluster's folder, or move this one away to start the rank empty."
@@ -129,25 +146,40 @@ export class Replica extends EventEmitter<{ change: [] }> {
 
   async #consider(offer: Offer, from: number): Promise<void> {
     this.storedVersions[from] = offer.storedVersion
+    const { session } = this.cluster.membership.peers[from]!
     const considered = this.#queue.run(async () => {
-      if (offer.snapshot.version > this.snapshot.version) await this.#adopt(offer.snapshot)
-      this.metCurrent ||= offer.current
+      if (this.#isNewer(offer.snapshot)) await this.#adopt(offer.snapshot)
+      if (session && offer.vouched) session.vouched = true
     })
     considered.catch((error: unknown) => {
       if (error instanceof StartError) this.cluster.membership.emit('fatal', error)
     })
     // Restoring may take minutes, and this rank answers no client until it has caught up.
-    if (this.#restored) await considered
+    if (this.cluster.readiness.stage !== 'restoring') await considered
   }
 
-  async #adopt(snapshot: Snapshot): Promise<void> {
-    // Rank 0 has it on disk, and offers it again after a restart.
+  /** At an equal version two catalogs differ only if rank 0's disk went back, and it has counted anew. */
+  #isNewer({ version, entries }: Snapshot): boolean {
+    const own = this.snapshot
+    if (version !== own.version || this.cluster.rank !== 0) return version > own.version
+    return JSON.stringify(entries) !== JSON.stringify(own.entries)
+  }
+
+  async #adopt(offered: Snapshot): Promise<void> {
+    // A rank 0 that has to learn its catalog must not reuse a version that only an absent rank has.
+    const leap = this.cluster.rank === 0 && { nextVersion: offered.version + VERSION_LEAP }
+    const snapshot = { ...offered, ...leap }
+    // A full disk must not stop a drop. After a restart this rank serves only by a catalog that is vouched for.
     await this.#save(snapshot).catch((err: unknown) => this.log.error({ err }, 'the catalog was not stored'))
     await this.#apply(snapshot)
   }
 
+  /** Throws only DISK_FULL. After any other failure, nobody knows which catalog the disk holds. */
   async #save(snapshot: Snapshot): Promise<void> {
-    await this.store.saveCatalog(snapshot)
+    await this.store.saveCatalog(snapshot).catch((error: unknown) => {
+      if (error instanceof HcomdError && error.code === 'DISK_FULL') throw error
+      endRank(`the catalog could not be stored in ${this.store.path}`, error)
+    })
     this.storedVersions[this.cluster.rank] = snapshot.version
   }
 

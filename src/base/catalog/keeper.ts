@@ -6,9 +6,10 @@ import { onAll } from '../cluster/all-ranks.js'
 import type { Cluster, Method } from '../cluster/cluster.js'
 import { HcomdError, quote, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
-import type { Replica } from './copy.js'
+import type { CatalogCopy } from './copy.js'
+import { Fence } from './fence.js'
 import { Serial } from './serial.js'
-import type { Entry } from './snapshot.js'
+import type { Entry, Snapshot } from './snapshot.js'
 
 export type Change = { kind: string; name: string } & (
   | { type: 'put'; spec: unknown; leaseMs?: number }
@@ -21,6 +22,9 @@ export interface Changed {
   entry: Entry
   created: boolean
 }
+
+/** For a drop that was refused, as when a rank is out of reach. */
+const EXPIRY_RETRY_MS = 1000
 
 export function notFound(kind: string, name: string): HcomdError {
   return new HcomdError('NOT_FOUND', `there is no ${kind} named ${quote(name)}`)
@@ -35,59 +39,86 @@ export class Keeper {
   readonly #leases = new Map<string, NodeJS.Timeout>()
   readonly #prepare: Method<Entry, void>
   readonly #abandon: Method<null, void>
-  /** From any rank. When it resolves, every rank in reach has the change. */
-  readonly submit: Method<Change, Changed>
+  readonly #submit: Method<Change, Changed>
+  readonly #fence: Fence
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly replica: Replica,
+    private readonly copy: CatalogCopy,
     private readonly log: BaseLogger,
   ) {
-    this.#prepare = cluster.method('catalog.prepare', (entry: Entry) => replica.prepare(entry))
-    this.#abandon = cluster.method('catalog.abandon', () => replica.abandonPrepared())
-    this.submit = cluster.method('catalog.change', (change: Change) => {
-      if (!replica.current) throw unavailable([0], 'still starting')
-      // Not in the queue, where a large allocation could hold it past the lease.
-      if (change.type === 'put') this.#leases.get(this.#find(change.kind, change.name)?.id ?? '')?.refresh()
-      return this.#queue.run(() => this.#decide(change))
-    })
+    this.#prepare = cluster.method('catalog.prepare', (entry: Entry) => copy.prepare(entry))
+    this.#abandon = cluster.method('catalog.abandon', () => copy.abandonPrepared())
+    this.#fence = new Fence(cluster, copy)
+    this.#submit = cluster.method('catalog.change', (change: Change) =>
+      this.#take(change).catch((error: unknown) => {
+        throw error instanceof HcomdError ? error.with({ outcome: 'none' }) : error
+      }),
+    )
     if (cluster.rank !== 0) return
-    replica.on('change', () => this.watchLeases())
+    copy.on('change', () => this.#watchLeases())
     // Either end may have been lost between preparing an entry and committing it.
     cluster.on('state', (rank, state) => {
       if (state === 'up') this.#queue.run(() => this.#abandon(rank, null)).catch(() => {})
     })
   }
 
-  found(): Promise<void> {
-    return this.replica.commit({ ...this.replica.snapshot, clusterId: newId(), version: 1 })
+  /** From any rank. When it resolves, every rank in reach has the change. */
+  async submit(change: Change): Promise<Changed> {
+    if (this.cluster.rank !== 0 && this.cluster.stateOf(0) !== 'up')
+      throw unavailable([0]).with({ outcome: 'none' })
+    return this.#submit(0, change).catch((thrown: unknown) => {
+      const error = HcomdError.from(thrown)
+      throw error.facts.outcome ? error : error.with({ outcome: 'unknown' })
+    })
   }
 
-  watchLeases(): void {
-    if (!this.replica.current) return
-    const leased = this.replica.snapshot.entries.filter(({ leaseMs }) => leaseMs !== undefined)
+  found(): Promise<void> {
+    return this.copy.commit({ clusterId: newId() })
+  }
+
+  /** Once rank 0 has joined. It may have died in the middle of a change. */
+  start(): Promise<void> {
+    this.#watchLeases()
+    return this.#queue.run(() => this.#fence.lift())
+  }
+
+  async #take(change: Change): Promise<Changed> {
+    if (!this.cluster.readiness.hasJoined) this.cluster.readiness.requireServing()
+    // Not in the queue, where a large allocation could hold it past the lease.
+    const renewed = change.type === 'put' ? this.#find(change.kind, change.name) : undefined
+    if (renewed?.leaseMs !== undefined) this.#expireIn(renewed.id, renewed.leaseMs)
+    return this.#queue.run(() => this.#decide(change))
+  }
+
+  #watchLeases(): void {
+    if (!this.cluster.readiness.hasJoined) return
+    const leased = this.copy.snapshot.entries.filter(({ leaseMs }) => leaseMs !== undefined)
     for (const [id, timer] of this.#leases) {
       if (leased.some((entry) => entry.id === id)) continue
       clearTimeout(timer)
       this.#leases.delete(id)
     }
-    for (const { id, leaseMs } of leased) {
-      if (!this.#leases.has(id)) this.#leases.set(id, setTimeout(() => this.#expire(id), leaseMs).unref())
-    }
+    for (const { id, leaseMs } of leased) if (!this.#leases.has(id)) this.#expireIn(id, leaseMs!)
   }
 
-  #expire(id: string): void {
-    const expiring = this.#queue.run(async () => {
-      const entry = this.replica.snapshot.entries.find((entry) => entry.id === id)
-      if (entry?.leaseMs === undefined) return
-      await this.#commit([], [entry])
+  #expireIn(id: string, ms: number): void {
+    // A renewal or a rename may come while the drop waits in the queue.
+    const isDue = () => this.#leases.get(id) === timer
+    const expire = async () => {
+      const entry = this.copy.snapshot.entries.find((entry) => entry.id === id)
+      if (!entry || !isDue()) return
+      await this.#commitFenced([], [entry])
       this.log.info(`dropped the ${entry.kind} ${entry.name}, whose lease ran out`)
-    })
-    expiring.catch(() => this.#leases.get(id)?.refresh())
+    }
+    const retry = () => isDue() && this.#expireIn(id, EXPIRY_RETRY_MS)
+    const timer: NodeJS.Timeout = setTimeout(() => void this.#queue.run(expire).catch(retry), ms).unref()
+    clearTimeout(this.#leases.get(id))
+    this.#leases.set(id, timer)
   }
 
   #find(kind: string, name: string): Entry | undefined {
-    return this.replica.named(kind)?.get(name)
+    return this.copy.named(kind)?.get(name)
   }
 
   async #decide(change: Change): Promise<Changed> {
@@ -97,19 +128,19 @@ export class Keeper {
       const leaseMs = change.type === 'put' ? change.leaseMs : undefined
       const entry = { kind, id: existing?.id ?? newId(), name, spec: change.spec, leaseMs }
       if (!existing) await this.#create(entry)
-      else if (change.type === 'set') await this.#commit([entry], [])
-      else await this.#repeat(existing, entry)
+      else if (change.type === 'set') await this.#commit(entry)
+      else this.#requireEqual(existing, entry)
       return { entry, created: !existing }
     }
     if (!existing) throw notFound(kind, name)
     if (change.type === 'rename') return { entry: await this.#rename(existing, change), created: false }
-    await this.#commit([], [existing])
+    await this.#commitFenced([], [existing])
     return { entry: existing, created: false }
   }
 
   async #create(entry: Entry): Promise<void> {
     const most = limits.catalogEntriesPerKind
-    if (this.replica.named(entry.kind)!.size >= most) {
+    if (this.copy.named(entry.kind)!.size >= most) {
       throw new HcomdError(
         'TOO_LARGE',
         `a cluster holds at most ${most} of the kind ${entry.kind}; drop some`,
@@ -117,24 +148,22 @@ export class Keeper {
     }
     const ranks = this.#ranksOf(entry)
     try {
-      await this.#prepareOn(ranks, entry)
-      await this.#commit([entry], [])
+      this.cluster.requireUp(ranks)
+      await onAll(ranks, (rank) => this.#prepare(rank, entry))
+      await this.#commit(entry)
     } catch (error) {
       await Promise.allSettled(ranks.map((rank) => this.#abandon(rank, null)))
       throw error
     }
   }
 
-  async #repeat(existing: Entry, again: Entry): Promise<void> {
+  #requireEqual(existing: Entry, again: Entry): void {
     if (!isDeepStrictEqual(existing.spec, again.spec) || existing.leaseMs !== again.leaseMs) {
       const definition = JSON.stringify({ ...(existing.spec as object), leaseMs: existing.leaseMs })
       throw new HcomdError(
         'CONFLICT',
         `the ${existing.kind} ${existing.name} exists as ${definition}; drop it first or use another name`,
       )
-    }
-    if (this.replica.kinds.get(existing.kind)!.hooks.repairable) {
-      await this.#prepareOn(this.#ranksOf(existing), existing)
     }
   }
 
@@ -144,34 +173,37 @@ export class Keeper {
       throw new HcomdError('CONFLICT', `the ${entry.kind} ${to} exists; pass "replace": true to swap it out`)
     }
     const renamed = { ...entry, name: to, leaseMs: undefined }
-    await this.#commit([renamed], taken ? [taken] : [])
+    await this.#commitFenced([renamed], taken ? [taken] : [], [entry])
     return renamed
   }
 
   #ranksOf({ kind, spec }: Entry): readonly number[] {
-    return this.replica.kinds.get(kind)!.hooks.ranksOf?.(spec) ?? []
+    return this.copy.kinds.get(kind)!.hooks.ranksOf?.(spec) ?? []
   }
 
-  async #prepareOn(ranks: readonly number[], entry: Entry): Promise<void> {
-    this.cluster.requireUp(ranks)
-    await onAll(ranks, (rank) => this.#prepare(rank, entry))
+  /** For what makes nothing stale. */
+  async #commit(written: Entry): Promise<void> {
+    await this.copy.commit(this.#changeOf([written], []))
+    await this.copy.exchangeWithAll()
   }
 
-  async #commit(written: Entry[], dropped: Entry[]): Promise<void> {
-    const { clusterId, entries, tombstones, version: last } = this.replica.snapshot
-    // From the clock, so that a rank 0 which lost its disk does not reuse a version that an absent rank has.
-    const version = Math.max(last + 1, Date.now())
-    const storedByAll = Math.min(...this.replica.storedVersions)
+  /** `before` is what `written` replaces. */
+  #commitFenced(written: Entry[], dropped: Entry[], before: Entry[] = []): Promise<void> {
+    const entries = [...before, ...dropped, ...written]
+    const holders = [...new Set(entries.flatMap((entry) => this.#ranksOf(entry)))]
+    return this.#fence.commit(entries, holders, () => this.#changeOf(written, dropped))
+  }
+
+  #changeOf(written: Entry[], dropped: Entry[]): Partial<Snapshot> {
+    const { entries, tombstones, version: last, nextVersion: version = last + 1 } = this.copy.snapshot
+    const storedByAll = Math.min(...this.copy.storedVersions)
     const touched = new Set([...written, ...dropped].map(({ id }) => id))
-    await this.replica.commit({
-      clusterId,
-      version,
+    return {
       entries: [...entries.filter(({ id }) => !touched.has(id)), ...written],
       tombstones: [
         ...tombstones.filter((tombstone) => tombstone.version > storedByAll),
         ...dropped.map(({ kind, id }) => ({ kind, id, version })),
       ],
-    })
-    await this.replica.exchangeWithAll()
+    }
   }
 }

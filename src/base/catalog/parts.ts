@@ -11,8 +11,6 @@ export interface PartHooks<Spec, Part> {
   release?(part: Part): Promise<void>
   /** Deletes what is on disk. May be repeated. */
   erase?(id: string): Promise<void>
-  /** Repeating `put` creates the parts that are lost. */
-  repairable?: boolean
 }
 
 /** This rank's parts of one kind of entry, by id. */
@@ -30,7 +28,7 @@ export class Parts<Spec = unknown, Part = unknown> {
   }
 
   async create(entry: Entry<Spec>): Promise<void> {
-    await this.#creating.get(entry.id)
+    while (this.#creating.has(entry.id)) await this.#creating.get(entry.id)
     if (this.#parts.has(entry.id) || !this.hooks.create) return
     const creating = this.hooks.create(entry).then((part) => void this.#parts.set(entry.id, part))
     this.#creating.set(
@@ -47,7 +45,7 @@ export class Parts<Spec = unknown, Part = unknown> {
   }
 
   async release(id: string): Promise<void> {
-    await this.#creating.get(id)
+    while (this.#creating.has(id)) await this.#creating.get(id)
     const part = this.#parts.get(id)
     this.#parts.delete(id)
     if (part !== undefined) await this.hooks.release?.(part)

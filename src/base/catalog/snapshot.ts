@@ -8,7 +8,7 @@ export interface Entry<Spec = unknown> {
   leaseMs?: number
 }
 
-/** The only licence to delete an entry's data. Kept until every rank has stored a catalog that has it. */
+/** The only permission to delete an entry's data. Kept until every rank has stored a catalog that has it. */
 export interface Tombstone {
   kind: string
   id: string
@@ -18,9 +18,14 @@ export interface Tombstone {
 export interface Snapshot {
   /** Null until rank 0 has founded the cluster. */
   clusterId: string | null
+  /** Counts rank 0's commits. */
   version: number
+  /** Where the count goes on, if not at the next number. */
+  nextVersion?: number
   entries: Entry[]
   tombstones: Tombstone[]
+  /** What the next version may rename or drop, under the old names and the new; see fence.ts. */
+  changing?: Pick<Entry, 'kind' | 'id' | 'name'>[]
 }
 
 export const EMPTY_SNAPSHOT: Snapshot = { clusterId: null, version: 0, entries: [], tombstones: [] }

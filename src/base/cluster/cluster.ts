@@ -3,8 +3,10 @@ import { EventEmitter } from 'node:events'
 import type { LinkKind, Runtime } from '../addon/runtime.js'
 import { unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
-import { Budget } from '../budget.js'
+import type { Budget } from '../budget.js'
 import { Membership, type MembershipOptions, type RankState } from './membership.js'
+import { invariant } from '../invariant.js'
+import type { Readiness } from './readiness.js'
 import { type Channel, type Handler, NO_PAYLOAD, type Reply } from './session.js'
 
 export type { RankState, Reply }
@@ -52,6 +54,7 @@ export class Cluster extends EventEmitter<{ state: [rank: number, state: RankSta
   readonly ranks: number[]
   readonly runtime: Runtime
   readonly budget: Budget
+  readonly readiness: Readiness
   readonly membership: Membership
 
   constructor(private readonly options: MembershipOptions) {
@@ -60,8 +63,9 @@ export class Cluster extends EventEmitter<{ state: [rank: number, state: RankSta
     this.worldSize = options.urls.length
     this.ranks = options.urls.map((_, rank) => rank)
     this.runtime = options.runtime
-    this.budget = new Budget(() => options.runtime.freeBytes)
     this.membership = new Membership(options)
+    this.budget = this.membership.budget
+    this.readiness = this.membership.readiness
     this.membership.on('state', (rank, state) => this.emit('state', rank, state))
   }
 
@@ -83,7 +87,7 @@ export class Cluster extends EventEmitter<{ state: [rank: number, state: RankSta
 
   /** Of the present session with a peer; it rises each time they meet. */
   epochOf(rank: number): number | undefined {
-    return this.membership.peers[rank]!.session?.meeting.epoch
+    return this.membership.peers[rank]!.session?.terms.epoch
   }
 
   requireUp(ranks: readonly number[]): void {
@@ -91,11 +95,10 @@ export class Cluster extends EventEmitter<{ state: [rank: number, state: RankSta
     if (missing.length > 0) throw unavailable(missing)
   }
 
-  /** Whether this rank may answer clients: it has joined, and is not waking from a stall. */
+  /** Whether this rank may answer clients: it has joined, and is neither waking from a stall nor stopping. */
   requireServing(): void {
     this.membership.noticeStall()
-    if (this.membership.resyncing) throw unavailable([this.rank], 'waking from a stall')
-    if (!this.membership.prepared) throw unavailable([this.rank], 'still starting')
+    this.readiness.requireServing()
   }
 
   describe(): ClusterView {
@@ -155,7 +158,7 @@ export class Cluster extends EventEmitter<{ state: [rank: number, state: RankSta
   }
 
   #register(name: string, handler: Handler): void {
-    if (this.membership.handlers.has(name)) throw new Error(`the peer call ${name} is defined twice`)
+    invariant(!this.membership.handlers.has(name), `the peer call ${name} is defined twice`)
     this.membership.handlers.set(name, handler)
   }
 

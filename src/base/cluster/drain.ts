@@ -1,7 +1,6 @@
 // A clean stop: refuse new requests, finish those in flight, and stay for peers that are doing the same.
 import type { EventEmitter } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import type { Cluster, Method } from './cluster.js'
 
@@ -22,7 +21,6 @@ export class Drain {
 
   /** Throws unless this rank takes new work. A drain waits for `response` to close. */
   admit(response?: EventEmitter): void {
-    if (this.#drained) throw unavailable([this.cluster.rank], 'stopping')
     this.cluster.requireServing()
     if (!response) return
     this.#inFlight++
@@ -35,6 +33,7 @@ export class Drain {
   }
 
   async run(): Promise<void> {
+    this.cluster.readiness.note('stopAsked')
     const deadline = performance.now() + limits.drainMs
     this.#drained = (async () => {
       while (this.#work.some((busy) => busy()) && performance.now() < deadline) await sleep(POLL_MS)

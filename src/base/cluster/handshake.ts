@@ -6,10 +6,12 @@ import type { LinkEndpoint, LinkKind, Runtime } from '../addon/runtime.js'
 import { quote } from '../../contract/errors.js'
 
 /** Rises with any change to what ranks send each other. */
-export const PROTOCOL = 1
+export const PROTOCOL = 2
 
 export interface Identity {
   rank: number
+  /** Tells this process from the others that have been, or will be, this rank. */
+  incarnation: string
   worldSize: number
   serverId: string
   engine: string
@@ -17,7 +19,8 @@ export interface Identity {
   lastEpoch: number
 }
 
-export interface Meeting {
+/** What a handshake settles. */
+export interface Terms {
   peer: Identity
   epoch: number
   link: LinkKind
@@ -32,7 +35,7 @@ export interface HandshakeOptions {
   runtime: Runtime
 }
 
-/** Meeting again will not help until somebody changes a setting. */
+/** Dialling again will not help until somebody changes a setting. */
 export class Refusal extends Error {
   peerRank?: number
 }
@@ -59,7 +62,7 @@ function checkIdentity(peer: Identity, { self, dialledRank }: HandshakeOptions):
   )
 }
 
-export async function shakeHands(socket: WebSocket, options: HandshakeOptions): Promise<Meeting> {
+export async function shakeHands(socket: WebSocket, options: HandshakeOptions): Promise<Terms> {
   const { self, secret, runtime } = options
   const dialled = options.dialledRank !== undefined
   const incoming = on(socket, 'message', { signal: AbortSignal.timeout(self.silenceMs), close: ['close'] })

@@ -1,15 +1,19 @@
 // Which peers this rank has a session with, and what state it sees each in.
+import { randomUUID } from 'node:crypto'
 import { EventEmitter } from 'node:events'
 import type { Socket } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { BaseLogger } from 'pino'
 import type { WebSocket } from 'ws'
 import type { Runtime } from '../addon/runtime.js'
-import { HcomdError, StartError, unavailable } from '../../contract/errors.js'
+import { type HcomdError, StartError, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
+import { Budget } from '../budget.js'
 import { dial, isListening } from './dial.js'
 import { Refusal, shakeHands } from './handshake.js'
 import { type Beat, HEARTBEATS_PER_SILENCE, Pulse } from './pulse.js'
+import { Readiness } from './readiness.js'
+import { RefusalLog } from './refusal-log.js'
 import { BUSY_MESSAGE, type Handler, HEARTBEAT, Session, type SessionHost } from './session.js'
 
 export type RankState = 'starting' | 'up' | 'down'
@@ -43,6 +47,9 @@ export interface Peer {
 
 interface Events {
   state: [rank: number, state: RankState]
+  met: [session: Session]
+  /** Before the session is closed. */
+  parted: [session: Session]
   /** This rank cannot go on. */
   fatal: [error: StartError]
 }
@@ -51,9 +58,6 @@ interface Events {
 const HANDSHAKE_BYTES = 64 << 10
 const FIRST_REDIAL_MS = 25
 const LONGEST_REDIAL_MS = 400
-const PING_REPEAT_MS = 50
-const REFUSAL_REPEAT_MS = 60_000
-const REFUSALS_LOGGED = 32
 
 export class Membership extends EventEmitter<Events> implements SessionHost {
   readonly runtime: Runtime
@@ -62,13 +66,12 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
   readonly peers: Peer[]
   /** Brings the two catalogs level, before either rank counts the other as up. */
   catchUp: (rank: number) => Promise<void> = async () => {}
-  /** Set while a rank that has stalled waits to learn what it missed. */
-  resyncing = false
-  /** This rank has restored its data and its catalog is current. */
-  prepared = false
-  #stopped = false
+  readonly readiness: Readiness
+  readonly budget: Budget
+  readonly silenceMs: number
+  readonly #incarnation = randomUUID()
   #lastEpoch = 0
-  readonly #refusalsLogged = new Set<string>()
+  readonly #refusals: RefusalLog
   #tickedAt = performance.now()
   #timer: NodeJS.Timeout | undefined
   readonly #heartbeatMs: number
@@ -77,6 +80,10 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
   constructor(private readonly options: MembershipOptions) {
     super()
     this.runtime = options.runtime
+    this.readiness = new Readiness(options.rank)
+    this.budget = new Budget(() => options.runtime.freeBytes)
+    this.silenceMs = options.silenceMs
+    this.#refusals = new RefusalLog(options.log)
     this.#heartbeatMs = Math.floor(options.silenceMs / HEARTBEATS_PER_SILENCE)
     this.peers = options.urls.map((_, rank) => ({ rank, state: 'starting', expectedUntil: 0, absent: false }))
     this.runtime.listener = {
@@ -94,12 +101,16 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
       this.#renewGrant(peer)
       return { result: null }
     })
+    this.handlers.set('farewell', (_, __, from) => {
+      this.peers[from]!.session!.saidFarewell = true
+      return { result: null }
+    })
     this.handlers.set('ready', async (_, __, from) => {
       const session = this.peers[from]!.session!
       await this.#catchingUp.get(session)
       session.peerReady = true
       this.#review(this.peers[from]!)
-      return { result: this.prepared }
+      return { result: this.readiness.hasJoined }
     })
   }
 
@@ -126,13 +137,17 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
 
   /** When this resolves, every peer that can be reached counts this rank as up. */
   async announce(): Promise<void> {
-    this.prepared = true
     await Promise.all(this.others.flatMap(({ session }) => (session ? [this.#announceTo(session)] : [])))
     this.#setState(this.peers[this.options.rank]!, 'up')
   }
 
-  stop(): void {
-    this.#stopped = true
+  /** Once this rank serves nobody. Its farewell tells the peers that it is not merely cut off. */
+  async stop(): Promise<void> {
+    this.readiness.note('drained')
+    const sessions = this.others.flatMap(({ session }) => session ?? [])
+    await Promise.allSettled(
+      sessions.map((session) => session.call('control', 'farewell', null, undefined, this.#heartbeatMs)),
+    )
     clearInterval(this.#timer)
     this.#dropAll('stopping')
   }
@@ -157,7 +172,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     if (!this.#timer || stalledMs < limitMs || this.runtime.longestSilenceMs < limitMs) return
     this.#noteTurn()
     this.options.log.warn(`this rank stalled for ${Math.round(stalledMs)} ms, and meets its peers again`)
-    this.resyncing = true
+    this.readiness.note('stalled')
     this.#expectPeers()
     this.#dropAll('waking from a stall')
   }
@@ -182,7 +197,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
 
   #sessionAt(rank: number, epoch: number): Session | undefined {
     const session = this.peers[rank]?.session
-    return session?.meeting.epoch === epoch ? session : undefined
+    return session?.terms.epoch === epoch ? session : undefined
   }
 
   #expectPeers(): void {
@@ -198,7 +213,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
   async #keepDialling(peer: Peer): Promise<void> {
     for (
       let pauseMs = FIRST_REDIAL_MS;
-      !this.#stopped;
+      this.readiness.stage !== 'stopped';
       pauseMs = Math.min(pauseMs * 1.3, LONGEST_REDIAL_MS)
     ) {
       try {
@@ -220,64 +235,52 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     if (!(error instanceof Refusal)) return
     const peer = this.peers[dialledRank ?? error.peerRank ?? -1]
     if (peer && !peer.session && peer.rank !== this.options.rank) peer.reason = error.message
-    // Ranks dial again and again, so each reason is logged once in a while.
-    if (!this.#refusalsLogged.has(error.message) && this.#refusalsLogged.size < REFUSALS_LOGGED) {
-      this.#refusalsLogged.add(error.message)
-      setTimeout(() => this.#refusalsLogged.delete(error.message), REFUSAL_REPEAT_MS).unref()
-      this.options.log.error({ peer: peer?.rank, reason: error.message }, 'a peer was not admitted')
-    }
+    this.#refusals.note(peer?.rank, error.message)
   }
 
   async #meet(socket: WebSocket, dialledRank?: number): Promise<void> {
     const { rank, urls, serverId, engine, secret, silenceMs, runtime } = this.options
     // From the clock, so that epochs rise across restarts too.
     const lastEpoch = Math.max(this.#lastEpoch, Date.now())
-    const self = { rank, worldSize: urls.length, serverId, engine, silenceMs, lastEpoch }
+    const self = {
+      rank,
+      incarnation: this.#incarnation,
+      worldSize: urls.length,
+      serverId,
+      engine,
+      silenceMs,
+      lastEpoch,
+    }
     const pulse = new Pulse(silenceMs)
-    const meeting = await shakeHands(socket, { self, dialledRank, secret, runtime })
-    if (this.#stopped || socket.readyState !== socket.OPEN) return socket.terminate()
+    const terms = await shakeHands(socket, { self, dialledRank, secret, runtime })
+    if (this.readiness.stage === 'stopped' || socket.readyState !== socket.OPEN) return socket.terminate()
 
-    const peer = this.peers[meeting.peer.rank]!
+    const peer = this.peers[terms.peer.rank]!
     if (peer.session) this.onLost(peer.session, 'it connected again')
-    this.#lastEpoch = Math.max(this.#lastEpoch, meeting.epoch)
-    const session = new Session(socket, meeting, pulse, this)
+    this.#lastEpoch = Math.max(this.#lastEpoch, terms.epoch)
+    const session = new Session(socket, terms, pulse, this)
     pulse.noteControl()
-    Object.assign(peer, { session, serverId: meeting.peer.serverId })
+    Object.assign(peer, { session, serverId: terms.peer.serverId })
+    this.emit('met', session)
     this.#review(peer)
     const catchingUp = this.#connectAndCatchUp(peer, session)
     this.#catchingUp.set(session, catchingUp)
     await catchingUp
-    if (this.prepared) await this.#announceTo(session)
+    if (this.readiness.hasJoined) await this.#announceTo(session)
   }
 
   async #connectAndCatchUp(peer: Peer, session: Session): Promise<void> {
     try {
-      const { link, epoch, address } = session.meeting
+      const { link, epoch, address } = session.terms
       this.runtime.connect(peer.rank, link, epoch, address)
-      await this.#firstDataPing(session)
+      await session.awaitDataLink(this.silenceMs)
       this.#beat(session)
       await this.catchUp(peer.rank)
       session.caughtUp = true
       this.#review(peer)
-      if (this.settled) this.resyncing = false
+      if (this.settled) this.readiness.note('settled')
     } catch (error) {
       this.onLost(session, (error as Error).message)
-    }
-  }
-
-  /** The peer may not have connected its end yet, and then a ping is dropped. */
-  async #firstDataPing(session: Session): Promise<void> {
-    const { silenceMs } = this.options
-    const ping = () => session.call('data', 'ping', null, undefined, silenceMs)
-    const pings = [ping()]
-    for (let pauseMs = PING_REPEAT_MS; ; pauseMs *= 2) {
-      try {
-        if (await Promise.race([...pings, sleep(pauseMs, false)])) return
-      } catch (error) {
-        if (!(error instanceof HcomdError) || error.code !== 'TIMEOUT') throw error
-        throw new Error(`its ${session.meeting.link} link does not answer`, { cause: error })
-      }
-      pings.push(ping())
     }
   }
 
@@ -312,16 +315,17 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
       if (peer.session) this.#watch(peer.session, lateMs)
       else this.#review(peer)
     }
-    if (this.settled) this.resyncing = false
+    if (this.settled) this.readiness.note('settled')
   }
 
   #watch(session: Session, lateMs: number): void {
     // Shared memory cannot be cut off by itself; a network link can.
-    const watchesData = session.meeting.link === 'ucx' && session.caughtUp
+    const watchesData = session.terms.link === 'ucx' && session.caughtUp
     const silence = session.pulse.check(lateMs, watchesData ? this.runtime.arrivals(session.rank) : undefined)
     if (silence) return this.onLost(session, silence)
+    session.countUnsent()
     this.#beat(session)
-    if (session.meeting.link === 'ucx') session.stirDataLink()
+    if (session.terms.link === 'ucx') session.stirDataLink()
   }
 
   #dropAll(reason: string): void {
@@ -329,10 +333,11 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
   }
 
   #drop(peer: Peer, error: HcomdError): void {
+    if (peer.session) this.emit('parted', peer.session)
     peer.session?.close(error)
     peer.session = undefined
     this.runtime.disconnect(peer.rank)
-    if (!this.#stopped) this.#review(peer)
+    if (this.readiness.stage !== 'stopped') this.#review(peer)
   }
 
   #renewGrant({ rank, state }: Peer): void {

@@ -68,6 +68,16 @@ TEST(messagesArriveWholeAndInOrder) {
   }
 }
 
+TEST(whatASlowPeerHasNotTakenIsCounted) {
+  TestRank a(0), b(1);
+  const Pair pair(a, b);
+  freeze(b, *pair.forward);
+  for (int i = 0; i < 3; i++) pair.forward->send(messageOf("", std::string(32 << 20, 'x')));
+  CHECK(pair.forward->unsentBytes() >= 64 << 20, pair.forward->unsentBytes());
+  b.setFrozen(false);
+  eventually("all is sent", [&] { return pair.forward->unsentBytes() == 0; });
+}
+
 TEST(aMessagePastTheLimitBreaksTheConnection) {
   TestRank a(0), b(1);
   const Pair pair(a, b);

@@ -48,6 +48,8 @@ const LENGTH_BYTES = 4
 const PING_REPEAT_MS = 50
 /** A link is asked what it holds once this much has been sent, so that small calls pay nothing for it. */
 const UNCOUNTED_BYTES = 256 << 10
+/** Large by the budget's measure, so that a peer which reads slowly cannot take the bytes kept for small requests. */
+const GUESSED_REPLY_BYTES = 1 << 20
 
 /** The JSON's length, the JSON, and spaces so that the payload after it is aligned. */
 function encodeHead(json: string): Buffer {
@@ -106,7 +108,7 @@ export class Session {
   ): Promise<Required<Reply>> {
     return new Promise((resolve, reject) => {
       const id = this.#nextId++
-      if (payload?.length) this.#requireRoom(payload)
+      if (payload?.length) this.#requireRoom(payload.length)
       this.#send(channel, { name, id, body }, payload)
       const timer = setTimeout(() => {
         this.#pending.delete(id)
@@ -174,12 +176,12 @@ export class Session {
     this.#unsentBytes.release()
   }
 
-  /** Throws BUSY if a message with `payload` would wait behind others, and the budget has no room for it. */
-  #requireRoom(payload = NO_PAYLOAD as Uint8Array): void {
+  /** Throws BUSY if `moreBytes` would wait behind others, and the budget has no room for it. */
+  #requireRoom(moreBytes: number): void {
     if (this.#unsentBytes.bytes === 0) return
     this.countUnsent()
     const { share, bytes } = this.#unsentBytes
-    const refusal = bytes > 0 && this.host.budget.refusal(share, payload.length, bytes)
+    const refusal = bytes > 0 && this.host.budget.refusal(share, moreBytes)
     if (refusal) throw refusal
   }
 
@@ -246,7 +248,8 @@ export class Session {
     let error: Problem | undefined
     try {
       // Before the handler, as a reply that tells of a change cannot be refused.
-      if (channel === 'data' && id !== undefined) this.#requireRoom()
+      if (channel === 'data' && id !== undefined)
+        this.#requireRoom(Math.min(this.#unsentBytes.bytes, GUESSED_REPLY_BYTES))
       reply = await this.host.handlers.get(name!)!(body, payload, this.rank)
     } catch (thrown) {
       if (!(thrown instanceof HcomdError)) this.host.onFault(thrown)

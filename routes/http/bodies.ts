@@ -13,7 +13,11 @@ export const RAW_TYPE = 'application/octet-stream'
 
 type Done = (error: Error | null, body?: Buffer) => void
 
+/** Node reads 2 MiB from every socket in a turn, and accepts one connection. Long turns would keep newcomers out. */
+const BYTES_PER_TURN = 2 << 20
+
 class BodyReader {
+  #bytesThisTurn = 0
   /** Bodies that have not ended, and whether each has moved since the last sweep. */
   readonly #unfinished = new Map<Done, boolean>()
 
@@ -22,7 +26,7 @@ class BodyReader {
   }
 
   read(stream: IncomingMessage, limit: BodyLimit, hold: Hold, done: Done): void {
-    const chunks = new Chunks()
+    const chunks = new Chunks(Number(stream.headers['content-length'] ?? 0))
     const finish: Done = (error, body) => {
       if (!this.#unfinished.delete(finish)) return
       stream.off('data', onData)
@@ -35,6 +39,7 @@ class BodyReader {
         requireWithin(limit, hold.bytes + chunk.length, 'bytes of body')
         hold.add(chunk.length)
         chunks.add(chunk)
+        if (hold.bytes > chunk.length) this.#pace(stream, chunk.length)
       } catch (error) {
         finish(error as Error)
       }
@@ -43,6 +48,13 @@ class BodyReader {
     stream.on('data', onData)
     stream.on('end', () => finish(null, chunks.take()))
     stream.on('close', () => finish(invalid('the connection closed before the body ended')))
+  }
+
+  #pace(stream: IncomingMessage, bytes: number): void {
+    if (this.#bytesThisTurn === 0) setImmediate(() => (this.#bytesThisTurn = 0))
+    if ((this.#bytesThisTurn += bytes) <= BYTES_PER_TURN) return
+    stream.pause()
+    setImmediate(() => stream.resume())
   }
 
   #sweep(): void {

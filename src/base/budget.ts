@@ -1,4 +1,6 @@
 // The one account of what a rank holds beside its tables and regions. Each share is named after its limit.
+import { setFlagsFromString } from 'node:v8'
+import { runInNewContext } from 'node:vm'
 import { HcomdError } from '../contract/errors.js'
 import { limits } from '../contract/limits.js'
 import { invariant } from './invariant.js'
@@ -16,10 +18,21 @@ const shares = {
 export type Share = keyof typeof shares
 
 /** Small, passing holds go past their share and get the budget's last bytes, so that large requests cannot starve lookups. */
-const SMALL_BYTES = 512 << 10
+const SMALL_BYTES = 1 << 20
 const RESERVE_BYTES = 128 << 20
 /** Asking the kernel costs 0.1 ms, so it is asked once for this much growth. */
 const GROWTH_PER_ASKING = 16 << 20
+
+/** What is smaller is pooled, or dies young. */
+const LINGERING_BYTES = 2 << 20
+
+let collect: (() => void) | undefined
+
+function collectGarbage(): void {
+  setFlagsFromString('--expose-gc')
+  collect ??= runInNewContext('gc') as () => void
+  collect()
+}
 
 /** Bytes of one share, counted until `release`. */
 export class Hold {
@@ -53,6 +66,8 @@ export class Hold {
 export class Budget {
   readonly used = Object.fromEntries(Object.keys(shares).map((name) => [name, 0])) as Record<Share, number>
   #total = 0
+  /** Given back, but perhaps still resident: V8 collects when it likes. */
+  #lingering = 0
   /** The total up to which the machine is known to have room. */
   #cleared = GROWTH_PER_ASKING
 
@@ -97,6 +112,11 @@ export class Budget {
     this.used[share] += change
     this.#total += change
     if (change < 0) this.#cleared = Math.min(this.#cleared, this.#total + GROWTH_PER_ASKING)
+    if (-change >= LINGERING_BYTES) this.#lingering -= change
+    if (change > 0 && this.#lingering > Math.max(RESERVE_BYTES, (limits.budgetBytes - this.#total) / 2)) {
+      this.#lingering = 0
+      collectGarbage()
+    }
     invariant(this.used[share] >= 0, 'more of the budget was given back than taken')
   }
 }

@@ -2,8 +2,9 @@
 //
 // Rank R holds rows R and worldSize + R, so it can serve them while it is cut off. The first has the table's
 // generation. The second is written through R as soon as the answer has come.
+import { setTimeout as sleep } from 'node:timers/promises'
 import { range } from '../numbers.js'
-import { JUST_CREATED } from '../user.js'
+import { JUST_CREATED, RETRY_MS } from '../user.js'
 
 const LIVE = '/v1/tables/live'
 const MAY_BE_GONE = { allowed: ['NOT_FOUND'] }
@@ -15,10 +16,19 @@ export async function renames(ranks) {
   let generation = 0
   /** Every generation below it was replaced or dropped, and the user was told so. */
   let oldestAllowed = 0
+  /** From this generation on, some table has had the name. Undefined from when a drop is tried. */
+  let namedSince
 
   async function lookUp(user, via, wanted) {
-    const floor = oldestAllowed
-    const { result } = await user.ask('POST', `${LIVE}/lookup`, { keys: wanted }, { via, ...MAY_BE_GONE })
+    const [floor, named] = [oldestAllowed, namedSince]
+    const { result, error } = await user.ask(
+      'POST',
+      `${LIVE}/lookup`,
+      { keys: wanted },
+      { via, ...MAY_BE_GONE },
+    )
+    if (error?.code === 'NOT_FOUND' && named && named === namedSince)
+      user.found('no table under the name', { via: via.rank, keys: wanted, error })
     if (!result) return false
     const served = result.vectors.flat()
     const evidence = { via: via.rank, keys: wanted, served, oldestAllowed: floor }
@@ -41,10 +51,19 @@ export async function renames(ranks) {
   /** NOT_FOUND means that an earlier attempt took effect. That one was never answered, so it promised nothing. */
   async function change(user, method, path, body) {
     await user.linger(1500)
-    return !(await user.insist(method, path, body, MAY_BE_GONE)).error
+    for (let uncertain = false; ; await sleep(RETRY_MS)) {
+      const { error } = await user.ask(method, path, body, MAY_BE_GONE)
+      if (!error) return true
+      if (error.code === 'NOT_FOUND') {
+        if (!uncertain) user.found('refused change took effect', { method, path, error })
+        return false
+      }
+      uncertain ||= error.outcome !== 'none'
+    }
   }
 
   async function drop(user) {
+    namedSince = undefined
     if (!(await change(user, 'DELETE', LIVE))) return
     oldestAllowed = generation
     for (const { rank } of await useEveryRank(user)) user.found('write into a dropped table', { via: rank })
@@ -56,9 +75,10 @@ export async function renames(ranks) {
     if ((await user.insist('PUT', staged, { dim: 1, keyType: 'index', rows: keys.length })).error)
       return false
     if ((await user.insist('POST', `${staged}/write`, { keys, vectors }, JUST_CREATED)).error) return false
-    if (user.random(4) === 0) await drop(user)
+    if (namedSince && user.random(4) === 0) await drop(user)
     if (!(await change(user, 'POST', `${staged}/rename`, { to: 'live', replace: true }))) return false
     oldestAllowed = generation
+    namedSince ??= generation
     const marked = await useEveryRank(user)
 
     // Until the ranks have met again, this needs one that is out of reach.

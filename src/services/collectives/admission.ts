@@ -72,11 +72,16 @@ function inputsIn(tensors: ReadonlyMap<string, Tensor>, { members, dtype }: Coll
 }
 
 /** A broadcast in place writes only where it reads nothing. */
-function writesOf(operations: Operation[]): JobRequest['writes'] {
-  const inPlace = ({ op, input, output, tensors }: Operation): boolean =>
-    tensors !== undefined ||
-    (reduces(op) && input !== undefined && input[0] === output?.[0] && input[1] === output[1])
-  return operations.some(inPlace) ? 'input' : operations.some(({ output }) => output) ? 'output' : undefined
+function writesOf(ranks: Admitted['ranks']): JobRequest['writes'] {
+  let writes: JobRequest['writes']
+  for (const { spec } of ranks) {
+    if (!spec) continue
+    const { op, input, output, tensors } = spec.operations[0]!
+    if (tensors || (reduces(op) && input && input[0] === output?.[0] && input[1] === output[1]))
+      return 'input'
+    if (output) writes = 'output'
+  }
+  return writes
 }
 
 export class Admission {
@@ -239,7 +244,7 @@ export class Admission {
       task: TASK,
       facts,
       ranks,
-      writes: places && writesOf(ranks.flatMap(({ spec }) => spec?.operations ?? [])),
+      writes: places && writesOf(ranks),
       timeoutMs: request.timeoutMs ?? DEFAULT_TIMEOUT_MS,
       heldBytes: sum(layout.moves?.map((row) => sum(row.map(({ length }) => length))) ?? []) * ITEM_BYTES,
       inputBytes,

@@ -1,51 +1,75 @@
 // Makes a task's writes known to the regions' parts, so that a client's write never lands under them.
 import type { Extent, Operation } from '../../base/addon/operations.js'
-import type { Run } from '../../base/jobs/task.js'
+import type { Run, TaskResult } from '../../base/jobs/task.js'
 import type { RegionPart, Writer } from '../regions/part.js'
 
 function writtenBy({ output, tensors, receives = [] }: Operation): Extent[] {
   return output ? [output] : (tensors ?? receives.flat())
 }
 
-/** `parts` are by an extent's memory. */
-export function writingTo(
-  parts: (RegionPart | undefined)[],
-  operations: Operation[],
-  coordinator: number,
-  run: Run,
-): Run {
-  const extents = operations.flatMap(writtenBy)
-  const writers = new Map<RegionPart, Writer>()
-  let writing = run.lent ?? false
-  let end!: () => void
-  const ended = new Promise<void>((resolve) => (end = resolve))
-  for (const [memory] of extents) {
-    const part = parts[memory]!
-    if (writers.has(part)) continue
-    const isAt = (offset: number, bytes: number): boolean =>
-      writing &&
-      extents.some(([each, at, length]) => each === memory && at < offset + bytes && offset < at + length)
-    const writer = { isAt, ended }
-    writers.set(part, writer)
-    part.writers.add(writer)
-  }
-  const leave = (): void => {
-    for (const [part, writer] of writers) part.writers.delete(writer)
-    end()
+/** Every job on regions makes one, so the work is left to the rare write that meets it. */
+export class RegionRun implements Run, Writer {
+  readonly #written: RegionPart[] = []
+  #writing: boolean
+  #ended: Promise<void> | undefined
+  #onEnded: (() => void) | undefined
+
+  /** `parts` are by an extent's memory. */
+  constructor(
+    private readonly run: Run,
+    private readonly parts: (RegionPart | undefined)[],
+    private readonly operations: Operation[],
+    private readonly coordinator: number,
+  ) {
+    this.#writing = run.lent ?? false
+    for (const operation of operations) {
+      for (const extent of writtenBy(operation)) {
+        const part = parts[extent[0]]!
+        if (part.writers.has(this)) continue
+        part.writers.add(this)
+        this.#written.push(part)
+      }
+    }
   }
 
-  return {
-    start() {
-      writing = true
-      for (const part of writers.keys()) part.noteWrite(coordinator)
-      return run.start()
-    },
-    doneBytes: () => run.doneBytes(),
-    cancel: () => run.cancel(),
-    close() {
-      const closing = run.close()
-      return closing ? closing.finally(leave) : leave()
-    },
-    writtenAt: () => Math.max(...Array.from(writers.keys(), (part) => part.writtenAtBesides(coordinator))),
+  start(): Promise<TaskResult> {
+    this.#writing = true
+    for (const part of this.#written) part.noteWrite(this.coordinator)
+    return this.run.start()
+  }
+
+  doneBytes(): number {
+    return this.run.doneBytes()
+  }
+
+  cancel(): void {
+    this.run.cancel()
+  }
+
+  close(): void | Promise<void> {
+    const closing = this.run.close()
+    return closing ? closing.finally(() => this.#leave()) : this.#leave()
+  }
+
+  writtenAt(): number {
+    return this.#written.reduce(
+      (last, part) => Math.max(last, part.writtenAtBesides(this.coordinator)),
+      -Infinity,
+    )
+  }
+
+  isAt(part: RegionPart, offset: number, bytes: number): boolean {
+    const overlaps = ([memory, at, length]: Extent): boolean =>
+      this.parts[memory] === part && at < offset + bytes && offset < at + length
+    return this.#writing && this.operations.some((operation) => writtenBy(operation).some(overlaps))
+  }
+
+  ended(): Promise<void> {
+    return (this.#ended ??= new Promise((resolve) => (this.#onEnded = resolve)))
+  }
+
+  #leave(): void {
+    for (const part of this.#written) part.writers.delete(this)
+    this.#onEnded?.()
   }
 }

@@ -12,7 +12,7 @@ import type { Regions } from '../regions/regions.js'
 import type { BlockPool } from './block-pool.js'
 import type { Work } from './engine.js'
 import type { Engines } from './engines.js'
-import { writingTo } from './region-writes.js'
+import { RegionRun } from './region-writes.js'
 
 export const TASK = 'operations'
 /** For `heldBytes`: a transfer's item, a range or a fused tensor, and a value of an inline tensor. */
@@ -90,7 +90,8 @@ export class Tasks {
       this.engines.get(spec.engine).prepare({ memories, ...spec }, { number, timeoutMs })
     const parts = this.#regionsOf(spec)
     if (!parts) return stagedBytesOf(spec) === 0 ? prepare([]) : this.#stage(spec, payload, prepare)
-    return writingTo(parts, spec.operations, coordinator, await prepare(parts.map((part) => part?.memory)))
+    const run = await prepare(parts.map((part) => part?.memory))
+    return new RegionRun(run, parts, spec.operations, coordinator)
   }
 
   async #stage(

@@ -12,9 +12,9 @@ const CLIENT = -1
 /** A task that will write to the part. */
 export interface Writer {
   /** Whether it may be writing any of these bytes now. */
-  isAt(offset: number, bytes: number): boolean
+  isAt(part: RegionPart, offset: number, bytes: number): boolean
   /** Once it can write no more. */
-  ended: Promise<void>
+  ended(): Promise<void>
 }
 
 export class RegionPart {
@@ -51,9 +51,9 @@ export class RegionPart {
   /** Before a client's write. The client may have been told of a job's failure before this rank has. */
   async awaitWriters(offset: number, bytes: number): Promise<void> {
     this.noteWrite(CLIENT)
-    const ahead = [...this.writers].filter((writer) => writer.isAt(offset, bytes))
+    const ahead = [...this.writers].filter((writer) => writer.isAt(this, offset, bytes))
     if (ahead.length === 0) return
-    const ended = Promise.all(ahead.map((writer) => writer.ended))
+    const ended = Promise.all(ahead.map((writer) => writer.ended()))
     await unlessAborted(AbortSignal.timeout(limits.busyMs), ended).catch(() => {
       throw new HcomdError(
         'BUSY',

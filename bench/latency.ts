@@ -80,6 +80,7 @@ async function besideWatchers(bench: Bench, name: string): Promise<void> {
   const table: BenchTable = { name: 'rows', keyType: 'index', rows: ROWS }
   await loadTable(new Client(url), table, { durable: false })
   const during = pacedLookups(url, table, WATCHED_LOOKUPS_PER_SECOND)
+  await during(sleep(SETTLE_MS))
   const script = fileURLToPath(new URL('watchers.js', import.meta.url))
   const p99s: number[] = []
   for (let round = 0; round < bench.rounds; round++) {

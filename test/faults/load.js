@@ -18,7 +18,7 @@ import { scans } from './workloads/scans.js'
 import { uploads } from './workloads/uploads.js'
 
 const WORKLOADS = [rows, counters, deletes, renames, scans, inlineJobs, regionJobs, joins, uploads, downloads]
-const PAUSE_MS = 50
+const PAUSE_MS = 70
 
 export class Load {
   /** Users dawdle only while it is `stormy`. A rank's count in `strikes` is odd while a fault is on it. */
@@ -77,11 +77,15 @@ export class Load {
         loop.user.checked++
         loop.lastGoodStart = start
       }
-      // A user whom the lull waits for takes only the shortest pause.
-      const end = performance.now() + pauseMs
-      const awaited = () => loop.lastGoodStart < this.#lullStart && !this.weather.stormy
-      do await sleep(PAUSE_MS)
-      while (this.#running && performance.now() < end && !awaited())
+      await this.#pause(loop, performance.now() + pauseMs)
     }
+  }
+
+  /** In a lull, those who have had their round keep still, and the others hurry. */
+  async #pause(loop, end) {
+    const isDue = () =>
+      this.weather.stormy ? performance.now() >= end : loop.lastGoodStart < this.#lullStart
+    do await sleep(PAUSE_MS)
+    while (this.#running && !isDue())
   }
 }

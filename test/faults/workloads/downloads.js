@@ -47,7 +47,7 @@ async function downloadSlowly(user, region, owner) {
   const path = region.partPath(owner.rank)
   if (!(await region.open(user))) return false
   if (!(region.filled ||= !(await user.ask('PUT', path, CONTENT, MAY_BE_LOST)).error)) return false
-  const { result } = await download(user, user.anyRank(), path, () => region.interrupt(user, 15_000))
+  const { result } = await download(user, user.anyRank(), path, () => region.interrupt(user, 20_000))
   if (!result) return false
   return (region.filled = isWhole(user, path, result))
 }
@@ -57,7 +57,7 @@ async function downloadWhileDropped(user, via, name) {
   const region = new KeptRegion(name, BYTES, [via])
   const path = region.partPath(via.rank)
   const drop = () => user.insist('DELETE', region.path, undefined, { allowed: ['NOT_FOUND'] })
-  await user.linger(20_000)
+  await user.linger(30_000)
   if ((await user.insist('PUT', region.path, region.definition)).error) return false
   const filling = await user.insist('PUT', path, CONTENT, { via, ...JUST_CREATED, ...MAY_BE_LOST })
   const [strikes, start] = [user.weather.strikes[via.rank], performance.now()]
@@ -74,12 +74,12 @@ export async function downloads(ranks) {
   return [
     ...ranks.map((owner) => {
       const region = new KeptRegion(`down-${owner.rank}`, BYTES, [owner])
-      return { name: 'downloads', round: (user) => downloadSlowly(user, region, owner), pauseMs: 1500 }
+      return { name: 'downloads', round: (user) => downloadSlowly(user, region, owner), pauseMs: 1000 }
     }),
     {
       name: 'downloads across drops',
       round: (user) => downloadWhileDropped(user, user.anyRank(), `dropped-${++dropped}`),
-      pauseMs: 1500,
+      pauseMs: 1000,
     },
   ]
 }

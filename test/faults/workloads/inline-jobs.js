@@ -12,7 +12,8 @@ export async function inlineJobs(ranks) {
     const length = 1 + user.random(50)
     const inputs = ranks.map(() => range(length).map(() => user.random(1000)))
     const body = { op: 'allreduce', dtype: 'int32', inputs }
-    const headers = user.random(2) === 0 ? { 'idempotency-key': `${++lastKey}` } : undefined
+    const headers =
+      succeeded.length === 0 || user.random(2) === 0 ? { 'idempotency-key': `${++lastKey}` } : undefined
     const { result } = await user.ask('POST', RUN, body, { headers })
     if (!result) return false
     const sums = range(length).map((at) => sum(inputs.map((input) => input[at])))

@@ -13,7 +13,7 @@ export async function joins(ranks) {
   /** Workers say no more than the server asks of them. */
   let roundRequired = false
 
-  /** Element R is rank R's step, so the sum shows whose step it holds. */
+  /** Element R is rank R's step, so the sum shows whose step it holds. Gives the error, if any. */
   async function join(user, via, key, step, signal) {
     const tensor = Int32Array.from(ranks, (other) => (other === via ? step : 0))
     const round = roundRequired ? `&round=${step}` : ''
@@ -25,11 +25,10 @@ export async function joins(ranks) {
       signal,
     })
     roundRequired ||= error?.code === 'INVALID_REQUEST'
-    if (!result) return false
+    if (!result) return error
     const steps = range(result.length / 4).map((at) => result.readInt32LE(4 * at))
     if (`${steps}` !== `${ranks.map(() => step)}`)
       user.found('join of different steps', { via: via.rank, step, steps })
-    return true
   }
 
   /** In half of the runs one worker is late for the first step, and another does not wait for it. */
@@ -42,8 +41,10 @@ export async function joins(ranks) {
       if (via === late) await sleep(LATE_MS)
       for (let step = 1; step <= STEPS; step++) {
         const signal = via === impatient && step === 1 ? AbortSignal.timeout(LATE_MS / 2) : undefined
-        if ((await join(user, via, key, step, signal)) || (repeats && (await join(user, via, key, step))))
-          summed++
+        let error = await join(user, via, key, step, signal)
+        if (error && repeats) error = await join(user, via, key, step)
+        if (!error) summed++
+        else if (error.code === 'RANK_UNAVAILABLE' && step > 1) break
       }
       return summed
     }

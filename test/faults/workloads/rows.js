@@ -54,6 +54,6 @@ export async function rows(ranks) {
     ...range(WRITERS).map((writer) => ({ name: 'writes', round: (user) => write(user, writer) })),
     { name: 'lookups', round: (user) => lookUp(user, someKeys(user, 0, all.length)) },
     { name: 'lookups', round: (user) => lookUp(user, [user.random(all.length)]) },
-    { name: 'lookups', round: lookUpAll, pauseMs: 500 },
+    { name: 'lookups', round: lookUpAll, pauseMs: 1000 },
   ]
 }

@@ -3,9 +3,9 @@ import { range } from '../numbers.js'
 
 const TABLE = '/v1/tables/scanned'
 const KEYS = range(800)
-const PAGE_ROWS = 50
+const PAGE_ROWS = 60
 /** Half of the keys are there. */
-const PAGES = KEYS.length / 2 / PAGE_ROWS
+const PAGES = Math.ceil(KEYS.length / 2 / PAGE_ROWS)
 
 export async function scans(ranks) {
   let present

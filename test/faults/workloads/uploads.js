@@ -15,7 +15,7 @@ async function upload(user, region, path) {
   // TIMEOUT: a restart can keep the user waiting for longer than a body may be idle.
   const answer = user.ask('PUT', path, body, { headers, allowed: ['DATA_LOST', 'TIMEOUT'] })
   body.write(bytes.subarray(0, HEAD_BYTES))
-  await region.interrupt(user, 12_000)
+  await region.interrupt(user, 20_000)
   body.end(bytes.subarray(HEAD_BYTES))
   if ((await answer).error) return false
 
@@ -31,7 +31,7 @@ export async function uploads(ranks) {
     return {
       name: 'uploads',
       round: (user) => upload(user, region, region.partPath(owner.rank)),
-      pauseMs: 1500,
+      pauseMs: 1000,
     }
   })
 }

@@ -28,6 +28,6 @@ export function clusterRoutes(app: App, cluster: Cluster, drain: Drain, ascend?:
 
   // Open to the token's check only: a peer proves the peer secret instead.
   app.get(PEER_PATH, { websocket: true, config: open }, (socket, { raw }) =>
-    cluster.membership.accept(socket, raw.socket),
+    cluster.membership.connector.accept(socket, raw.socket),
   )
 }

@@ -31,6 +31,8 @@ const nameOf = (path) => path.split('/').at(-1)
 const replace = (rank, path, by) => rank.post(`${by}/rename`, { to: nameOf(path), replace: true })
 const write = (rank, path, value) => rank.post(`${path}/write`, { keys: [2], vectors: [[value]] })
 const read = async (rank, path) => (await rank.post(`${path}/lookup`, { keys: [2] })).body.vectors?.[0][0]
+/** An empty body is a Buffer, which matches any pattern. */
+const factsOf = ({ body }) => ({ ...body })
 const inTheWay = (rank) => ({
   code: 'RANK_UNAVAILABLE',
   ranks: [rank],
@@ -52,9 +54,9 @@ await t.test('a cut-off rank goes on serving, and blocks changes to what it has 
   await first.must('PUT', '/v1/groups/with', { ranks: [1, 2] })
   const leased = await makeTable(first, { ...definition, leaseMs: 1000 })
   await cutThirdOff()
-  t.match((await replace(second, old, fresh)).body, inTheWay(2))
+  t.match(factsOf(await replace(second, old, fresh)), inTheWay(2))
   for (const path of [old, '/v1/regions/with', '/v1/groups/with'])
-    t.match((await first.delete(path)).body, inTheWay(2), path)
+    t.match(factsOf(await first.delete(path)), inTheWay(2), path)
   await t.resolves(first.must('DELETE', '/v1/regions/without'))
   t.equal((await write(third, old, 3)).status, 200)
 
@@ -67,7 +69,7 @@ await t.test('a cut-off rank goes on serving, and blocks changes to what it has 
 await t.test('a rank that freezes unnoticed refuses the change, and the tables go on', async (t) => {
   const [old, fresh] = [await tableOf(1), await tableOf(2)]
   third.signal('SIGSTOP')
-  t.match((await replace(first, old, fresh)).body, inTheWay(2))
+  t.match(factsOf(await replace(first, old, fresh)), inTheWay(2))
   third.signal('SIGCONT')
   await cluster.allUp()
   t.strictSame([await read(third, old), await read(second, fresh)], [1, 2])
@@ -79,7 +81,7 @@ await t.test('a rank that is cut off just before the commit has stopped serving 
   const cut = thirdToFirst.dropFrom(await dropOf(old))
   t.equal((await replace(first, old, fresh)).status, 200)
   await cut
-  t.match((await write(third, old, 3)).body, { code: 'RANK_UNAVAILABLE', ranks: [0], outcome: 'none' })
+  t.match(factsOf(await write(third, old, 3)), { code: 'RANK_UNAVAILABLE', ranks: [0], outcome: 'none' })
   t.strictSame([await read(third, old), await read(third, other)], [undefined, 5])
   for (const wire of wires) wire.mend()
   await cluster.allUp()
@@ -94,10 +96,10 @@ await t.test('when rank 0 dies after its commit, the outcome is unknown and no w
   await Promise.all(cuts)
   await first.kill()
   for (const wire of wires) wire.mend()
-  t.match((await replacing).body, { code: 'RANK_UNAVAILABLE', outcome: 'unknown' })
+  t.match(factsOf(await replacing), { code: 'RANK_UNAVAILABLE', outcome: 'unknown' })
   await third.sees(0, 'down')
   t.strictSame([(await write(third, old, 3)).status, (await write(third, other, 6)).status], [503, 200])
-  t.match((await second.delete(other)).body, { code: 'RANK_UNAVAILABLE', ranks: [0], outcome: 'none' })
+  t.match(factsOf(await second.delete(other)), { code: 'RANK_UNAVAILABLE', ranks: [0], outcome: 'none' })
   await first.start()
   await cluster.allUp()
   t.equal(await read(third, old), 2)
@@ -111,7 +113,7 @@ await t.test(
     await second.kill()
     await t.resolves(first.must('DELETE', table))
     await cutThirdOff()
-    t.match((await first.delete('/v1/regions/pair')).body, { code: 'RANK_UNAVAILABLE', outcome: 'none' })
+    t.match(factsOf(await first.delete('/v1/regions/pair')), { code: 'RANK_UNAVAILABLE', outcome: 'none' })
     await second.start()
     t.equal((await second.get(table)).status, 404)
   },
@@ -121,7 +123,7 @@ await t.test('an empty rank takes the place of one that is gone for good', async
   const table = await tableOf(1)
   await cutThirdOff()
   await third.kill()
-  t.match((await first.delete(table)).body, inTheWay(2))
+  t.match(factsOf(await first.delete(table)), inTheWay(2))
   rmSync(third.dataDir, { recursive: true })
   for (const wire of wires) wire.mend()
   await third.start()

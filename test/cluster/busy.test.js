@@ -1,5 +1,7 @@
+import { createRequire } from 'node:module'
 import t from 'tap'
 import { startCluster, until } from '../support/cluster.js'
+import { MAIN } from '../support/processes.js'
 
 const SILENCE_MS = 2400
 /** Holds up the event loop for longer than the silence limit, as soon as the rank has joined. */
@@ -15,7 +17,7 @@ const hold = `
     }
     return send.apply(this, arguments)
   }`
-const preload = `import { WebSocket } from '${import.meta.resolve('ws')}'\n${hold}`
+const preload = `import WebSocket from 'file://${createRequire(MAIN).resolve('ws')}'\n${hold}`
 
 t.test('a rank that is busy just after it joins stays up', async (t) => {
   const cluster = await startCluster(t, { args: ['--silence-ms', SILENCE_MS] })

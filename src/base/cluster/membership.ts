@@ -1,19 +1,16 @@
 // Which peers this rank has a session with, and what state it sees each in.
-import { randomUUID } from 'node:crypto'
 import { EventEmitter } from 'node:events'
-import type { Socket } from 'node:net'
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { BaseLogger } from 'pino'
 import type { WebSocket } from 'ws'
 import type { Runtime } from '../addon/runtime.js'
-import { type HcomdError, StartError, unavailable } from '../../contract/errors.js'
+import { type HcomdError, type StartError, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import { Budget } from '../budget.js'
-import { dial, isListening } from './dial.js'
-import { Refusal, shakeHands } from './handshake.js'
-import { type Beat, HEARTBEATS_PER_SILENCE, Pulse } from './pulse.js'
+import { Connector } from './connector.js'
+import { isListening } from './dial.js'
+import type { Terms } from './handshake.js'
+import { type Beat, HEARTBEATS_PER_SILENCE, type Pulse } from './pulse.js'
 import { Readiness } from './readiness.js'
-import { RefusalLog } from './refusal-log.js'
 import { BUSY_MESSAGE, type Handler, HEARTBEAT, Session, type SessionHost } from './session.js'
 
 export type RankState = 'starting' | 'up' | 'down'
@@ -54,11 +51,6 @@ interface Events {
   fatal: [error: StartError]
 }
 
-/** A handshake takes a fraction of this, and until it ends the caller may be anyone. */
-const HANDSHAKE_BYTES = 64 << 10
-const FIRST_REDIAL_MS = 25
-const LONGEST_REDIAL_MS = 400
-
 export class Membership extends EventEmitter<Events> implements SessionHost {
   readonly runtime: Runtime
   readonly handlers = new Map<string, Handler>()
@@ -69,9 +61,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
   readonly readiness: Readiness
   readonly budget: Budget
   readonly silenceMs: number
-  readonly #incarnation = randomUUID()
-  #lastEpoch = 0
-  readonly #refusals: RefusalLog
+  readonly connector: Connector
   #tickedAt = performance.now()
   #timer: NodeJS.Timeout | undefined
   readonly #heartbeatMs: number
@@ -83,7 +73,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     this.readiness = new Readiness(options.rank)
     this.budget = new Budget(() => options.runtime.freeBytes)
     this.silenceMs = options.silenceMs
-    this.#refusals = new RefusalLog(options.log)
+    this.connector = new Connector(options, this)
     this.#heartbeatMs = Math.floor(options.silenceMs / HEARTBEATS_PER_SILENCE)
     this.peers = options.urls.map((_, rank) => ({ rank, state: 'starting', expectedUntil: 0, absent: false }))
     this.runtime.listener = {
@@ -132,7 +122,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     this.runtime.startBusySignal(BUSY_MESSAGE, this.#heartbeatMs, limits.busyMs)
     this.#timer = setInterval(() => this.#tick(), this.#heartbeatMs)
     this.#expectPeers()
-    for (const peer of this.peers.slice(0, this.options.rank)) void this.#keepDialling(peer)
+    for (const peer of this.peers.slice(0, this.options.rank)) void this.connector.keepDialling(peer)
   }
 
   /** When this resolves, every peer that can be reached counts this rank as up. */
@@ -150,15 +140,6 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     )
     clearInterval(this.#timer)
     this.#dropAll('stopping')
-  }
-
-  async accept(socket: WebSocket, stream: Socket): Promise<void> {
-    const limitStranger = () => {
-      if (this.peers.some(({ session }) => session?.socket === socket)) stream.off('data', limitStranger)
-      else if (stream.bytesRead > HANDSHAKE_BYTES) socket.terminate()
-    }
-    stream.on('data', limitStranger)
-    await this.#meet(socket).catch((error: Error) => this.#notMet(error))
   }
 
   /**
@@ -210,54 +191,16 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     }
   }
 
-  async #keepDialling(peer: Peer): Promise<void> {
-    for (
-      let pauseMs = FIRST_REDIAL_MS;
-      this.readiness.stage !== 'stopped';
-      pauseMs = Math.min(pauseMs * 1.3, LONGEST_REDIAL_MS)
-    ) {
-      try {
-        const socket = await dial(this.options.urls[peer.rank]!, this.options.silenceMs, this.options.ca)
-        const closed = new Promise((resolve) => socket.once('close', resolve))
-        await this.#meet(socket, peer.rank)
-        if (peer.session) pauseMs = FIRST_REDIAL_MS
-        await closed
-      } catch (error) {
-        peer.absent = true
-        this.#notMet(error as Error, peer.rank)
-      }
-      await sleep(pauseMs)
-    }
+  onRefused(rank: number, reason: string): void {
+    const peer = this.peers[rank]
+    if (peer && !peer.session && rank !== this.options.rank) peer.reason = reason
   }
 
-  #notMet(error: Error, dialledRank?: number): void {
-    if (error instanceof StartError) this.emit('fatal', error)
-    if (!(error instanceof Refusal)) return
-    const peer = this.peers[dialledRank ?? error.peerRank ?? -1]
-    if (peer && !peer.session && peer.rank !== this.options.rank) peer.reason = error.message
-    this.#refusals.note(peer?.rank, error.message)
-  }
-
-  async #meet(socket: WebSocket, dialledRank?: number): Promise<void> {
-    const { rank, urls, serverId, engine, secret, silenceMs, runtime } = this.options
-    // From the clock, so that epochs rise across restarts too.
-    const lastEpoch = Math.max(this.#lastEpoch, Date.now())
-    const self = {
-      rank,
-      incarnation: this.#incarnation,
-      worldSize: urls.length,
-      serverId,
-      engine,
-      silenceMs,
-      lastEpoch,
-    }
-    const pulse = new Pulse(silenceMs)
-    const terms = await shakeHands(socket, { self, dialledRank, secret, runtime })
+  async onHandshake(socket: WebSocket, terms: Terms, pulse: Pulse): Promise<void> {
     if (this.readiness.stage === 'stopped' || socket.readyState !== socket.OPEN) return socket.terminate()
 
     const peer = this.peers[terms.peer.rank]!
     if (peer.session) this.onLost(peer.session, 'it connected again')
-    this.#lastEpoch = Math.max(this.#lastEpoch, terms.epoch)
     const session = new Session(socket, terms, pulse, this)
     pulse.noteControl()
     Object.assign(peer, { session, serverId: terms.peer.serverId })

@@ -5,7 +5,7 @@ import type { Cluster, Method } from '../cluster/cluster.js'
 import { HcomdError, StartError, unavailable } from '../../contract/errors.js'
 import { endRank } from '../invariant.js'
 import type { Parts } from './parts.js'
-import { Serial } from './serial.js'
+import { Serial } from '../serial.js'
 import { EMPTY_SNAPSHOT, type Entry, type Snapshot, type SnapshotStore } from './snapshot.js'
 
 interface Offer {

@@ -8,7 +8,7 @@ import { HcomdError, quote, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import type { CatalogCopy } from './copy.js'
 import { Fence } from './fence.js'
-import { Serial } from './serial.js'
+import { Serial } from '../serial.js'
 import type { Entry, Snapshot } from './snapshot.js'
 
 export type Change = { kind: string; name: string } & (

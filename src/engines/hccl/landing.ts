@@ -4,7 +4,7 @@ import { type Device, type DeviceMemory, unlessAborted, withDeadline } from '../
 import { Block } from '../../base/addon/memory.js'
 import { addressOf, type Arenas, RemotePaths, type Route } from '../../base/addon/remote-access.js'
 import type { Runtime } from '../../base/addon/runtime.js'
-import { Serial } from '../../base/catalog/serial.js'
+import { Serial } from '../../base/serial.js'
 import { HcomdError } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 

@@ -1,7 +1,7 @@
 import type { FastifyReply } from 'fastify'
 import { cancelJob, getJob, type Job, listJobs } from '../schemas/jobs.js'
 import { type JobRecord, type Jobs, withOutputs } from '../src/base/jobs/jobs.js'
-import { whenGone } from './gone.js'
+import { whenGone } from './http/answers.js'
 import type { App } from './http/app.js'
 
 /** Its outputs are counted until the reply has left. */

@@ -11,7 +11,7 @@ import {
 import { limits } from '../src/contract/limits.js'
 import type { Regions } from '../src/services/regions/regions.js'
 import { readStream, writeStream } from '../src/services/regions/streams.js'
-import { whenGone } from './gone.js'
+import { whenGone } from './http/answers.js'
 import { RAW_TYPE } from './http/bodies.js'
 import type { App } from './http/app.js'
 

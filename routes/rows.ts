@@ -14,15 +14,9 @@ import type { App } from './http/app.js'
 import { JSON_TYPE } from './http/bodies.js'
 import { callerOf } from './http/connections.js'
 import { errorForClient, sendError } from './http/problems.js'
-import type { Shortcut } from './http/shortcut.js'
-import { lookupRoutes } from './lookups.js'
 import { fieldsOf, replyTypeOf } from './row-forms.js'
 
-export { LOOKUP_ROUTE } from './lookups.js'
-
-export function rowRoutes(app: App, tables: Tables, shortcut: Shortcut): void {
-  lookupRoutes(app, tables, shortcut)
-
+export function rowRoutes(app: App, tables: Tables): void {
   /** Also for what is refused before the handler. */
   function errorHandler(thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {
     const { name } = request.params as { name: string }

@@ -58,9 +58,12 @@ function tableOf({ call, table }: Call): string {
   return table
 }
 
-function jobFrame({ id, tensors }: Call, record: JobRecord): Frame {
+function jobFrame({ id, tensors }: Call, record: JobRecord, jobs: Jobs): Frame {
   const { job, outputs } = record
-  if (!tensors || !outputs) return text({ id, result: withOutputs(record) })
+  if (!tensors || !outputs) {
+    const hold = jobs.holdRendered(record)
+    return { ...text({ id, result: withOutputs(record) }), release: () => hold.release() }
+  }
   const { safetensors: dtype, bytes } = dtypes[outputs.dtype]
   const named = outputs.values.flatMap((data, member) =>
     data
@@ -100,13 +103,13 @@ const calls: Record<Call['call'], (call: Call, services: Services) => Promise<Fr
   async collective(call, { collectives, jobs }) {
     const tensors = call.tensors?.size ? call.tensors : undefined
     const id = await collectives.start(check.collective(call.body ?? {}), call.idempotencyKey, tensors)
-    return jobFrame(call, await jobs.succeeded(id))
+    return jobFrame(call, await jobs.succeeded(id), jobs)
   },
 
   async transfer(call, { collectives, jobs }) {
     if (call.tensors?.size) throw invalid('a transfer takes no tensors')
     const id = await collectives.transfer(check.transfer(call.body ?? {}), call.idempotencyKey)
-    return jobFrame(call, await jobs.succeeded(id))
+    return jobFrame(call, await jobs.succeeded(id), jobs)
   },
 }
 

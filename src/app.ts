@@ -11,11 +11,12 @@ import { createServer } from '../routes/http/server.js'
 import { Shortcut } from '../routes/http/shortcut.js'
 import { jobRoutes } from '../routes/jobs.js'
 import { kserveRoutes } from '../routes/kserve/routes.js'
+import { LOOKUP_ROUTE, lookupRoutes } from '../routes/lookups.js'
 import { metricRoutes } from '../routes/metrics.js'
 import { pageRoutes } from '../routes/pages.js'
 import { messageRoutes } from '../routes/messages.js'
 import { regionRoutes } from '../routes/regions.js'
-import { LOOKUP_ROUTE, rowRoutes } from '../routes/rows.js'
+import { rowRoutes } from '../routes/rows.js'
 import { rpcRoutes } from '../routes/rpc.js'
 import { tableRoutes } from '../routes/tables.js'
 import { Runtime } from './base/addon/runtime.js'
@@ -114,7 +115,8 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   clusterRoutes(app, cluster, drain, ascend)
   deviceRoutes(app, ascend)
   tableRoutes(app, tables)
-  rowRoutes(app, tables, shortcut)
+  lookupRoutes(app, tables, shortcut)
+  rowRoutes(app, tables)
   regionRoutes(app, regions)
   groupRoutes(app, groups)
   collectiveRoutes(app, collectives, jobs)

@@ -16,6 +16,12 @@ export function releaseWhenSent(response: ServerResponse, { release }: Answer): 
   else response.on('close', () => release(response.writableFinished))
 }
 
+/** Calls `then` once, when the reply has left or its client has. */
+export function whenGone({ raw }: FastifyReply, then: () => void): void {
+  if (raw.destroyed) then()
+  else raw.once('close', then)
+}
+
 export function sendAnswer(reply: FastifyReply, answer: Answer): FastifyReply {
   releaseWhenSent(reply.raw, answer)
   return reply.headers(answer.headers).send(answer.bytes)

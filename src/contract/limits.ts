@@ -12,6 +12,7 @@ export const limits = {
 
   jsonBodyBytes: 64 * MiB,
   binaryBodyBytes: 256 * MiB,
+  safetensorsHeaderBytes: MiB,
   replyBytes: 1024 * MiB,
   jsonReplyValues: 2 ** 25,
   jsonDepth: 32,
@@ -45,7 +46,6 @@ export const limits = {
   queuedJobBytes: 256 * MiB,
   jobHistory: 1000,
   failedJobHistory: 1000,
-  jobKeys: 65_536,
   jobHistoryOutputBytes: 64 * MiB,
   inlineValues: 2 ** 20,
   transferItems: 65_536,

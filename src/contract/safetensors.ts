@@ -1,15 +1,14 @@
 // The safetensors layout: a little-endian uint64 header length, a JSON header, then the tensors' bytes.
 // What the format's own library refuses is refused here, and so is a name that comes twice.
 import { dtypes } from './dtypes.js'
-import { HcomdError, invalid, quote } from './errors.js'
+import { invalid, quote } from './errors.js'
+import { requireWithin } from './limits.js'
 import { countMembers } from './safetensors-json.js'
 
 export const SAFETENSORS_TYPE = 'application/x-safetensors'
 export const LENGTH_PREFIX_BYTES = 8
 /** The format's own cap on a header. */
 const MAX_HEADER_BYTES = 100_000_000
-/** A body's header is parsed on a rank's event loop. The largest in use, of a call on 256 ranks, is under half of this. */
-const MAX_BODY_HEADER_BYTES = 1 << 20
 
 /** Every dtype of the format: a file may hold those that hcomd does not read beside the wanted tensor. */
 const BITS = new Map<string, number>([
@@ -167,10 +166,8 @@ export function encodeHeader(
 /** The tensors are views of `body`, and may start at any alignment. */
 export function decodeSafetensors(body: Uint8Array): Safetensors {
   const headerBytes = readHeaderLength(body, body.byteLength)
-  if (headerBytes > MAX_BODY_HEADER_BYTES) {
-    const detail = `safetensors: a header of ${headerBytes} bytes is past the limit of ${MAX_BODY_HEADER_BYTES}; send arrays as tensors`
-    throw new HcomdError('TOO_LARGE', detail)
-  }
+  // It is parsed on a rank's event loop. The largest in use, of a call on 256 ranks, is under half the limit.
+  requireWithin('safetensorsHeaderBytes', headerBytes, 'bytes of safetensors header')
   const dataStart = LENGTH_PREFIX_BYTES + headerBytes
   const header = parseHeader(body.subarray(LENGTH_PREFIX_BYTES, dataStart), body.byteLength - dataStart)
   const tensors = new Map<string, Tensor>()

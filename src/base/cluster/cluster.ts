@@ -59,6 +59,8 @@ export class Cluster extends EventEmitter<{ state: [rank: number, state: RankSta
 
   constructor(private readonly options: MembershipOptions) {
     super()
+    // Each service listens once, for good.
+    this.setMaxListeners(0)
     this.rank = options.rank
     this.worldSize = options.urls.length
     this.ranks = options.urls.map((_, rank) => rank)

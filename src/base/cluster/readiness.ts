@@ -53,6 +53,6 @@ export class Readiness {
 
   requireServing(): void {
     if (this.#stage === 'serving') return
-    throw unavailable([this.rank], refusals[this.#stage]).with({ outcome: 'none' })
+    throw unavailable([this.rank], refusals[this.#stage])
   }
 }

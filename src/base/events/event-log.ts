@@ -93,6 +93,7 @@ export class EventLog extends EventEmitter<{ event: [event: Event] }> {
       const error = unavailable([rank], 'down, and had accepted this job').with({
         jobId: job.id,
         outcome: 'unknown',
+        retryable: false,
       })
       this.record({ type: 'job', job: { ...job, state: 'failed', error: error.toProblem() } })
     }

@@ -17,8 +17,6 @@ import { RemoteTransfers } from './transfers.js'
 
 /** The submitting thread may be waiting for a peer that has stopped first. */
 const STOP_MS = 3000
-/** Those that this folder adds to the cluster's, which would otherwise look like a leak. */
-const STATE_LISTENERS = 4
 
 export interface AscendSettings extends RemoteAccessSettings {
   rank: number
@@ -89,7 +87,6 @@ export class Ascend {
     settings: AscendSettings,
     log: BaseLogger,
   ) {
-    cluster.setMaxListeners(cluster.getMaxListeners() + STATE_LISTENERS)
     this.remoteAccess = new RemoteAccess(cluster, jobs, device, landing, settings, log)
     this.#communicators = new Communicators(cluster, device, settings.rankTable?.path, log)
     cluster.on('state', (rank, state) => void (state === 'down' && this.#communicators.dropThoseWith(rank)))

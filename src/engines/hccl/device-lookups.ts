@@ -70,7 +70,11 @@ export class DeviceLookups implements DevicePlacer {
     const tables = service.collection
     this.#place = cluster.dataMethod('table.placeOnDevice', async (order: Order, bytes) => {
       const table = localTable(tables, order.table)
-      const target = regions.localPart({ id: order.region })
+      const target = await regions.writablePart(
+        order.region,
+        order.offset,
+        order.count * rowBytesOf(table.spec),
+      )
       const placed = await this.#fill(table, { count: order.count, bytes }, order, target)
       return { result: { placed: placed !== undefined }, payload: placed?.found }
     })

@@ -152,10 +152,6 @@ export class Regions {
     throw new HcomdError('DATA_LOST', detail, { ranks: [rank] })
   }
 
-  localPart({ id }: Pick<Region, 'id'>): Block | DeviceMemory {
-    return this.partOf(id).memory
-  }
-
   /** For a write that does not go through `write`: gives the memory once no job is writing those bytes. */
   async writablePart(id: string, offset: number, bytes: number): Promise<Block | DeviceMemory> {
     const part = this.partOf(id)

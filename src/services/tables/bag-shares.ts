@@ -54,7 +54,6 @@ export class BagShares {
       this.#askers[from]!.get(number)?.leave()
       return { result: null }
     })
-    cluster.setMaxListeners(cluster.getMaxListeners() + 1)
     cluster.on('state', (rank, state) => {
       if (state === 'down') for (const asker of this.#askers[rank]!.values()) asker.leave()
     })

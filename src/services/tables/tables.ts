@@ -139,11 +139,10 @@ export class Tables {
    * says nothing of the earlier tries under its key, so the shards are asked.
    */
   async withOutcome(error: HcomdError, name: string, key: string | undefined): Promise<HcomdError> {
-    if (error.facts.outcome) return error
+    if ((error.facts.outcome ?? 'none') !== 'none') return error
     if (key === undefined || !error.toProblem().retryable) return error.with({ outcome: 'none' })
-    const id = this.collection.find(name)?.id
-    const outcome = id && (await this.#writes.outcomeOfEarlierTries(id, key).catch(() => undefined))
-    return error.with({ outcome: outcome || 'unknown' })
+    const asking = this.#on(name, (table) => this.#writes.outcomeOfEarlierTries(table.id, key))
+    return error.with({ outcome: await asking.catch(() => 'unknown' as const) })
   }
 
   scan(name: string, request: ScanRequest, form: ScanForm, caller: Caller, hold: Hold): Promise<Buffer> {

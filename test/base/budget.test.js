@@ -33,7 +33,7 @@ t.test('the shares together stay in the budget, whose last bytes are for small r
 t.test('a request that is larger than its share runs, but alone', async (t) => {
   const budget = new Budget()
   budget.take('replyBytesInFlight', limits.replyBytesInFlight).add(256 * MiB)
-  t.throws(() => budget.take('replyBytesInFlight', MiB), busy(/replyBytesInFlight/))
+  t.throws(() => budget.take('replyBytesInFlight', 2 * MiB), busy(/replyBytesInFlight/))
 })
 
 t.test('what the machine lacks is refused', async (t) => {

@@ -1,7 +1,7 @@
 // The safetensors layout: a little-endian uint64 header length, a JSON header, then the tensors' bytes.
 // What the format's own library refuses is refused here, and so is a name that comes twice.
 import { dtypes } from './dtypes.js'
-import { invalid, quote } from './errors.js'
+import { HcomdError, invalid, quote } from './errors.js'
 import { requireWithin } from './limits.js'
 import { countMembers } from './safetensors-json.js'
 

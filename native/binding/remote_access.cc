@@ -111,12 +111,12 @@ Napi::Value addressOfBlock(const Arguments& arguments) {
 // Keys that take this long to find are found off the event loop.
 bool areFew(const Keys& keys) { return keys.count() <= 4096; }
 
-Napi::Value findOwners(const Arguments& arguments) {
+Napi::Value findShards(const Arguments& arguments) {
   const auto table = unwrap<TableOnRank>(arguments[0]);
   const Keys keys = toKeys(table->shape, arguments[1]);
   return run(arguments, areFew(keys),
-             [table, keys, owners = toElements<uint32_t>(arguments[2]).first(keys.count())] {
-               for (size_t i = 0; i < owners.size(); i++) owners[i] = table->shape.ownerOf(keys.wordAt(i));
+             [table, keys, shards = toElements<uint32_t>(arguments[2]).first(keys.count())] {
+               for (size_t i = 0; i < shards.size(); i++) shards[i] = table->shape.shardOf(keys.wordAt(i));
                return finishWithNothing;
              });
 }
@@ -128,20 +128,21 @@ Napi::Value locateRows(const Arguments& arguments) {
   const Keys keys = toKeys(table->shape, arguments[1]);
   const auto addresses = toElements<double>(arguments[2]);
   if (addresses.size() != keys.count()) throw Error(code::kInternal, "the addresses do not match the keys");
-  return run(arguments, areFew(keys), [table, keys, addresses]() -> Finish {
-    const LinkHost& host = table->runtime->host;
-    const auto shard = ShardView::open(table->shape, host.heap->bytes());
-    if (!shard) return finishWithNothing;
-    forEachKey(
-        table->shape, keys, [&](uint64_t) { return &*shard; },
-        [&](size_t i, uint64_t word) {
-          const std::byte* row =
-              table->shape.ownerOf(word) == host.rank ? shard->find(keys, i, word) : nullptr;
-          addresses[i] = row == nullptr ? 0 : static_cast<double>(row - host.heap->bytes().data());
-        });
-    if (!shard->unchanged()) return finishWithNothing;
-    return [sequence = shard->sequence()](Napi::Env env) { return toNumber(env, sequence); };
-  });
+  return run(arguments, areFew(keys),
+             [table, keys, addresses, number = toUnsigned(arguments[3])]() -> Finish {
+               const LinkHost& host = table->runtime->host;
+               const auto shard = ShardView::open(table->shape, number, host.heap->bytes());
+               if (!shard) return finishWithNothing;
+               forEachKey(
+                   table->shape, keys, [&](uint64_t) { return &*shard; },
+                   [&](size_t i, uint64_t word) {
+                     const std::byte* row =
+                         table->shape.shardOf(word) == number ? shard->find(keys, i, word) : nullptr;
+                     addresses[i] = row == nullptr ? 0 : static_cast<double>(row - host.heap->bytes().data());
+                   });
+               if (!shard->unchanged()) return finishWithNothing;
+               return [sequence = shard->sequence()](Napi::Env env) { return toNumber(env, sequence); };
+             });
 }
 
 }  // namespace
@@ -155,7 +156,7 @@ void exportRemoteAccess(Napi::Object exports) {
   define(exports, "closeOneSided", closeOneSided);
   define(exports, "moveOneSided", moveOneSided);
   define(exports, "addressOfBlock", addressOfBlock);
-  define(exports, "findOwners", findOwners);
+  define(exports, "findShards", findShards);
   define(exports, "locateRows", locateRows);
 }
 

@@ -17,15 +17,18 @@ Napi::Value runOnShard(const Arguments& arguments, const std::shared_ptr<Shard>&
 }
 
 size_t costOf(const Shard& shard, size_t keys) {
-  return 2 * keys * std::max<size_t>(shard.shape().rowBytes(), 256);
+  return 2 * keys * std::max<size_t>(shard.shape().row.recordBytes(), 256);
 }
 
 Napi::Value createShard(const Arguments& arguments) {
   const auto table = unwrap<TableOnRank>(arguments[0]);
   const LinkHost& host = table->runtime->host;
-  return runSized(arguments, kShortBytes + 1, [heap = host.heap, rank = host.rank, shape = table->shape] {
-    return [shard = std::make_shared<Shard>(heap, shape, rank)](Napi::Env env) { return wrap(env, shard); };
-  });
+  return runSized(arguments, kShortBytes + 1,
+                  [heap = host.heap, number = toUnsigned(arguments[1]), shape = table->shape] {
+                    return [shard = std::make_shared<Shard>(heap, shape, number)](Napi::Env env) {
+                      return wrap(env, shard);
+                    };
+                  });
 }
 
 Napi::Value shardSize(const Arguments& arguments) {

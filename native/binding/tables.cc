@@ -2,6 +2,8 @@
 
 #include "binding/calls.h"
 #include "binding/exports.h"
+#include "binding/operations.h"
+#include "invariant.h"
 #include "tables/bag_shares.h"
 
 namespace hcomd::binding {
@@ -29,12 +31,15 @@ Napi::Value createTable(const Arguments& arguments) {
   const TableShape shape{
       .id = std::stoull(toString(arguments[1]), nullptr, 16),
       .keyType = parseName<KeyType>(kKeyTypeNames, toString(definition.Get("keyType"))),
-      .dtype = parseDtype(toString(definition.Get("dtype"))),
-      .dim = static_cast<uint32_t>(toUnsigned(definition.Get("dim"))),
+      .row = {parseName<Encoding>(kEncodingNames, toString(definition.Get("dtype"))),
+              static_cast<uint32_t>(toUnsigned(definition.Get("dim")))},
       .rows = definition.Get("rows").IsUndefined() ? 0 : toUnsigned(definition.Get("rows")),
-      .worldSize = runtime->host.worldSize,
+      .shardCount = static_cast<ShardNumber>(toUnsigned(definition.Get("shardCount"))),
   };
-  return wrap(arguments.Env(), std::make_shared<TableOnRank>(TableOnRank{runtime, shape}));
+  auto primaries = toVector<Rank>(arguments[3]);
+  invariant(primaries.size() == shape.shardCount, "a table's placement does not match its shards");
+  return wrap(arguments.Env(),
+              std::make_shared<TableOnRank>(TableOnRank{runtime, shape, std::move(primaries)}));
 }
 
 Napi::Value split(const Arguments& arguments) {
@@ -42,10 +47,10 @@ Napi::Value split(const Arguments& arguments) {
   const Keys keys = toKeys(shape, arguments[1]);
   const auto rows = toBytes(arguments[2]);
   return runSized(arguments, keys.byteLength() * 8 + rows.size(), [=] {
-    return [batches = splitByOwner(shape, keys, rows)](Napi::Env env) mutable -> Napi::Value {
+    return [batches = splitByShard(shape, keys, rows)](Napi::Env env) mutable -> Napi::Value {
       auto array = Napi::Array::New(env, batches.size());
-      for (uint32_t rank = 0; rank < batches.size(); rank++)
-        array.Set(rank, toJs(env, std::move(batches[rank])));
+      for (uint32_t shard = 0; shard < batches.size(); shard++)
+        array.Set(shard, toJs(env, std::move(batches[shard])));
       return array;
     };
   });
@@ -65,11 +70,11 @@ Napi::Value splitIntoBagShares(const Arguments& arguments) {
   return runSized(arguments, keys.byteLength() * 16 + pooling.offsets.size_bytes(), [=] {
     return [shares = splitBags(shape, keys, pooling)](Napi::Env env) mutable -> Napi::Value {
       auto array = Napi::Array::New(env, shares.size());
-      for (uint32_t rank = 0; rank < shares.size(); rank++) {
-        auto object = toJs(env, std::move(shares[rank].batch));
-        object.Set("offsets", toBuffer(env, std::move(shares[rank].offsets)));
-        object.Set("weights", toBuffer(env, std::move(shares[rank].weights)));
-        array.Set(rank, object);
+      for (uint32_t shard = 0; shard < shares.size(); shard++) {
+        auto object = toJs(env, std::move(shares[shard].batch));
+        object.Set("offsets", toBuffer(env, std::move(shares[shard].offsets)));
+        object.Set("weights", toBuffer(env, std::move(shares[shard].weights)));
+        array.Set(shard, object);
       }
       return array;
     };
@@ -80,20 +85,20 @@ Napi::Value splitIntoBagShares(const Arguments& arguments) {
 Lookup toLookup(const TableShape& shape, const Arguments& arguments) {
   Lookup lookup{shape, toKeys(shape, arguments[1]), toPooling(arguments[2]),
                 {},    toBytes(arguments[4]),       toBytes(arguments[5])};
-  lookup.answers.resize(shape.worldSize);
-  for (Rank rank = 0; arguments[3].IsArray() && rank < shape.worldSize; rank++) {
-    lookup.answers[rank] = toBytes(arguments[3].As<Napi::Array>().Get(rank));
+  lookup.answers.resize(shape.shardCount);
+  for (ShardNumber shard = 0; arguments[3].IsArray() && shard < shape.shardCount; shard++) {
+    lookup.answers[shard] = toBytes(arguments[3].As<Napi::Array>().Get(shard));
   }
   if (const auto stop = toElements<uint8_t>(arguments[6]); !stop.empty())
     lookup.wanted = [stop] { return std::atomic_ref(stop[0]).load(std::memory_order_relaxed) == 0; };
   return lookup;
 }
 
-// As `toLookup`, and then the first rank and the end.
+// As `toLookup`, and then the first shard and the end.
 Napi::Value mergeBagShares(const Arguments& arguments) {
   Lookup lookup = toLookup(unwrap<TableOnRank>(arguments[0])->shape, arguments);
-  const Rank first = toUnsigned(arguments[7]);
-  const Rank end = std::min<Rank>(toUnsigned(arguments[8]), lookup.shape.worldSize);
+  const ShardNumber first = toUnsigned(arguments[7]);
+  const ShardNumber end = std::min<ShardNumber>(toUnsigned(arguments[8]), lookup.shape.shardCount);
   const size_t costBytes = lookup.keys.byteLength() * 16 + lookup.output.size() * (end - first);
   return runSized(arguments, costBytes, [lookup = std::move(lookup), first, end] {
     return [missing = mergeBags(lookup, first, end)](Napi::Env env) -> Napi::Value {
@@ -108,15 +113,17 @@ Napi::Value lookUp(const Arguments& arguments) {
   Lookup lookup = toLookup(table->shape, arguments);
   // Even the shortest row costs a cache line.
   const size_t costBytes =
-      lookup.keys.count() * std::max<size_t>(table->shape.rowBytes(), 256) + lookup.output.size() / 2;
+      lookup.keys.count() * std::max<size_t>(table->shape.row.valueBytes(), 256) + lookup.output.size() / 2;
   return runSized(arguments, costBytes,
-                  [lookup = std::move(lookup), self = runtime.host.rank, heap = runtime.host.heap,
+                  [lookup = std::move(lookup), table, self = runtime.host.rank, heap = runtime.host.heap,
                    connections = runtime.connections] {
-                    LookupResult result = runLookup(lookup, [&](Rank rank) -> std::span<const std::byte> {
-                      if (rank == self) return heap->bytes();
-                      const auto& connection = (*connections)[rank];
-                      return connection ? connection->grantedHeap() : std::span<const std::byte>();
-                    });
+                    LookupResult result =
+                        runLookup(lookup, [&](ShardNumber shard) -> std::span<const std::byte> {
+                          const Rank primary = table->primaries[shard];
+                          if (primary == self) return heap->bytes();
+                          const auto& connection = (*connections)[primary];
+                          return connection ? connection->grantedHeap() : std::span<const std::byte>();
+                        });
                     return [result = std::move(result)](Napi::Env env) -> Napi::Value {
                       if (!result.ask.empty()) return toArray(env, result.ask);
                       return result.firstMissing ? toNumber(env, *result.firstMissing) : env.Undefined();
@@ -128,7 +135,7 @@ Napi::Value lookUp(const Arguments& arguments) {
 
 void exportTables(Napi::Object exports) {
   define(exports, "createTable", createTable);
-  define(exports, "splitByOwner", split);
+  define(exports, "splitByShard", split);
   define(exports, "splitBags", splitIntoBagShares);
   define(exports, "mergeBags", mergeBagShares);
   define(exports, "lookUp", lookUp);

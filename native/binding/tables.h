@@ -10,6 +10,8 @@ namespace hcomd::binding {
 struct TableOnRank {
   std::shared_ptr<Runtime> runtime;
   TableShape shape;
+  // By shard: the rank whose copy is read.
+  std::vector<Rank> primaries;
 };
 
 // From `{count, bytes}`.

@@ -2,11 +2,11 @@
 
 #include "tables/lookup.h"
 
-// Pooling for a reader that cannot map every shard. Each owner pools its own keys of each bag, so what
+// Pooling for a reader that cannot map every shard. Each shard's owner pools its keys of each bag, so what
 // travels grows with the bags and not with the keys.
 namespace hcomd {
 
-// One owner's keys, and the bags that have any of them.
+// One shard's keys, and the bags that have any of them.
 struct BagShare {
   Batch batch;
   std::vector<uint32_t> offsets{0};
@@ -15,9 +15,9 @@ struct BagShare {
 
 std::vector<BagShare> splitBags(const TableShape& shape, const Keys& keys, const Pooling& pooling);
 
-// Merges the answers of the ranks from `first` up to `end` into the output, which must have those of all
-// ranks before them. An answer is that owner's share pooled by `sum` or `max`, then a byte per key that says
+// Merges the answers of the shards from `first` up to `end` into the output, which must have those of all
+// ranks before them. An answer is that shard's share pooled by `sum` or `max`, then a byte per key that says
 // whether it was found. Gives the position of their first absent key.
-std::optional<size_t> mergeBags(const Lookup& lookup, Rank first, Rank end);
+std::optional<size_t> mergeBags(const Lookup& lookup, ShardNumber first, ShardNumber end);
 
 }  // namespace hcomd

@@ -49,20 +49,20 @@ Batch BatchBuilder::finish() {
   return std::move(batch_);
 }
 
-std::vector<Batch> splitByOwner(const TableShape& shape, const Keys& keys, std::span<const std::byte> rows) {
+std::vector<Batch> splitByShard(const TableShape& shape, const Keys& keys, std::span<const std::byte> rows) {
   const size_t rowBytes = keys.count() == 0 ? 0 : rows.size() / keys.count();
-  std::vector<Rank> owners(keys.count());
-  std::vector<size_t> counts(shape.worldSize);
-  for (size_t i = 0; i < keys.count(); i++) counts[owners[i] = shape.ownerOf(keys.wordAt(i))]++;
+  std::vector<ShardNumber> shards(keys.count());
+  std::vector<size_t> counts(shape.shardCount);
+  for (size_t i = 0; i < keys.count(); i++) counts[shards[i] = shape.shardOf(keys.wordAt(i))]++;
 
   std::vector<BatchBuilder> builders;
-  builders.reserve(shape.worldSize);
+  builders.reserve(shape.shardCount);
   for (const size_t count : counts) builders.emplace_back(keys.areStrings(), count * rowBytes);
   for (size_t i = 0; i < keys.count(); i++)
-    builders[owners[i]].add(keys.bytesAt(i), rows.subspan(i * rowBytes, rowBytes));
+    builders[shards[i]].add(keys.bytesAt(i), rows.subspan(i * rowBytes, rowBytes));
 
   std::vector<Batch> batches;
-  batches.reserve(shape.worldSize);
+  batches.reserve(shape.shardCount);
   for (BatchBuilder& builder : builders) batches.push_back(builder.finish());
   return batches;
 }

@@ -63,7 +63,7 @@ class BatchBuilder {
   std::vector<std::byte> text_;
 };
 
-// One batch per rank, keeping the order. `rows` has one row per key, or is empty.
-std::vector<Batch> splitByOwner(const TableShape& shape, const Keys& keys, std::span<const std::byte> rows);
+// One batch per shard, keeping the order. `rows` has one row per key, or is empty.
+std::vector<Batch> splitByShard(const TableShape& shape, const Keys& keys, std::span<const std::byte> rows);
 
 }  // namespace hcomd

@@ -13,7 +13,7 @@ struct Lookup {
   TableShape shape;
   Keys keys;
   std::optional<Pooling> pooling;
-  // By rank: what its owner answered for its keys, in their order, if it has been asked.
+  // By shard: what its owner answered for its keys, in their order, if it has been asked.
   std::vector<std::span<const std::byte>> answers;
   // The rows in the table's dtype, or the pooled bags as aligned float32.
   std::span<std::byte> output;
@@ -27,13 +27,13 @@ struct Lookup {
 };
 
 struct LookupResult {
-  // Ranks whose shards could not be read from here. Unless empty, the output is void: ask them and repeat.
-  std::vector<Rank> ask;
+  // Shards that could not be read from here. Unless empty, the output is void: ask their owners and repeat.
+  std::vector<ShardNumber> ask;
   std::optional<size_t> firstMissing;
 };
 
-// A rank's heap while it may be read directly, and otherwise empty.
-using HeapOf = std::function<std::span<const std::byte>(Rank)>;
+// The heap that holds a shard while it may be read directly, and otherwise empty.
+using HeapOf = std::function<std::span<const std::byte>(ShardNumber)>;
 
 // Never waits. The rows of one shard are those of one moment. An answer is what `Shard::answer` gave.
 LookupResult runLookup(const Lookup& lookup, const HeapOf& heapOf);

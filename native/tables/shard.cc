@@ -13,10 +13,10 @@ constexpr size_t kFirstSlots = 16;
 // A view reads through const pointers; the owner's own mapping is writable.
 std::byte* writable(const std::byte* bytes) { return const_cast<std::byte*>(bytes); }
 
-ShardEntry& claimEntry(Heap& heap, uint64_t tableId) {
+ShardEntry& claimEntry(Heap& heap, uint64_t tableId, ShardNumber shard) {
   auto* directory = reinterpret_cast<ShardEntry*>(heap.bytes().data());
   for (size_t step = 0; step < kShardEntries; step++) {
-    ShardEntry& entry = directory[(tableId + step) % kShardEntries];
+    ShardEntry& entry = directory[(homeEntry(tableId, shard) + step) % kShardEntries];
     if (!entry.claimed.exchange(true)) return entry;
   }
   throw Error(code::kTooLarge, "this rank holds too many tables; drop some");
@@ -44,22 +44,22 @@ class Shard::Change {
   const int exceptionsBefore_ = std::uncaught_exceptions();
 };
 
-Shard::Shard(std::shared_ptr<Heap> heap, const TableShape& shape, Rank rank)
-    : heap_(std::move(heap)), shape_(shape), rank_(rank), keyText_(*heap_) {
+Shard::Shard(std::shared_ptr<Heap> heap, const TableShape& shape, ShardNumber number)
+    : heap_(std::move(heap)), shape_(shape), number_(number), keyText_(*heap_) {
   if (shape_.hashed()) {
     rows_ = allocate(ChunkGeometry::kMaxChunks * sizeof(Address));
     index_ = allocate(kFirstSlots * sizeof(IndexSlot));
   } else {
-    rowCount_ = shape_.indexRowsOn(rank);
-    if (rowCount_ > kMaxRows)
-      throw Error(code::kTooLarge, text("a rank holds at most ", kMaxRows, " rows of a table"));
-    rows_ = allocate(rowCount_ * shape_.rowBytes());
+    rowCount_ = shape_.indexRowsOf(number);
+    if (rowCount_ > kMaxRows) throw Error(code::kTooLarge, text("a shard holds at most ", kMaxRows, " rows"));
+    rows_ = allocate(rowCount_ * shape_.row.valueBytes());
   }
-  entry_ = &claimEntry(*heap_, shape_.id);
+  entry_ = &claimEntry(*heap_, shape_.id, number_);
   const Change change(*this);
   entry_->rows = rows_->address();
   entry_->index = index_ ? index_->address() : 0;
   entry_->indexSlots = index_ ? slotCount() : 0;
+  entry_->shard = number_;
   entry_->tableId = shape_.id;
 }
 
@@ -79,8 +79,8 @@ std::shared_ptr<Block> Shard::allocate(uint64_t bytes) {
 
 void Shard::requireOwned(const Keys& keys) const {
   for (size_t i = 0; i < keys.count(); i++) {
-    if (shape_.ownerOf(keys.wordAt(i)) != rank_)
-      throw Error(code::kInternal, "a key came to a rank that does not own it");
+    if (shape_.shardOf(keys.wordAt(i)) != number_)
+      throw Error(code::kInternal, "a key came to a shard that does not have it");
   }
 }
 
@@ -91,8 +91,7 @@ bool Shard::hasRoomForRows(size_t rows) const {
 void Shard::reserve(const Room& room) {
   if (!shape_.hashed()) return;
   const size_t rows = rowCount_ + room.rows;
-  if (rows > kMaxRows)
-    throw Error(code::kTooLarge, text("a rank holds at most ", kMaxRows, " rows of a table"));
+  if (rows > kMaxRows) throw Error(code::kTooLarge, text("a shard holds at most ", kMaxRows, " rows"));
 
   // A refused write must not keep the memory that it did get.
   const size_t chunksBefore = chunks_.size();
@@ -111,8 +110,8 @@ void Shard::reserve(const Room& room) {
 }
 
 void Shard::addChunk() {
-  const auto place = ChunkGeometry(shape_.rowBytes()).placeOf(chunkedRows_);
-  chunks_.push_back(allocate(place.chunkRows * (shape_.rowBytes() + sizeof(uint64_t))));
+  const auto place = ChunkGeometry(shape_.row.valueBytes()).placeOf(chunkedRows_);
+  chunks_.push_back(allocate(place.chunkRows * (shape_.row.valueBytes() + sizeof(uint64_t))));
   storeAt(rows_->data(), place.chunk, chunks_.back()->address());
   chunkedRows_ += place.chunkRows;
 }
@@ -157,20 +156,20 @@ uint32_t Shard::addRow(const ShardView& shard, std::string_view key) {
 }
 
 void Shard::set(const Keys& keys, std::span<const std::byte> rows) {
-  const size_t rowBytes = shape_.rowBytes();
-  invariant(rows.size() == keys.count() * rowBytes, "the rows of a change do not match its keys");
+  const size_t recordBytes = shape_.row.recordBytes();
+  invariant(rows.size() == keys.count() * recordBytes, "the rows of a change do not match its keys");
   const Change change(*this);
   const ShardView shard = view();
   forEachKey(
       shape_, keys, [&](uint64_t) { return &shard; },
       [&](size_t i, uint64_t word) {
-        uint64_t row = word / shape_.worldSize;
+        uint64_t row = word / shape_.shardCount;
         if (shape_.hashed()) {
           IndexSlot& slot = slots()[shard.findSlot(keys, i, word)];
           if (slot.rowPlusOne == 0) slot = {word, addRow(shard, keys.bytesAt(i)) + 1};
           row = slot.rowPlusOne - 1;
         }
-        std::memcpy(writable(shard.rowAt(row)), &rows[i * rowBytes], rowBytes);
+        std::memcpy(writable(shard.rowAt(row)), &rows[i * recordBytes], shape_.row.valueBytes());
       });
 }
 
@@ -209,8 +208,8 @@ size_t Shard::erase(const Keys& keys) {
 }
 
 void Shard::answer(const Keys& keys, std::span<std::byte> output) const {
-  const size_t rowBytes = shape_.rowBytes();
-  invariant(output.size() == keys.count() * (rowBytes + 1), "an answer's buffer does not match its keys");
+  const size_t vectorBytes = shape_.row.vectorBytes();
+  invariant(output.size() == keys.count() * (vectorBytes + 1), "an answer's buffer does not match its keys");
   std::vector<const std::byte*> rows(keys.count());
   const std::lock_guard lock(mutex_);
   const ShardView shard = view();
@@ -218,25 +217,25 @@ void Shard::answer(const Keys& keys, std::span<std::byte> output) const {
       shape_, keys, [&](uint64_t) { return &shard; },
       [&](size_t i, uint64_t word) {
         rows[i] = shard.find(keys, i, word);
-        output[keys.count() * rowBytes + i] = std::byte{rows[i] != nullptr};
+        output[keys.count() * vectorBytes + i] = std::byte{rows[i] != nullptr};
       });
-  gatherRows(rows, rowBytes, output.data(), [] { return true; });
+  gatherRows(rows, vectorBytes, output.data(), [] { return true; });
 }
 
 Shard::Page Shard::scan(uint64_t position, size_t mostRows, size_t mostBytes) const {
-  const size_t rowBytes = shape_.rowBytes();
+  const size_t recordBytes = shape_.row.recordBytes();
   const std::lock_guard lock(mutex_);
   const ShardView shard = view();
   const uint64_t end = shape_.hashed() ? live_.size() : rowCount_.load();
   BatchBuilder page(shape_.keyType == KeyType::kString,
-                    std::min(std::min<size_t>(mostRows, rowCount_) * rowBytes, mostBytes + rowBytes));
+                    std::min(std::min<size_t>(mostRows, rowCount_) * recordBytes, mostBytes + recordBytes));
   for (; position < end; position++) {
     if (shape_.hashed() && !live_[position]) continue;
     if (page.count() >= mostRows || page.byteLength() >= mostBytes) return {page.finish(), position};
-    const uint64_t indexKey = position * shape_.worldSize + rank_;
+    const uint64_t indexKey = position * shape_.shardCount + number_;
     page.add(shape_.hashed() ? shard.keyOf(position)
                              : std::string_view(reinterpret_cast<const char*>(&indexKey), sizeof indexKey),
-             {shard.rowAt(position), rowBytes});
+             {shard.rowAt(position), recordBytes});
   }
   return {page.finish(), std::nullopt};
 }

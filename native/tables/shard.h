@@ -8,8 +8,8 @@
 
 namespace hcomd {
 
-// One rank's part of a table. One thread at a time may reserve, set and erase; `answer` and `scan` may run
-// beside it. Readers without the lock go by the directory entry's sequence.
+// This rank's copy of one shard of a table. One thread at a time may reserve, set and erase; `answer` and
+// `scan` may run beside it. Readers without the lock go by the directory entry's sequence.
 class Shard {
  public:
   // Room for keys that are about to be added.
@@ -24,7 +24,7 @@ class Shard {
     std::optional<uint64_t> next;
   };
 
-  Shard(std::shared_ptr<Heap> heap, const TableShape& shape, Rank rank);
+  Shard(std::shared_ptr<Heap> heap, const TableShape& shape, ShardNumber number);
   Shard(const Shard&) = delete;
   ~Shard();
 
@@ -33,7 +33,7 @@ class Shard {
   uint64_t heapBytes() const { return heapBytes_; }
   ShardView view() const { return {shape_, heap_->bytes(), *entry_}; }
 
-  // Throws if another rank owns one of the keys.
+  // Throws if another shard has one of the keys.
   void requireOwned(const Keys& keys) const;
   // Whether `reserve` would be quick. Not while another thread changes the shard.
   bool hasRoomForRows(size_t rows) const;
@@ -64,7 +64,7 @@ class Shard {
 
   const std::shared_ptr<Heap> heap_;
   const TableShape shape_;
-  const Rank rank_;
+  const ShardNumber number_;
   ShardEntry* entry_ = nullptr;
   mutable std::mutex mutex_;
 

@@ -19,10 +19,14 @@ struct alignas(64) ShardEntry {
   std::atomic<Address> rows;
   std::atomic<Address> index;
   std::atomic<uint64_t> indexSlots;
+  std::atomic<ShardNumber> shard;
   std::atomic<bool> claimed;
 };
 
 inline constexpr size_t kShardEntries = Heap::kDirectoryBytes / sizeof(ShardEntry);
+
+// Where the search for a shard's entry starts. It goes on to the next entries, and ends at one never used.
+inline size_t homeEntry(uint64_t tableId, ShardNumber shard) { return (tableId + shard) % kShardEntries; }
 
 // Open addressing with linear probing. The word is the key itself for integers, so finding one costs a
 // single cache miss.
@@ -32,7 +36,7 @@ struct [[gnu::packed]] IndexSlot {
   uint32_t rowPlusOne;
 };
 
-// The low half of the hash, as the high half chose the rank.
+// The low half of the hash, as the high half chose the shard.
 inline size_t homeSlot(uint64_t word, size_t slots) { return (mix(word) & 0xffffffff) * slots >> 32; }
 inline size_t nextSlot(size_t slot, size_t slots) { return slot + 1 == slots ? 0 : slot + 1; }
 
@@ -48,8 +52,8 @@ class ChunkGeometry {
     size_t chunkRows;
   };
 
-  explicit ChunkGeometry(size_t rowBytes)
-      : firstShift_(std::bit_width(4096 / (rowBytes + sizeof(uint64_t)))) {}
+  explicit ChunkGeometry(size_t valueBytes)
+      : firstShift_(std::bit_width(4096 / (valueBytes + sizeof(uint64_t)))) {}
 
   Place placeOf(uint32_t row) const {
     const size_t doublings = std::bit_width(row >> firstShift_ >> 6);

@@ -12,14 +12,17 @@ namespace hcomd {
 class ShardView {
  public:
   // Nothing if the heap lacks the shard, or the shard is being changed.
-  static std::optional<ShardView> open(const TableShape& shape, std::span<const std::byte> heap) {
+  static std::optional<ShardView> open(const TableShape& shape, ShardNumber shard,
+                                       std::span<const std::byte> heap) {
     if (heap.empty()) return std::nullopt;
     const auto* directory = reinterpret_cast<const ShardEntry*>(heap.data());
     for (size_t step = 0; step < kShardEntries; step++) {
-      const ShardEntry& entry = directory[(shape.id + step) % kShardEntries];
-      if (entry.tableId != shape.id) continue;
+      const ShardEntry& entry = directory[(homeEntry(shape.id, shard) + step) % kShardEntries];
+      const auto isWanted = [&] { return entry.tableId == shape.id && entry.shard == shard; };
+      if (entry.sequence == 0 && !entry.claimed) break;
+      if (!isWanted()) continue;
       const ShardView view(shape, heap, entry);
-      const bool settled = view.sequence_ % 2 == 0 && entry.tableId == shape.id && view.unchanged();
+      const bool settled = view.sequence_ % 2 == 0 && isWanted() && view.unchanged();
       return settled ? std::optional(view) : std::nullopt;
     }
     return std::nullopt;
@@ -30,8 +33,8 @@ class ShardView {
       : shape_(&shape),
         heap_(heap),
         entry_(&entry),
-        geometry_(shape.rowBytes()),
-        rowBytes_(shape.rowBytes()),
+        geometry_(shape.row.valueBytes()),
+        valueBytes_(shape.row.valueBytes()),
         sequence_(entry.sequence),
         rows_(heap.data() + entry.rows),
         index_(reinterpret_cast<const IndexSlot*>(heap.data() + entry.index)),
@@ -63,21 +66,21 @@ class ShardView {
 
   // Null for an absent key.
   const std::byte* find(const Keys& keys, size_t i, uint64_t word) const {
-    if (!shape_->hashed()) return rowAt(word / shape_->worldSize);
+    if (!shape_->hashed()) return rowAt(word / shape_->shardCount);
     const uint32_t rowPlusOne = index_[findSlot(keys, i, word)].rowPlusOne;
     return rowPlusOne == 0 ? nullptr : rowAt(rowPlusOne - 1);
   }
 
   const std::byte* rowAt(uint64_t row) const {
-    if (!shape_->hashed()) return rows_ + row * rowBytes_;
+    if (!shape_->hashed()) return rows_ + row * valueBytes_;
     const auto place = geometry_.placeOf(row);
-    return checked(loadAt<Address>(rows_, place.chunk) + place.rowInChunk * rowBytes_, rowBytes_);
+    return checked(loadAt<Address>(rows_, place.chunk) + place.rowInChunk * valueBytes_, valueBytes_);
   }
 
   // The uint64 that says which key a row of a hashed shard has.
   const std::byte* keyCellAt(uint32_t row) const {
     const auto place = geometry_.placeOf(row);
-    const Address cells = loadAt<Address>(rows_, place.chunk) + place.chunkRows * rowBytes_;
+    const Address cells = loadAt<Address>(rows_, place.chunk) + place.chunkRows * valueBytes_;
     return checked(cells + place.rowInChunk * sizeof(uint64_t), sizeof(uint64_t));
   }
 
@@ -103,7 +106,7 @@ class ShardView {
   std::span<const std::byte> heap_;
   const ShardEntry* entry_;
   ChunkGeometry geometry_;
-  size_t rowBytes_;
+  size_t valueBytes_;
   uint64_t sequence_;
   const std::byte* rows_;
   const IndexSlot* index_;

@@ -5,14 +5,17 @@
 #include <cstring>
 #include <string_view>
 
-#include "kernels/dtype.h"
+#include "tables/row_layout.h"
 
 namespace hcomd {
+
+// Which of a table's shards, from 0. Where a shard is, is the table's placement.
+using ShardNumber = uint32_t;
 
 enum class KeyType : uint8_t { kIndex, kUint64, kString };
 inline constexpr std::array<std::string_view, 3> kKeyTypeNames = {"index", "uint64", "string"};
 
-// The two hashes decide which rank stores a key, so they are part of the storage format.
+// The two hashes decide which shard has a key, so they are part of the storage format.
 
 // The finaliser of SplitMix64.
 inline uint64_t mix(uint64_t word) {
@@ -35,21 +38,19 @@ inline uint64_t hashString(std::string_view bytes) {
 struct TableShape {
   uint64_t id = 0;
   KeyType keyType = KeyType::kIndex;
-  Dtype dtype = Dtype::kFloat32;
-  uint32_t dim = 0;
+  RowLayout row;
   // Index tables only.
   uint64_t rows = 0;
-  Rank worldSize = 0;
+  ShardNumber shardCount = 0;
 
-  size_t rowBytes() const { return dim * sizeOf(dtype); }
   bool hashed() const { return keyType != KeyType::kIndex; }
 
-  // `word` is an integer key, or a string key's hash. Index keys go round the ranks, which spreads the
+  // `word` is an integer key, or a string key's hash. Index keys go round the shards, which spreads the
   // frequent rows of a vocabulary that is sorted by frequency.
-  Rank ownerOf(uint64_t word) const {
-    return static_cast<Rank>(hashed() ? (mix(word) >> 32) * worldSize >> 32 : word % worldSize);
+  ShardNumber shardOf(uint64_t word) const {
+    return static_cast<ShardNumber>(hashed() ? (mix(word) >> 32) * shardCount >> 32 : word % shardCount);
   }
-  uint64_t indexRowsOn(Rank rank) const { return (rows + worldSize - 1 - rank) / worldSize; }
+  uint64_t indexRowsOf(ShardNumber shard) const { return (rows + shardCount - 1 - shard) / shardCount; }
 };
 
 }  // namespace hcomd

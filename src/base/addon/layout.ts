@@ -1,6 +1,6 @@
 // How keys and rows lie in memory, between ranks, in the journal and in tensors. Nothing else in TypeScript
-// knows it; native/tables/batch.h is the other half.
-import { type KeyType, type TableDtype, bytesOf, dtypes, viewAs } from '../../contract/dtypes.js'
+// knows it; batch.h and row_layout.h in native/tables are the other half.
+import { type Dtype, type KeyType, type TableDtype, bytesOf, dtypes, viewAs } from '../../contract/dtypes.js'
 import type { Tensor } from '../../contract/safetensors.js'
 
 export interface TableShape {
@@ -8,6 +8,14 @@ export interface TableShape {
   dtype: TableDtype
   dim: number
   rows?: number
+  shardCount: number
+}
+
+export interface Column {
+  name: string
+  dtype: Dtype
+  /** Elements a row. */
+  width: number
 }
 
 /** Integer keys are uint64s. String keys are a uint32 each, where its text ends, and then all the text. */
@@ -32,7 +40,22 @@ const END_BYTES = 4
 
 export const NO_KEYS: Keys = { count: 0, bytes: new Uint8Array() }
 
-export function rowBytesOf({ dim, dtype }: TableShape): number {
+/** A row is what a shard stores, in columns. A batch of rows has its columns end to end, in this order. */
+export function columnsOf({ dim, dtype }: TableShape): Column[] {
+  return [{ name: 'vectors', dtype, width: dim }]
+}
+
+export function columnBytesOf({ dtype, width }: Column): number {
+  return width * dtypes[dtype].bytes
+}
+
+/** A row with all its columns: in a change, the journal and a checkpoint. */
+export function recordBytesOf(shape: TableShape): number {
+  return columnsOf(shape).reduce((bytes, column) => bytes + columnBytesOf(column), 0)
+}
+
+/** A vector is what a lookup gives for a row. */
+export function vectorBytesOf({ dim, dtype }: TableShape): number {
   return dim * dtypes[dtype].bytes
 }
 

@@ -38,8 +38,13 @@ interface Functions {
   closeOneSided(peer: number): Promise<void>
   moveOneSided(type: TransferType, peer: number, items: RemoteItems, deadline: DeadlineHandle): Promise<void>
   addressOfBlock(block: Handle<string>): number
-  findOwners(table: TableHandle, keys: Keys, owners: Uint32Array): Eventually<void>
-  locateRows(table: TableHandle, keys: Keys, addresses: Float64Array): Eventually<number | undefined>
+  findShards(table: TableHandle, keys: Keys, shards: Uint32Array): Eventually<void>
+  locateRows(
+    table: TableHandle,
+    keys: Keys,
+    addresses: Float64Array,
+    shard: number,
+  ): Eventually<number | undefined>
 }
 
 const EXCHANGE_SECONDS = 20
@@ -49,10 +54,10 @@ export function addressOf(block: Memory): number {
   return addon<Functions>().addressOfBlock(block.handle)
 }
 
-export async function ownersOf(table: TableReader, keys: Keys): Promise<Uint32Array> {
-  const owners = new Uint32Array(keys.count)
-  await addon<Functions>().findOwners(table.handle, keys, owners)
-  return owners
+export async function shardsOf(table: TableReader, keys: Keys): Promise<Uint32Array> {
+  const shards = new Uint32Array(keys.count)
+  await addon<Functions>().findShards(table.handle, keys, shards)
+  return shards
 }
 
 /**
@@ -61,10 +66,11 @@ export async function ownersOf(table: TableReader, keys: Keys): Promise<Uint32Ar
  */
 export async function locateRows(
   table: TableReader,
+  shard: number,
   keys: Keys,
 ): Promise<{ addresses: Float64Array; sequence?: number }> {
   const addresses = new Float64Array(keys.count)
-  return { addresses, sequence: await addon<Functions>().locateRows(table.handle, keys, addresses) }
+  return { addresses, sequence: await addon<Functions>().locateRows(table.handle, keys, addresses, shard) }
 }
 
 /** Opening a path again replaces it, with the arenas that the heap has reached by then. */

@@ -30,7 +30,7 @@ export interface ShardPage extends Batch {
 export type ShardHandle = Handle<'shard'>
 
 interface Functions {
-  createShard(table: TableHandle): Promise<ShardHandle>
+  createShard(table: TableHandle, shard: number): Promise<ShardHandle>
   shardSize(shard: ShardHandle): ShardSize
   reserveRows(shard: ShardHandle, rows: number): Promise<void>
   prepareWrites(shard: ShardHandle, writes: Write[]): Eventually<{ sums?: Buffer; affected: number }[]>
@@ -39,14 +39,14 @@ interface Functions {
   scanShard(shard: ShardHandle, position: number, mostRows: number, mostBytes: number): Promise<ShardPage>
 }
 
-/** This rank's rows of one table. Calls to `reserve`, `prepare` and `apply` must not overlap. */
+/** The rows of one shard. Calls to `reserve`, `prepare` and `apply` must not overlap. */
 export class ShardMemory {
   readonly #native = addon<Functions>()
 
   private constructor(readonly handle: ShardHandle) {}
 
-  static async create(table: TableReader): Promise<ShardMemory> {
-    return new ShardMemory(await addon<Functions>().createShard(table.handle))
+  static async create(table: TableReader, shard: number): Promise<ShardMemory> {
+    return new ShardMemory(await addon<Functions>().createShard(table.handle, shard))
   }
 
   get size(): ShardSize {

@@ -23,10 +23,10 @@ export interface Target {
   found?: Uint8Array
 }
 
-/** By rank; see `newAnswer`. */
+/** By shard; see `newAnswer`. */
 export type Answers = (Uint8Array | undefined)[]
 
-/** The ranks to ask before trying again; or else the position of the first absent key, if there is one. */
+/** The shards to ask for before trying again; or else the position of the first absent key, if there is one. */
 export type LookupStep = number[] | number | undefined
 
 export type TableHandle = Handle<'table'>
@@ -42,8 +42,13 @@ type LookupArguments = [
 ]
 
 interface Functions {
-  createTable(runtime: RuntimeHandle, id: string, shape: TableShape): TableHandle
-  splitByOwner(table: TableHandle, keys: Keys, rows?: Uint8Array): Eventually<Batch[]>
+  createTable(
+    runtime: RuntimeHandle,
+    id: string,
+    shape: TableShape,
+    primaries: readonly number[],
+  ): TableHandle
+  splitByShard(table: TableHandle, keys: Keys, rows?: Uint8Array): Eventually<Batch[]>
   splitBags(
     table: TableHandle,
     keys: Keys,
@@ -51,7 +56,7 @@ interface Functions {
   ): Eventually<{ keys: Keys; offsets: Buffer; weights: Buffer }[]>
   lookUp(...lookup: LookupArguments): Eventually<LookupStep>
   mergeBags(
-    ...lookup: [...LookupArguments, firstRank: number, endRank: number]
+    ...lookup: [...LookupArguments, firstShard: number, endShard: number]
   ): Eventually<number | undefined>
 }
 
@@ -60,16 +65,16 @@ export class TableReader {
   readonly handle: TableHandle
   readonly #native = addon<Functions>()
 
-  constructor(runtime: Runtime, id: string, shape: TableShape) {
-    this.handle = this.#native.createTable(runtime.handle, id, shape)
+  constructor(runtime: Runtime, id: string, shape: TableShape, primaries: readonly number[]) {
+    this.handle = this.#native.createTable(runtime.handle, id, shape, primaries)
   }
 
-  /** One batch per rank, in the order given. Refuses an index key that is out of range. */
-  splitByOwner(keys: Keys, rows?: Uint8Array): Eventually<Batch[]> {
-    return this.#native.splitByOwner(this.handle, keys, rows)
+  /** One batch per shard, in the order given. Refuses an index key that is out of range. */
+  splitByShard(keys: Keys, rows?: Uint8Array): Eventually<Batch[]> {
+    return this.#native.splitByShard(this.handle, keys, rows)
   }
 
-  /** For each rank, the pooling of its own keys in the bags that have any. A mean is divided in `mergeBags`. */
+  /** For each shard, the pooling of its own keys in the bags that have any. A mean is divided in `mergeBags`. */
   async splitBags({ keys, pooling, caller }: Required<Read>): Promise<Required<Read>[]> {
     const mode = pooling.mode === 'max' ? 'max' : 'sum'
     return (await this.#native.splitBags(this.handle, keys, pooling)).map(({ keys, offsets, weights }) => ({
@@ -87,14 +92,24 @@ export class TableReader {
     return this.#native.lookUp(this.handle, keys, pooling, answers, rows, found, caller.leftFlag)
   }
 
-  /** Ranks are merged in order, from 0 to the last. Gives the position of these ranks' first absent key. */
+  /** Shards are merged in order, from 0 to the last. Gives the position of these shards' first absent key. */
   mergeBags(
     { keys, pooling, caller }: Read,
     { rows, found }: Target,
     answers: Answers,
-    [firstRank, endRank]: [number, number],
+    [firstShard, endShard]: [number, number],
   ): Eventually<number | undefined> {
     const stop = caller.leftFlag
-    return this.#native.mergeBags(this.handle, keys, pooling, answers, rows, found, stop, firstRank, endRank)
+    return this.#native.mergeBags(
+      this.handle,
+      keys,
+      pooling,
+      answers,
+      rows,
+      found,
+      stop,
+      firstShard,
+      endShard,
+    )
   }
 }

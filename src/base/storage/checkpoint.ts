@@ -11,7 +11,7 @@ import {
   type TableShape,
   endsOf,
   indexKeys,
-  rowBytesOf,
+  recordBytesOf,
   stringKeys,
   textOf,
 } from '../addon/layout.js'
@@ -48,7 +48,7 @@ export function checkpointName(group: number): string {
 
 /** So that the 64-bit tensor after the vectors is aligned. */
 function paddingAfter(shape: TableShape, rowCount: number): number {
-  return shape.keyType === 'index' ? 0 : (8 - ((rowCount * rowBytesOf(shape)) % 8)) % 8
+  return shape.keyType === 'index' ? 0 : (8 - ((rowCount * recordBytesOf(shape)) % 8)) % 8
 }
 
 function keyBytesOf(shape: TableShape, { rowCount, textBytes }: Checkpoint): number {
@@ -151,7 +151,7 @@ async function readInto(file: FileHandle, target: Buffer, position: number): Pro
 /** Reads the keys in file order, for pieces that come in order. */
 function keyReader(file: FileHandle, { shape, rank, worldSize }: ShardIdentity, checkpoint: Checkpoint) {
   const wordsAt =
-    HEADER_BYTES + checkpoint.rowCount * rowBytesOf(shape) + paddingAfter(shape, checkpoint.rowCount)
+    HEADER_BYTES + checkpoint.rowCount * recordBytesOf(shape) + paddingAfter(shape, checkpoint.rowCount)
   const read = (bytes: number, position: number) => readInto(file, Buffer.allocUnsafeSlow(bytes), position)
   return async (first: number, count: number): Promise<Keys> => {
     if (shape.keyType === 'index') return indexKeys(first * worldSize + rank, count, worldSize)
@@ -184,7 +184,7 @@ export async function* readCheckpoint(
   })
   try {
     const { rowCount } = checkpoint
-    const rowBytes = rowBytesOf(identity.shape)
+    const rowBytes = recordBytesOf(identity.shape)
     const keysAt = HEADER_BYTES + rowCount * rowBytes
     const keyBytes = keyBytesOf(identity.shape, checkpoint)
     const { size } = await file.stat()

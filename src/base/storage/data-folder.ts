@@ -79,7 +79,10 @@ export class DataFolder implements SnapshotStore {
 
   loadCatalog(): Snapshot | undefined {
     const catalog = this.#catalog
-    return catalog?.atStart(() => catalog.requireJson<Snapshot>(CATALOG))
+    const snapshot = catalog?.atStart(() => catalog.requireJson<Snapshot>(CATALOG))
+    for (const { kind, spec } of snapshot?.entries ?? [])
+      if (kind === 'table') (spec as TableShape).shardCount = this.owner.worldSize
+    return snapshot
   }
 
   saveCatalog(snapshot: Snapshot): Promise<void> {
@@ -94,7 +97,7 @@ export class DataFolder implements SnapshotStore {
     })
   }
 
-  createShard({ id, spec }: Entry<TableShape>, memory: ShardMemory): Promise<DurableLog> {
+  createShard({ id, spec }: Entry<TableShape>, _shard: number, memory: ShardMemory): Promise<DurableLog> {
     return this.#writing(async () => {
       // LMDB maps its lock file, and touching a page that the disk has no room for is fatal.
       if ((await freeBytes(this.path)) < RESERVE_BYTES) throw diskFull(this.owner.rank)
@@ -106,11 +109,15 @@ export class DataFolder implements SnapshotStore {
     })
   }
 
-  hasShard(id: string): boolean {
+  findShard({ id }: Pick<Entry, 'id'>, _shard?: number): boolean {
     return existsSync(join(this.#tables, id))
   }
 
-  async restoreShard({ id, name, spec }: Entry<TableShape>, memory: ShardMemory): Promise<DurableLog> {
+  async restoreShard(
+    { id, name, spec }: Entry<TableShape>,
+    _shard: number,
+    memory: ShardMemory,
+  ): Promise<DurableLog> {
     const folder = join(this.#tables, id)
     const wayOut = `move ${folder} away to start without this rank's rows of the table ${name}`
     const log = this.#logOf(folder, spec, memory, Journal.open(folder, wayOut))
@@ -126,8 +133,8 @@ export class DataFolder implements SnapshotStore {
     return log
   }
 
-  async eraseShard(id: string): Promise<void> {
-    if (!this.hasShard(id)) return
+  async eraseTable(id: string): Promise<void> {
+    if (!this.findShard({ id })) return
     await rm(join(this.#tables, id), { recursive: true })
     await this.#keepReserve()
   }

@@ -5,8 +5,8 @@
 // rows are looked up as usual and copied to the pool first. Whatever goes wrong leaves it to an ordinary lookup.
 import { piece, whole, withDeadline } from '../../base/addon/device.js'
 import type { Memory } from '../../base/addon/operations.js'
-import { locateRows, ownersOf } from '../../base/addon/remote-access.js'
-import { type Keys, NO_KEYS, newAnswer, rowBytesOf } from '../../base/addon/layout.js'
+import { locateRows, shardsOf } from '../../base/addon/remote-access.js'
+import { type Keys, NO_KEYS, newAnswer, vectorBytesOf } from '../../base/addon/layout.js'
 import type { Answers } from '../../base/addon/tables.js'
 import { Caller } from '../../base/caller.js'
 import { onAll } from '../../base/cluster/all-ranks.js'
@@ -30,6 +30,7 @@ interface Order {
 
 /** An owner whose rows the device reads. */
 interface Source {
+  shard: number
   route: ProvenRoute
   sequence: number
   /** For its keys, in their order; zero for an absent one. */
@@ -46,11 +47,11 @@ function blankAnswer({ addresses }: Source, rowBytes: number): Uint8Array {
   return answer.whole
 }
 
-/** For the source's rows among the keys that `owners` stands for, each to its place in the pool. */
-function takeItems(source: Source, owners: Uint32Array, rowBytes: number): Float64Array {
+/** For the source's rows among the keys that `shards` stands for, each to its place in the pool. */
+function takeItems(source: Source, shards: Uint32Array, rowBytes: number): Float64Array {
   const items: number[] = []
-  owners.forEach((owner, row) => {
-    const address = owner === source.route.peer ? source.addresses[source.taken++]! : 0
+  shards.forEach((shard, row) => {
+    const address = shard === source.shard ? source.addresses[source.taken++]! : 0
     if (address !== 0) items.push(address, row * rowBytes, rowBytes)
   })
   return new Float64Array(items)
@@ -58,8 +59,8 @@ function takeItems(source: Source, owners: Uint32Array, rowBytes: number): Float
 
 export class DeviceLookups implements DevicePlacer {
   readonly #place: DataMethod<Order, { placed: boolean }>
-  readonly #locate: DataMethod<{ table: string; count: number }, { sequence?: number }>
-  readonly #sequenceOf: Method<string, { sequence?: number }>
+  readonly #locate: DataMethod<{ table: string; shard: number; count: number }, { sequence?: number }>
+  readonly #sequenceOf: Method<{ table: string; shard: number }, { sequence?: number }>
 
   constructor(
     private readonly cluster: Cluster,
@@ -73,17 +74,20 @@ export class DeviceLookups implements DevicePlacer {
       const target = await regions.writablePart(
         order.region,
         order.offset,
-        order.count * rowBytesOf(table.spec),
+        order.count * vectorBytesOf(table.spec),
       )
       const placed = await this.#fill(table, { count: order.count, bytes }, order, target)
       return { result: { placed: placed !== undefined }, payload: placed?.found }
     })
-    this.#locate = cluster.dataMethod('table.locate', async ({ table, count }, bytes) => {
-      const { sequence, addresses } = await locateRows(localTable(tables, table).reader, { count, bytes })
+    this.#locate = cluster.dataMethod('table.locate', async ({ table, shard, count }, bytes) => {
+      const { sequence, addresses } = await locateRows(localTable(tables, table).reader, shard, {
+        count,
+        bytes,
+      })
       return { result: { sequence }, payload: bytesOf(addresses) }
     })
-    this.#sequenceOf = cluster.method('table.sequence', async (table: string) => ({
-      sequence: (await locateRows(localTable(tables, table).reader, NO_KEYS)).sequence,
+    this.#sequenceOf = cluster.method('table.sequence', async ({ table, shard }) => ({
+      sequence: (await locateRows(localTable(tables, table).reader, shard, NO_KEYS)).sequence,
     }))
   }
 
@@ -107,23 +111,23 @@ export class DeviceLookups implements DevicePlacer {
   ): Promise<{ found?: Uint8Array } | undefined> {
     // The device's thread may be with a job for long, and the links are free.
     if (this.remote.device.runsJob) return undefined
-    const batches = await table.reader.splitByOwner(keys)
-    const located = await onAll(this.cluster.ranks, (rank) =>
-      this.#sourceAt(rank, table, batches[rank]!.keys),
+    const batches = await table.reader.splitByShard(keys)
+    const located = await onAll([...batches.keys()], (shard) =>
+      this.#sourceAt(shard, table, batches[shard]!.keys),
     )
     const sources = located.filter((source) => source !== undefined)
     if (sources.length === 0) return undefined
 
-    const rowBytes = rowBytesOf(table.spec)
+    const rowBytes = vectorBytesOf(table.spec)
     const answers: Answers = located.map((source) => source && blankAnswer(source, rowBytes))
     const lookup = lookupOf(table, { keys, caller: new Caller() }, marksFound)
     const onHost = await this.service.lookups.run(lookup, answers)
     try {
-      const owners = await ownersOf(table.reader, keys)
+      const shards = await shardsOf(table.reader, keys)
       const windowRows = Math.floor(limits.landingPoolBytes / rowBytes)
       for (let first = 0; first < keys.count; first += windowRows) {
         const rows = onHost.rows.subarray(first * rowBytes, (first + windowRows) * rowBytes)
-        const window = { table, rows, owners: owners.subarray(first, first + windowRows), sources }
+        const window = { table, rows, shards: shards.subarray(first, first + windowRows), sources }
         if (!(await this.#fillWindow(window, target, offset + first * rowBytes))) return undefined
       }
       const found = onHost.found && new Uint8Array(onHost.found)
@@ -134,16 +138,18 @@ export class DeviceLookups implements DevicePlacer {
     }
   }
 
-  async #sourceAt(rank: number, table: LocalTable, { count, bytes }: Keys): Promise<Source | undefined> {
+  async #sourceAt(shard: number, table: LocalTable, { count, bytes }: Keys): Promise<Source | undefined> {
+    const rank = table.primaries[shard]!
     if (count === 0 || !(await this.remote.reach(rank))) return undefined
     const epoch = this.cluster.epochOf(rank)
-    const { result, payload } = await this.#locate(rank, { table: table.id, count }, bytes)
+    const { result, payload } = await this.#locate(rank, { table: table.id, shard, count }, bytes)
     if (result.sequence === undefined) return undefined
     const addresses = viewAs(Float64Array, payload)
-    const peerBytes = addresses.reduce((most, address) => Math.max(most, address), 0) + rowBytesOf(table.spec)
+    const peerBytes =
+      addresses.reduce((most, address) => Math.max(most, address), 0) + vectorBytesOf(table.spec)
     const route = await this.remote.reach(rank, { peerBytes })
     if (!route || this.cluster.epochOf(rank) !== epoch) return undefined
-    return { route, sequence: result.sequence, addresses, taken: 0 }
+    return { shard, route, sequence: result.sequence, addresses, taken: 0 }
   }
 
   /** `rows` has those that were looked up on the host, and zeros for the others. */
@@ -151,23 +157,23 @@ export class DeviceLookups implements DevicePlacer {
     {
       table,
       rows,
-      owners,
+      shards,
       sources,
-    }: { table: LocalTable; rows: Uint8Array; owners: Uint32Array; sources: Source[] },
+    }: { table: LocalTable; rows: Uint8Array; shards: Uint32Array; sources: Source[] },
     target: Memory,
     offset: number,
   ): Promise<boolean> {
     const { remote } = this
-    const unchanged = async ({ route, sequence }: Source): Promise<boolean> =>
-      (await this.#sequenceOf(route.peer, table.id)).sequence === sequence &&
+    const unchanged = async ({ shard, route, sequence }: Source): Promise<boolean> =>
+      (await this.#sequenceOf(route.peer, { table: table.id, shard })).sequence === sequence &&
       remote.routes.to(route.peer) === route
 
     return withDeadline('the lookup into device memory', limits.deviceCallMs, (signal) =>
       remote.landing.use(signal, async (pool) => {
         const inPool = piece(pool, 0, rows.length)
-        const reads = sources.map((source) => takeItems(source, owners, rowBytesOf(table.spec)))
+        const reads = sources.map((source) => takeItems(source, shards, vectorBytesOf(table.spec)))
         const readRows = reads.reduce((total, items) => total + items.length / 3, 0)
-        if (readRows < owners.length) await remote.device.copy(inPool, whole(rows), signal)
+        if (readRows < shards.length) await remote.device.copy(inPool, whole(rows), signal)
         for (const [at, { route }] of sources.entries()) {
           if (remote.device.runsJob || !(await remote.move(route, 'read', reads[at]!, signal))) return false
         }

@@ -13,6 +13,7 @@ import { type PreparedLookup, lookupOf } from './prepared-lookup.js'
 /** The payload is the offsets, the weights and the keys. */
 interface Question {
   id: string
+  shard: number
   /** The asker's own, to abandon it by. */
   number: number
   mode: Pooling['mode']
@@ -38,7 +39,7 @@ export class BagShares {
   ) {
     this.#askers = cluster.ranks.map(() => new Map<number, Caller>())
     this.#ask = cluster.dataMethod('table.pool', async (question: Question, payload, from) => {
-      const { id, number, mode, count, offsetsBytes, weightsBytes } = question
+      const { id, shard, number, mode, count, offsetsBytes, weightsBytes } = question
       const offsets = viewAs(Uint32Array, payload.subarray(0, offsetsBytes))
       const weights = viewAs(Float32Array, payload.subarray(offsetsBytes, offsetsBytes + weightsBytes))
       const keys = { count, bytes: payload.subarray(offsetsBytes + weightsBytes) }
@@ -46,7 +47,7 @@ export class BagShares {
       const share = lookupOf(localTable(tables, id), { keys, pooling: { mode, offsets, weights }, caller })
       this.#askers[from]!.set(number, caller)
       const answer = await cluster.budget
-        .during('replyBytesInFlight', payload.byteLength + share.rowsBytes, () => this.#poolOwn(share))
+        .during('replyBytesInFlight', payload.byteLength + share.rowsBytes, () => this.#poolOwn(shard, share))
         .finally(() => this.#askers[from]!.delete(number))
       return { result: null, payload: answer }
     })
@@ -62,30 +63,35 @@ export class BagShares {
   /** Gives the position of the first absent key. */
   async pool(lookup: PreparedLookup & Required<Read>, result: FoundRows): Promise<number | undefined> {
     const { table, keys } = lookup
-    const { ranks } = this.cluster
+    const all = [...table.primaries.keys()]
     const shares = (await table.reader.splitBags(lookup)).map((share) => lookupOf(table, share))
     const answerBytes = shares.map(({ rowsBytes }) => rowsBytes)
     const allBytes = answerBytes.reduce((sum, bytes) => sum + bytes)
     const atOnce = allBytes <= ANSWERS_AT_ONCE_BYTES
     result.hold.add(2 * keys.bytes.byteLength + (atOnce ? allBytes : Math.max(...answerBytes)))
     let firstMissing = Infinity
-    for (const owners of atOnce ? [ranks] : ranks.map((rank) => [rank])) {
+    for (const shards of atOnce ? [all] : all.map((shard) => [shard])) {
       const answers: Answers = []
-      await onAll(owners, async (rank) => (answers[rank] = await this.#answerOf(rank, shares[rank]!)))
-      const missing = await table.reader.mergeBags(lookup, result, answers, [owners[0]!, owners.at(-1)! + 1])
+      await onAll(shards, async (shard) => (answers[shard] = await this.#answerOf(shard, shares[shard]!)))
+      const missing = await table.reader.mergeBags(lookup, result, answers, [shards[0]!, shards.at(-1)! + 1])
       firstMissing = Math.min(firstMissing, missing ?? Infinity)
     }
     return firstMissing < Infinity ? firstMissing : undefined
   }
 
-  async #answerOf(rank: number, share: PreparedLookup): Promise<Uint8Array | undefined> {
+  async #answerOf(shard: number, share: PreparedLookup): Promise<Uint8Array | undefined> {
     if (share.keys.count === 0) return undefined
-    if (rank === this.cluster.rank) return this.#poolOwn(share)
+    const rank = share.table.primaries[shard]!
+    if (rank === this.cluster.rank) return this.#poolOwn(shard, share)
     const direct = this.cluster.linkTo(rank) === 'shm' ? await poolDirectly(share) : undefined
-    return direct ?? this.#askOwner(rank, share)
+    return direct ?? this.#askOwner(rank, shard, share)
   }
 
-  async #askOwner(rank: number, { table, keys, pooling, caller }: PreparedLookup): Promise<Uint8Array> {
+  async #askOwner(
+    rank: number,
+    shard: number,
+    { table, keys, pooling, caller }: PreparedLookup,
+  ): Promise<Uint8Array> {
     const { mode, offsets, weights = new Float32Array() } = pooling!
     const number = ++this.#lastNumber
     const sizes = { count: keys.count, offsetsBytes: offsets.byteLength, weightsBytes: weights.byteLength }
@@ -93,7 +99,7 @@ export class BagShares {
     // If the rank is out of reach, it has stopped by itself.
     const abandon = () => void this.#abandon(rank, number).catch(() => {})
     try {
-      const asking = this.#ask(rank, { id: table.id, number, mode, ...sizes }, payload)
+      const asking = this.#ask(rank, { id: table.id, shard, number, mode, ...sizes }, payload)
       return (await caller.whileWaiting(asking, abandon)).payload
     } catch (error) {
       if (error instanceof HcomdError && error.code === 'TIMEOUT') abandon()
@@ -102,8 +108,8 @@ export class BagShares {
   }
 
   /** Writes are held back only if they have spoilt a try already. */
-  async #poolOwn(share: PreparedLookup): Promise<Uint8Array> {
-    const shard = shardOf(share.table, this.cluster.rank)
+  async #poolOwn(number: number, share: PreparedLookup): Promise<Uint8Array> {
+    const shard = shardOf(share.table, number)
     const answer = (await poolDirectly(share)) ?? (await shard.betweenWrites(() => poolDirectly(share)))
     if (!answer) throw new Error('keys came to a rank that does not own them')
     return answer

@@ -14,6 +14,12 @@ export function specOf(definition: TableDefinition, worldSize: number): TableSpe
   if (keyType !== 'index' && rows !== undefined) {
     throw invalid(`rows is ${rows}, but only an index table takes it; a ${keyType} table grows by itself`)
   }
-  requireWithin('rowsPerShard', Math.ceil((rows ?? 0) / worldSize), 'rows on each rank')
-  return { dim, keyType, rows, dtype, durable }
+  const shardCount = worldSize
+  requireWithin('rowsPerShard', Math.ceil((rows ?? 0) / shardCount), 'rows in each shard')
+  return { dim, keyType, rows, dtype, durable, shardCount }
+}
+
+/** A table's placement: by shard, the rank that holds its one copy. */
+export function primariesOf({ shardCount }: TableSpec, worldSize: number): number[] {
+  return Array.from({ length: shardCount }, (_, shard) => shard % worldSize)
 }

@@ -3,7 +3,7 @@
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import type { Idempotency } from '../../base/idempotency/keys.js'
 import { HcomdError } from '../../contract/errors.js'
-import { type TableCollection, localTable } from './local-table.js'
+import { type LocalTable, type TableCollection, localTable } from './local-table.js'
 
 export interface Knowledge {
   /** A write under the key has landed there, or still may. */
@@ -17,7 +17,7 @@ const BYSTANDER_MS = 200
 const REFUSAL_MS = 1000
 
 export class KeyInquiries {
-  readonly #ask: Method<{ id: string; key: string; fingerprint?: string }, Knowledge>
+  readonly #ask: Method<{ id: string; shard: number; key: string; fingerprint?: string }, Knowledge>
   /** Ranks that have let a question wait that long, and not answered it yet. */
   readonly #slow = new Set<number>()
 
@@ -25,30 +25,30 @@ export class KeyInquiries {
     private readonly cluster: Cluster,
     tables: TableCollection,
   ) {
-    this.#ask = cluster.method('table.key', ({ id, key, fingerprint }) => {
-      const { shard } = localTable(tables, id)
+    this.#ask = cluster.method('table.key', ({ id, shard: number, key, fingerprint }) => {
+      const shard = localTable(tables, id).shards.get(number)
       const result = fingerprint === undefined ? undefined : shard?.resultOf({ key, fingerprint })
       return { known: result !== undefined || (shard?.knows(key) ?? false), result }
     })
   }
 
-  /** By rank; undefined for one that did not say. With a fingerprint, throws CONFLICT if the key had another. */
+  /** By shard; undefined for one that did not say. With a fingerprint, throws CONFLICT if the key had another. */
   async ask(
-    id: string,
+    { id, primaries }: LocalTable,
     idempotency: Idempotency | { key: string },
-    owners: readonly number[],
+    written: readonly number[],
   ): Promise<(Knowledge | undefined)[]> {
-    const askRank = (rank: number) =>
-      this.#ask(rank, { id, ...idempotency }).catch((error: unknown) => {
+    const askFor = (rank: number, shard: number) =>
+      this.#ask(rank, { id, shard, ...idempotency }).catch((error: unknown) => {
         if (error instanceof HcomdError && ['RANK_UNAVAILABLE', 'TIMEOUT'].includes(error.code))
           return undefined
         throw error
       })
-    const patienceMs = owners.length > 0 ? BYSTANDER_MS : REFUSAL_MS
+    const patienceMs = written.length > 0 ? BYSTANDER_MS : REFUSAL_MS
     return Promise.all(
-      this.cluster.ranks.map(async (rank) => {
-        if (owners.includes(rank) || rank === this.cluster.rank) return askRank(rank)
-        return this.#slow.has(rank) ? undefined : this.#briefly(rank, askRank(rank), patienceMs)
+      primaries.map(async (rank, shard) => {
+        if (written.includes(shard) || rank === this.cluster.rank) return askFor(rank, shard)
+        return this.#slow.has(rank) ? undefined : this.#briefly(rank, askFor(rank, shard), patienceMs)
       }),
     )
   }

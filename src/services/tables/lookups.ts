@@ -1,5 +1,5 @@
 // Rows are copied straight from the shards that this rank can map. For the others it asks their owners.
-import { keyText, newAnswer, rowBytesOf } from '../../base/addon/layout.js'
+import { keyText, newAnswer, vectorBytesOf } from '../../base/addon/layout.js'
 import type { Answers, LookupStep } from '../../base/addon/tables.js'
 import { onAll } from '../../base/cluster/all-ranks.js'
 import type { Cluster, DataMethod } from '../../base/cluster/cluster.js'
@@ -7,7 +7,7 @@ import { HcomdError, quote } from '../../contract/errors.js'
 import { requireWithin } from '../../contract/limits.js'
 import { BagShares } from './bag-shares.js'
 import { FoundRows } from './found-rows.js'
-import { type TableCollection, localTable, shardOf } from './local-table.js'
+import { type TableCollection, localTable, ownersOf, shardOf } from './local-table.js'
 import type { PreparedLookup } from './prepared-lookup.js'
 
 function keyNotFound({ table, keys }: PreparedLookup, position: number): HcomdError {
@@ -20,7 +20,7 @@ function keyNotFound({ table, keys }: PreparedLookup, position: number): HcomdEr
 }
 
 export class Lookups {
-  readonly #ask: DataMethod<{ id: string; count: number }, null>
+  readonly #ask: DataMethod<{ id: string; shard: number; count: number }, null>
   readonly #bagShares: BagShares
 
   constructor(
@@ -28,13 +28,13 @@ export class Lookups {
     tables: TableCollection,
   ) {
     this.#bagShares = new BagShares(cluster, tables)
-    this.#ask = cluster.dataMethod('table.lookup', ({ id, count }, bytes, from) => {
+    this.#ask = cluster.dataMethod('table.lookup', ({ id, shard, count }, bytes, from) => {
       const table = localTable(tables, id)
-      const rowsBytes = count * rowBytesOf(table.spec)
+      const rowsBytes = count * vectorBytesOf(table.spec)
       requireWithin('replyBytes', rowsBytes, 'bytes of rows from one rank')
       return cluster.budget.during('replyBytesInFlight', from === cluster.rank ? 0 : rowsBytes, async () => {
         const { whole } = newAnswer(rowsBytes, count)
-        await shardOf(table, cluster.rank).memory.answer({ count, bytes }, whole)
+        await shardOf(table, shard).memory.answer({ count, bytes }, whole)
         return { result: null, payload: whole }
       })
     })
@@ -49,7 +49,7 @@ export class Lookups {
       if (Array.isArray(step)) {
         const { pooling } = lookup
         const heldBytes = result.hold.bytes
-        this.cluster.requireUp(step)
+        this.cluster.requireUp(ownersOf(lookup.table, step))
         step = await (pooling
           ? this.#bagShares.pool({ ...lookup, pooling }, result)
           : this.#askOwners(lookup, result, step, known))
@@ -63,7 +63,7 @@ export class Lookups {
     }
   }
 
-  /** Each round asks at least one more rank, and an answer cannot go stale, so this ends. */
+  /** Each round asks at least for one more shard, and an answer cannot go stale, so this ends. */
   async #askOwners(
     lookup: PreparedLookup,
     result: FoundRows,
@@ -71,19 +71,21 @@ export class Lookups {
     known: Answers = [],
   ): Promise<number | undefined> {
     const { table, keys } = lookup
-    const rowBytes = rowBytesOf(table.spec)
+    const vectorBytes = vectorBytesOf(table.spec)
     result.hold.add(keys.bytes.byteLength + lookup.rowsBytes)
-    const batches = await table.reader.splitByOwner(keys)
+    const batches = await table.reader.splitByShard(keys)
     const answers = [...known]
     while (Array.isArray(step)) {
-      this.cluster.requireUp(step)
-      await onAll(step, async (rank) => {
-        const { count, bytes } = batches[rank]!.keys
-        const { payload } = await this.#ask(rank, { id: table.id, count }, bytes)
-        if (payload.byteLength !== count * (rowBytes + 1)) {
-          throw new Error(`rank ${rank} answered ${count} keys with ${payload.byteLength} bytes`)
+      this.cluster.requireUp(ownersOf(lookup.table, step))
+      await onAll(step, async (shard) => {
+        const { count, bytes } = batches[shard]!.keys
+        const { payload } = await this.#ask(table.primaries[shard]!, { id: table.id, shard, count }, bytes)
+        if (payload.byteLength !== count * (vectorBytes + 1)) {
+          throw new Error(
+            `the owner of shard ${shard} answered ${count} keys with ${payload.byteLength} bytes`,
+          )
         }
-        answers[rank] = payload
+        answers[shard] = payload
       })
       step = await table.reader.lookUp(lookup, result, answers)
     }

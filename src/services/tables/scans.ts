@@ -7,7 +7,7 @@ import {
   keyTensors,
   keyText,
   packBatch,
-  rowBytesOf,
+  vectorBytesOf,
   unpackBatch,
 } from '../../base/addon/layout.js'
 import type { Hold } from '../../base/budget.js'
@@ -31,13 +31,13 @@ export interface ScanRequest {
 export type ScanForm = 'json' | 'safetensors'
 
 interface Place {
-  rank: number
+  shard: number
   position: number
   /** Of the shard that `position` is in. */
   generation?: string
 }
 
-interface PageRequest extends Omit<Place, 'rank'> {
+interface PageRequest extends Place {
   id: string
   mostRows: number
   mostBytes: number
@@ -46,7 +46,7 @@ interface PageRequest extends Omit<Place, 'rank'> {
 const DEFAULT_ROWS = 1000
 const PAGE_BYTES = 32 << 20
 const COPIES_OF_A_PAGE = 3
-const CURSOR = /^([0-9a-f]{16})\.(\d{1,3})\.(\d{1,15})\.([0-9a-f]{0,12})$/
+const CURSOR = /^([0-9a-f]{16})\.(\d{1,5})\.(\d{1,15})\.([0-9a-f]{0,12})$/
 
 function startOver(cause: string): HcomdError {
   return new HcomdError('CONFLICT', `${cause}; scan from the start`)
@@ -77,7 +77,7 @@ class Page {
     const data = this.#rows()
     const vectors = {
       dtype: dtypes[dtype].safetensors,
-      shape: [data.length / rowBytesOf(this.spec), dim],
+      shape: [data.length / vectorBytesOf(this.spec), dim],
       data,
     }
     // Widest elements first, so that each tensor starts aligned.
@@ -100,12 +100,12 @@ export class Scans {
   readonly #page: DataMethod<PageRequest, BatchSizes & { generation: string; next?: number }>
 
   constructor(
-    private readonly cluster: Cluster,
+    cluster: Cluster,
     tables: TableCollection,
     private readonly lookups: Lookups,
   ) {
     this.#page = cluster.dataMethod('table.scan', (page: PageRequest) => {
-      const { memory, generation } = shardOf(localTable(tables, page.id), cluster.rank)
+      const { memory, generation } = shardOf(localTable(tables, page.id), page.shard)
       if (page.position > 0 && page.generation !== generation)
         throw startOver(
           `rank ${cluster.rank} has restarted since the cursor was given, and its rows have moved`,
@@ -132,18 +132,18 @@ export class Scans {
     hold: Hold,
   ): Promise<Buffer> {
     requireWithin('scanRows', limit, 'rows in a page')
-    const start = cursor === undefined ? { rank: 0, position: 0 } : this.#placeOf(table, cursor)
+    const start = cursor === undefined ? { shard: 0, position: 0 } : this.#placeOf(table, cursor)
     const { keyType, dim, dtype } = table.spec
     const values = Math.min(limit * dim, PAGE_BYTES / dtypes[dtype].bytes)
     hold.add(values * (form === 'json' ? JSON_BYTES_PER_VALUE : COPIES_OF_A_PAGE * dtypes[dtype].bytes))
     const [batches, next] = await (keyType === 'index'
       ? this.#inKeyOrder(table, start, limit, caller)
-      : this.#rankByRank(table, start, limit))
+      : this.#shardByShard(table, start, limit))
     hold.add(COPIES_OF_A_PAGE * batches.reduce((sum, { keys }) => sum + keys.bytes.byteLength, 0))
     const page = new Page(
       table.spec,
       batches,
-      next && [table.id, next.rank, next.position, next.generation].join('.'),
+      next && [table.id, next.shard, next.position, next.generation].join('.'),
     )
     const bytes = form === 'json' ? await page.toJson() : page.toSafetensors()
     hold.resize(bytes.length)
@@ -151,12 +151,12 @@ export class Scans {
   }
 
   #placeOf(table: LocalTable, cursor: string): Place {
-    const [, id, rank, position, generation] = CURSOR.exec(cursor) ?? []
-    if (id === undefined || Number(rank) >= this.cluster.worldSize) {
+    const [, id, shard, position, generation] = CURSOR.exec(cursor) ?? []
+    if (id === undefined || Number(shard) >= table.spec.shardCount) {
       throw invalid(`cursor is ${quote(cursor)}; it must be the "next" of an earlier page`)
     }
     if (id !== table.id) throw startOver('the cursor is of another table, or of one that was replaced')
-    return { rank: Number(rank), position: Number(position), generation }
+    return { shard: Number(shard), position: Number(position), generation }
   }
 
   async #inKeyOrder(
@@ -166,27 +166,37 @@ export class Scans {
     caller: Caller,
   ): Promise<[Batch[], Place?]> {
     const left = Math.max(0, table.spec.rows! - position)
-    const keys = indexKeys(position, Math.min(limit, left, Math.floor(PAGE_BYTES / rowBytesOf(table.spec))))
+    const keys = indexKeys(
+      position,
+      Math.min(limit, left, Math.floor(PAGE_BYTES / vectorBytesOf(table.spec))),
+    )
     const found = await this.lookups.run(lookupOf(table, { keys, caller }))
     const batch = { keys, rows: Buffer.from(found.rows) }
     found.release()
-    return [[batch], keys.count < left ? { rank: 0, position: position + keys.count } : undefined]
+    return [[batch], keys.count < left ? { shard: 0, position: position + keys.count } : undefined]
   }
 
-  async #rankByRank(
-    { id }: LocalTable,
-    { rank, position, generation }: Place,
+  async #shardByShard(
+    { id, primaries }: LocalTable,
+    { shard, position, generation }: Place,
     limit: number,
   ): Promise<[Batch[], Place?]> {
     const batches: Batch[] = []
     let mostRows = limit
     let mostBytes = PAGE_BYTES
     // Asking on with no room left finds the next row, so that the last page is never an empty one.
-    for (; rank < this.cluster.worldSize; rank++, position = 0) {
-      const { result, payload } = await this.#page(rank, { id, position, generation, mostRows, mostBytes })
+    for (; shard < primaries.length; shard++, position = 0) {
+      const { result, payload } = await this.#page(primaries[shard]!, {
+        id,
+        shard,
+        position,
+        generation,
+        mostRows,
+        mostBytes,
+      })
       batches.push(unpackBatch(result, payload))
       if (result.next !== undefined)
-        return [batches, { rank, position: result.next, generation: result.generation }]
+        return [batches, { shard, position: result.next, generation: result.generation }]
       mostRows -= result.count
       mostBytes = Math.max(0, mostBytes - payload.byteLength)
     }

@@ -9,7 +9,7 @@ import { HcomdError } from '../../contract/errors.js'
 import { type RankPlace, type Region, type Regions, requireRange } from '../regions/regions.js'
 import type { DataFolder } from '../../base/storage/data-folder.js'
 import type { Arrays } from './arrays.js'
-import { type TableSpec, specOf } from './definition.js'
+import { type TableSpec, primariesOf, specOf } from './definition.js'
 import type { FoundRows } from './found-rows.js'
 import { type LocalTable, type TableCollection, localTable, tableHooks } from './local-table.js'
 import { Lookups } from './lookups.js'
@@ -44,7 +44,7 @@ export class Tables {
   readonly lookups: Lookups
   readonly #writes: Writes
   readonly #scans: Scans
-  readonly #sizes: Method<string[], (ShardSize | null)[]>
+  readonly #sizes: Method<string[], Record<number, ShardSize>[]>
 
   constructor(
     private readonly cluster: Cluster,
@@ -57,7 +57,14 @@ export class Tables {
     this.#writes = new Writes(cluster, this.collection)
     this.#scans = new Scans(cluster, this.collection, this.lookups)
     this.#sizes = cluster.method('table.sizes', (ids: string[]) =>
-      ids.map((id) => this.collection.partOf(id)?.shard?.memory.size ?? null),
+      ids.map((id) =>
+        Object.fromEntries(
+          Array.from(this.collection.partOf(id)?.shards ?? [], ([number, { memory }]) => [
+            number,
+            memory.size,
+          ]),
+        ),
+      ),
     )
   }
 
@@ -141,7 +148,7 @@ export class Tables {
   async withOutcome(error: HcomdError, name: string, key: string | undefined): Promise<HcomdError> {
     if ((error.facts.outcome ?? 'none') !== 'none') return error
     if (key === undefined || !error.toProblem().retryable) return error.with({ outcome: 'none' })
-    const asking = this.#on(name, (table) => this.#writes.outcomeOfEarlierTries(table.id, key))
+    const asking = this.#on(name, (table) => this.#writes.outcomeOfEarlierTries(table, key))
     return error.with({ outcome: await asking.catch(() => 'unknown' as const) })
   }
 
@@ -191,14 +198,30 @@ export class Tables {
       this.cluster.ranks.map((rank) => this.#sizes(rank, ids).catch(() => undefined)),
     )
     return entries.map(({ name, id, spec, leaseMs }, table) => {
-      const shards = sizesByRank.map((sizes, rank): TableInfo['shards'][number] => {
-        const size = sizes?.[table]
-        return size ? { rank, state: 'up', ...size } : { rank, state: sizes ? 'lost' : 'unavailable' }
-      })
+      const shards = primariesOf(spec, this.cluster.worldSize).map(
+        (rank, shard): TableInfo['shards'][number] => {
+          const sizes = sizesByRank[rank]
+          const size = sizes?.[table]?.[shard]
+          return size ? { rank, state: 'up', ...size } : { rank, state: sizes ? 'lost' : 'unavailable' }
+        },
+      )
+      const { dim, keyType, rows, dtype, durable } = spec
       const whole = shards.every(({ state }) => state === 'up')
       const total = (field: keyof ShardSize) =>
         whole ? shards.reduce((sum, shard) => sum + shard[field]!, 0) : undefined
-      return { name, id, ...spec, leaseMs, rowCount: total('rowCount'), bytes: total('bytes'), shards }
+      return {
+        name,
+        id,
+        dim,
+        keyType,
+        rows,
+        dtype,
+        durable,
+        leaseMs,
+        rowCount: total('rowCount'),
+        bytes: total('bytes'),
+        shards,
+      }
     })
   }
 }

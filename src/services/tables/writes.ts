@@ -1,4 +1,4 @@
-// A write or delete is checked whole, split by owner, and sent to each owner as one message.
+// A write or delete is checked whole, split by shard, and sent to each shard's owner as one message.
 import { firstNotBelow } from '../../base/addon/floats.js'
 import { type Batch, type BatchSizes, type Keys, packBatch, unpackBatch } from '../../base/addon/layout.js'
 import type { Write } from '../../base/addon/shards.js'
@@ -11,7 +11,7 @@ import { type ErrorCode, HcomdError, type Outcome, invalid } from '../../contrac
 import { type Arrays, refuseOtherTensors, vectorsOf } from './arrays.js'
 import { KeyInquiries, type Knowledge } from './key-inquiries.js'
 import { keyTensorNames, keysOf } from './keys.js'
-import { type LocalTable, type TableCollection, localTable, shardOf } from './local-table.js'
+import { type LocalTable, type TableCollection, localTable, ownersOf, shardOf } from './local-table.js'
 
 export interface WriteRequest extends Arrays {
   mode?: 'set' | 'add'
@@ -19,6 +19,7 @@ export interface WriteRequest extends Arrays {
 
 interface Order {
   id: string
+  shard: number
   kind: Write['kind']
   idempotency?: Idempotency
   /** Only refuse what the write would be refused for. */
@@ -88,8 +89,8 @@ export class Writes {
   }
 
   /** For a write that was refused before it reached any owner: an earlier try under its key may have. */
-  async outcomeOfEarlierTries(id: string, key: string): Promise<Outcome> {
-    const knowledge = await this.#inquiries.ask(id, { key }, [])
+  async outcomeOfEarlierTries(table: LocalTable, key: string): Promise<Outcome> {
+    const knowledge = await this.#inquiries.ask(table, { key }, [])
     return knowledge.every((each) => each?.known === false) ? 'none' : 'unknown'
   }
 
@@ -98,8 +99,8 @@ export class Writes {
     return this.cluster.budget.during('queuedWriteBytes', OVERHEAD_BYTES + bytes, work)
   }
 
-  async #landHere({ id, kind, idempotency, rehearse }: Order, batch: Batch): Promise<number> {
-    const shard = shardOf(localTable(this.tables, id), this.cluster.rank)
+  async #landHere({ id, shard: number, kind, idempotency, rehearse }: Order, batch: Batch): Promise<number> {
+    const shard = shardOf(localTable(this.tables, id), number)
     const write = { kind, ...batch }
     if (!rehearse) return shard.write(write, idempotency)
     // An earlier try that has landed meanwhile must not be added a second time, even for a check.
@@ -118,41 +119,45 @@ export class Writes {
   async #distribute(table: LocalTable, write: Write, key: string | undefined, hold: Hold): Promise<number> {
     const { kind, keys, rows } = write
     const risky = kind === 'add' && (await mightOverflow(write, table.spec))
-    const batches = await table.reader.splitByOwner(keys, rows)
-    hold.add(OWNER_COPIES * bytesIn(batches[this.cluster.rank]!))
-    const owners = this.cluster.ranks.filter((rank) => batches[rank]!.keys.count > 0)
+    const batches = await table.reader.splitByShard(keys, rows)
+    for (const shard of table.shards.keys()) hold.add(OWNER_COPIES * bytesIn(batches[shard]!))
+    const written = [...batches.keys()].filter((shard) => batches[shard]!.keys.count > 0)
     const idempotency = idempotencyOf(key, () => [`${kind} ${keys.count} `, keys.bytes, rows])
-    const order = { id: table.id, kind, idempotency }
+    const send = (shard: number, rehearse?: boolean) =>
+      this.#sendTo(
+        table.primaries[shard]!,
+        { id: table.id, shard, kind, idempotency, rehearse },
+        batches[shard]!,
+      )
     const knowledge: (Knowledge | undefined)[] = idempotency
-      ? await this.#inquiries.ask(table.id, idempotency, owners)
-      : this.cluster.ranks.map(() => ({ known: false }))
+      ? await this.#inquiries.ask(table, idempotency, written)
+      : batches.map(() => ({ known: false }))
     const results = knowledge.map((each) => each?.result)
-    const left = owners.filter((rank) => results[rank] === undefined)
+    const left = written.filter((shard) => results[shard] === undefined)
     const failures: unknown[] = []
     // Where an earlier try may have landed unseen.
-    const doubtful = new Set(left.filter((rank) => knowledge[rank]?.known !== false))
+    const doubtful = new Set(left.filter((shard) => knowledge[shard]?.known !== false))
 
     try {
-      this.cluster.requireUp(left)
+      this.cluster.requireUp(ownersOf(table, left))
       // So that one shard's overflow does not leave the others changed.
-      if (risky && left.length > 1)
-        await onAll(left, (rank) => this.#sendTo(rank, { ...order, rehearse: true }, batches[rank]!))
+      if (risky && left.length > 1) await onAll(left, (shard) => send(shard, true))
     } catch (error) {
       failures.push(error)
     }
-    const landOn = async (rank: number) => {
+    const landOn = async (shard: number) => {
       try {
-        results[rank] = await this.#sendTo(rank, order, batches[rank]!)
-        doubtful.delete(rank)
+        results[shard] = await send(shard)
+        doubtful.delete(shard)
       } catch (error) {
         failures.push(error)
-        if (UNCERTAIN.includes(HcomdError.from(error).code)) doubtful.add(rank)
+        if (UNCERTAIN.includes(HcomdError.from(error).code)) doubtful.add(shard)
       }
     }
     if (failures.length === 0) await Promise.all(left.map(landOn))
     if (failures.length === 0)
-      return kind === 'delete' ? owners.reduce((sum, rank) => sum + results[rank]!, 0) : keys.count
-    const anyLanded = owners.some((rank) => results[rank] !== undefined)
+      return kind === 'delete' ? written.reduce((sum, shard) => sum + results[shard]!, 0) : keys.count
+    const anyLanded = written.some((shard) => results[shard] !== undefined)
     throw combineFailures(failures).with({
       outcome: doubtful.size > 0 ? 'unknown' : anyLanded ? 'partial' : 'none',
     })

@@ -6,11 +6,11 @@ namespace hcomd::fuzz {
 namespace {
 
 void checkSplit(const TableShape& shape, const Keys& keys, const std::vector<Batch>& batches) {
-  std::vector<size_t> seen(shape.worldSize);
+  std::vector<size_t> seen(shape.shardCount);
   for (size_t i = 0; i < keys.count(); i++) {
-    const Rank owner = shape.ownerOf(keys.wordAt(i));
-    const Keys owned(shape, batches[owner].count, batches[owner].keys);
-    require(seen[owner] < owned.count() && owned.bytesAt(seen[owner]++) == keys.bytesAt(i));
+    const ShardNumber shard = shape.shardOf(keys.wordAt(i));
+    const Keys owned(shape, batches[shard].count, batches[shard].keys);
+    require(seen[shard] < owned.count() && owned.bytesAt(seen[shard]++) == keys.bytesAt(i));
   }
 }
 
@@ -19,10 +19,10 @@ void mergeAnyAnswers(Input& input, const TableShape& shape, const Keys& keys) {
   const Pooling pooling{static_cast<PoolingMode>(input.byte() % 3), offsets, {}};
   std::vector<std::vector<std::byte>> answers;
   for (const BagShare& share : splitBags(shape, keys, pooling)) {
-    const size_t rightBytes = (share.offsets.size() - 1) * shape.dim * sizeof(float) + share.batch.count;
+    const size_t rightBytes = (share.offsets.size() - 1) * shape.row.dim * sizeof(float) + share.batch.count;
     answers.push_back(input.bytes(input.number(rightBytes) % 1024));
   }
-  std::vector<float> output(2 * shape.dim);
+  std::vector<float> output(2 * shape.row.dim);
   std::vector<std::byte> found(keys.count());
   mergeBags({shape,
              keys,
@@ -30,19 +30,19 @@ void mergeAnyAnswers(Input& input, const TableShape& shape, const Keys& keys) {
              {answers.begin(), answers.end()},
              std::as_writable_bytes(std::span(output)),
              found},
-            0, shape.worldSize);
+            0, shape.shardCount);
 }
 
 }  // namespace
 
 void run(Input& input) {
   TableShape shape{.id = 1, .keyType = static_cast<KeyType>(input.byte() % 3)};
-  shape.dim = input.byte() % 3 + 1;
+  shape.row.dim = input.byte() % 3 + 1;
   shape.rows = input.byte() + 1;
-  shape.worldSize = input.byte() % 3 + 1;
+  shape.shardCount = input.byte() % 3 + 1;
   const std::vector<std::byte> bytes = input.bytes(input.byte());
   const Keys keys(shape, input.number(bytes.size() / sizeof(uint64_t)), bytes);
-  const std::vector<Batch> batches = splitByOwner(shape, keys, {});
+  const std::vector<Batch> batches = splitByShard(shape, keys, {});
   checkSplit(shape, keys, batches);
 
   if (input.byte() % 2 == 0) return mergeAnyAnswers(input, shape, keys);
@@ -50,12 +50,12 @@ void run(Input& input) {
   std::vector<std::vector<std::byte>> answers;
   answers.reserve(batches.size());
   for (const Batch& batch : batches) {
-    answers.push_back(input.bytes(input.number(batch.count * (shape.rowBytes() + 1)) % 1024));
+    answers.push_back(input.bytes(input.number(batch.count * (shape.row.vectorBytes() + 1)) % 1024));
   }
-  std::vector<std::byte> output(keys.count() * shape.rowBytes());
+  std::vector<std::byte> output(keys.count() * shape.row.vectorBytes());
   std::vector<std::byte> found(keys.count());
   const Lookup lookup{shape, keys, std::nullopt, {answers.begin(), answers.end()}, output, found};
-  runLookup(lookup, [](Rank) { return std::span<const std::byte>(); });
+  runLookup(lookup, [](ShardNumber) { return std::span<const std::byte>(); });
 }
 
 }  // namespace hcomd::fuzz

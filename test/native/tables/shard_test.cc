@@ -16,7 +16,7 @@ using Model = std::map<std::string, float>;
 class TestTable {
  public:
   explicit TestTable(KeyType keyType, uint64_t limitBytes = 64 << 20)
-      : shape{.id = 7, .keyType = keyType, .dim = 1, .worldSize = 1},
+      : shape{.id = 7, .keyType = keyType, .row = {.dim = 1}, .shardCount = 1},
         heap(std::make_shared<Heap>(limitBytes)),
         shard(std::make_unique<Shard>(heap, shape, 0)) {}
 
@@ -42,7 +42,7 @@ class TestTable {
     std::vector<std::byte> found(batch.count);
     const Lookup lookup{shape, keysOf(batch), std::nullopt, {{}}, std::as_writable_bytes(std::span(values)),
                         found};
-    if (!runLookup(lookup, [&](Rank) { return heap->bytes(); }).ask.empty()) throw unavailable(0);
+    if (!runLookup(lookup, [&](ShardNumber) { return heap->bytes(); }).ask.empty()) throw unavailable(0);
     Model rows;
     for (size_t i = 0; i < batch.count; i++) {
       if (found[i] != std::byte{0}) rows.emplace(lookup.keys.bytesAt(i), values[i]);
@@ -103,6 +103,25 @@ TEST(anAddSeesTheWritesBeforeItInItsGroup) {
   CHECK(loadAt<float>(results[3].sums.data(), 0) == 10);
   CHECK(results[2].affected == 1);
   CHECK(table.read({{"a", 0}}).at("a") == 1);
+}
+
+TEST(oneHeapHoldsSeveralShardsOfATable) {
+  const TableShape shape{.id = 7, .keyType = KeyType::kIndex, .row = {.dim = 1}, .rows = 7, .shardCount = 3};
+  const auto heap = std::make_shared<Heap>(1 << 20);
+  const std::vector<uint64_t> words = {6, 5, 4, 3, 2, 1, 0};
+  const std::vector<float> values(words.begin(), words.end());
+  const Keys keys(shape, words.size(), std::as_bytes(std::span(words)));
+  std::vector<std::unique_ptr<Shard>> shards;
+  for (const Batch& batch : splitByShard(shape, keys, std::as_bytes(std::span(values)))) {
+    shards.push_back(std::make_unique<Shard>(heap, shape, shards.size()));
+    shards.back()->set({shape, batch.count, batch.keys}, batch.rows);
+  }
+  std::vector<float> read(words.size());
+  const Lookup lookup{shape, keys, std::nullopt, {{}, {}, {}}, std::as_writable_bytes(std::span(read))};
+  const auto heapOf = [&](ShardNumber) { return heap->bytes(); };
+  CHECK(runLookup(lookup, heapOf).ask.empty() && read == values);
+  shards[1].reset();
+  CHECK(runLookup(lookup, heapOf).ask == std::vector<ShardNumber>{1});
 }
 
 TEST(deletedKeysMakeRoomForOthers) {

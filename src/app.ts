@@ -36,6 +36,7 @@ import { Metrics } from './services/metrics/metrics.js'
 import { Messages } from './services/messages/messages.js'
 import { Regions } from './services/regions/regions.js'
 import { DataFolder } from './base/storage/data-folder.js'
+import { Witness } from './base/storage/witness.js'
 import { Tables } from './services/tables/tables.js'
 
 export interface RankSettings extends AscendSettings {
@@ -89,7 +90,15 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     log,
   })
   const drain = new Drain(cluster)
-  const folder = new DataFolder(settings.dataDir, { rank, worldSize: urls.length }, log)
+  const folder = await DataFolder.open(settings.dataDir, {
+    rank,
+    worldSize: urls.length,
+    memoryLimitBytes: settings.memoryLimitBytes,
+    budget: cluster.budget,
+    log,
+  })
+  const witness = new Witness(cluster, folder)
+  cluster.membership.catchUps.push((peer) => witness.compareWith(peer))
   const catalog = new Catalog(cluster, folder, log)
   const events = new EventLog(cluster)
   const jobs = new Jobs(cluster, events, log)
@@ -133,6 +142,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     async join() {
       cluster.membership.start()
       await catalog.join()
+      await folder.start()
       await cluster.membership.announce()
     },
     async stop() {
@@ -141,7 +151,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
       await drain.run()
       jobs.close()
       await cluster.membership.stop()
-      await ascend?.stop()
+      await Promise.all([folder.close(), witness.close(), ascend?.stop()])
     },
   }
 }

@@ -12,6 +12,11 @@ Napi::Value usedBytes(const Arguments& arguments) {
   return toNumber(arguments.Env(), unwrap<Runtime>(arguments[0])->host.heap->usedBytes());
 }
 
+Napi::Value allowOverdraft(const Arguments& arguments) {
+  unwrap<Runtime>(arguments[0])->host.heap->allowOverdraft(arguments[1].ToBoolean());
+  return arguments.Env().Undefined();
+}
+
 Napi::Value allocate(const Arguments& arguments) {
   // Committing pages costs far more than copying them.
   constexpr uint64_t kQuickBytes = 128 << 10;
@@ -37,6 +42,7 @@ Napi::Value copy(const Arguments& arguments) {
 
 void exportMemory(Napi::Object exports) {
   define(exports, "usedBytes", usedBytes);
+  define(exports, "allowOverdraft", allowOverdraft);
   define(exports, "allocate", allocate);
   define(exports, "readBlock", copy<false>);
   define(exports, "writeBlock", copy<true>);

@@ -36,15 +36,23 @@ Napi::Value shardSize(const Arguments& arguments) {
   auto size = Napi::Object::New(arguments.Env());
   size.Set("rowCount", toNumber(arguments.Env(), shard->rowCount()));
   size.Set("bytes", toNumber(arguments.Env(), shard->heapBytes()));
+  size.Set("textBytes", toNumber(arguments.Env(), shard->textBytes()));
+  size.Set("indexSlots", toNumber(arguments.Env(), shard->indexSlots()));
   return size;
 }
 
 Napi::Value reserveRows(const Arguments& arguments) {
   return runOnShard(arguments, unwrap<Shard>(arguments[0]), kShortBytes + 1,
-                    [rows = toUnsigned(arguments[1])](Shard& shard) {
-                      shard.reserve({.rows = rows});
+                    [rows = toUnsigned(arguments[1]), slots = toUnsigned(arguments[2])](Shard& shard) {
+                      shard.reserveAsBefore(rows, slots);
                       return finishWithNothing;
                     });
+}
+
+Napi::Value markRows(const Arguments& arguments) {
+  return runOnShard(arguments, unwrap<Shard>(arguments[0]), kNotInline, [](Shard& shard) {
+    return [count = shard.markRows()](Napi::Env env) -> Napi::Value { return toNumber(env, count); };
+  });
 }
 
 Write toWrite(const TableShape& shape, Napi::Value value) {
@@ -103,14 +111,16 @@ Napi::Value scan(const Arguments& arguments) {
   const uint64_t position = toUnsigned(arguments[1]);
   const size_t mostRows = toUnsigned(arguments[2]);
   const size_t mostBytes = toUnsigned(arguments[3]);
-  return runOnShard(
-      arguments, unwrap<Shard>(arguments[0]), std::max(mostBytes, kNotInline), [=](Shard& shard) {
-        return [page = shard.scan(position, mostRows, mostBytes)](Napi::Env env) mutable -> Napi::Value {
-          auto object = toJs(env, std::move(page.batch));
-          if (page.next) object.Set("next", toNumber(env, *page.next));
-          return object;
-        };
-      });
+  const bool onlyMarked = arguments[4].ToBoolean();
+  return runOnShard(arguments, unwrap<Shard>(arguments[0]), std::max(mostBytes, kNotInline),
+                    [=](Shard& shard) {
+                      return [page = shard.scan(position, mostRows, mostBytes, onlyMarked)](
+                                 Napi::Env env) mutable -> Napi::Value {
+                        auto object = toJs(env, std::move(page.batch));
+                        if (page.next) object.Set("next", toNumber(env, *page.next));
+                        return object;
+                      };
+                    });
 }
 
 }  // namespace
@@ -122,6 +132,7 @@ void exportShards(Napi::Object exports) {
   define(exports, "prepareWrites", prepare);
   define(exports, "applyWrite", apply);
   define(exports, "answerLookup", answer);
+  define(exports, "markRows", markRows);
   define(exports, "scanShard", scan);
 }
 

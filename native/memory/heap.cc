@@ -54,10 +54,11 @@ std::shared_ptr<Block> Heap::allocate(uint64_t bytes) {
 
 Address Heap::reserve(uint64_t bytes) {
   const std::lock_guard lock(mutex_);
-  const uint64_t needed = footprint(std::min(bytes, limitBytes_ + 1));
+  const uint64_t mostBytes = overdraft_ ? 2 * limitBytes_ : limitBytes_;
+  const uint64_t needed = footprint(std::min(bytes, mostBytes + 1));
   const auto range = std::find_if(freeRanges_.begin(), freeRanges_.end(),
                                   [&](const auto& free) { return free.second >= needed; });
-  if (needed > limitBytes_ - usedBytes_ || range == freeRanges_.end()) {
+  if (usedBytes_ + needed > mostBytes || range == freeRanges_.end()) {
     throw Error(code::kOutOfMemory, text(bytes, " more bytes do not fit: ", usedBytes_, " of ", limitBytes_,
                                          " are in use; drop a table or region, or raise --memory-limit"));
   }

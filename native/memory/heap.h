@@ -60,6 +60,8 @@ class Heap : public std::enable_shared_from_this<Heap> {
   std::span<std::byte> bytes() const { return file_.bytes(); }
   uint64_t limitBytes() const { return limitBytes_; }
   uint64_t usedBytes() const;
+  // While it is allowed, up to twice the limit can be taken.
+  void allowOverdraft(bool allowed) { overdraft_ = allowed; }
 
   // The arenas that blocks have reached so far, in order; the list only grows. Aligned to 2 MiB.
   std::vector<std::span<std::byte>> arenas() const;
@@ -83,6 +85,7 @@ class Heap : public std::enable_shared_from_this<Heap> {
   std::map<Address, uint64_t> freeRanges_;
   uint64_t usedBytes_ = 0;
   Address highWater_ = kDirectoryBytes;
+  std::atomic<bool> overdraft_ = false;
   std::atomic<bool> keepPages_ = false;
 };
 

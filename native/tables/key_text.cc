@@ -1,16 +1,65 @@
 #include "tables/key_text.h"
 
+#include <algorithm>
+
 namespace hcomd {
 
-void KeyText::reserve(size_t bytes, size_t longest) {
-  // The end of a block is passed over when the next key is longer.
+// The end of a range is passed over when the next key is longer.
+size_t KeyText::usableBytes(size_t longest) const {
   size_t usable = 0;
   for (const Unused& range : unused_) usable += range.bytes - std::min(range.bytes, longest);
+  return usable;
+}
+
+void KeyText::reserve(size_t bytes, size_t longest) {
+  if (bytes == 0 || bytes <= usableBytes(longest)) return;
+  // Joining sorts every free place, so it waits until it is worth that, or is the only way.
+  constexpr size_t kShare = 16;
+  const size_t growth = std::max<size_t>({bytes + longest, heapBytes_ / 64, 4096});
+  const bool cramped = heap_.usedBytes() + 2 * growth > heap_.limitBytes();
+  if (freedBytes_ > heapBytes_ / kShare || (cramped && freedBytes_ > 0)) joinFreePlaces(longest);
+  const size_t usable = usableBytes(longest);
   if (bytes <= usable) return;
   const auto& block = blocks_.emplace_back(
-      heap_.allocate(std::max<size_t>({bytes - usable + longest, heapBytes_ / 64, 4096})));
+      heap_.allocate(roundUp(std::max<size_t>({bytes - usable + longest, heapBytes_ / 64, 4096}), 4)));
   heapBytes_ += block->size();
   unused_.push_back({block->address(), block->size()});
+}
+
+// Blocks that are left with no key go back to the heap.
+void KeyText::joinFreePlaces(size_t longest) {
+  std::vector<Unused> places(unused_.begin(), unused_.end());
+  for (const auto& [bytes, addresses] : freePlaces_) {
+    for (const Address address : addresses) places.push_back({address, bytes});
+  }
+  std::ranges::sort(places, {}, &Unused::address);
+  std::ranges::sort(blocks_, {}, &Block::address);
+  unused_.clear();
+  freePlaces_.clear();
+  freedBytes_ = 0;
+
+  // Short ranges stay out of `unused_`, which every reserve walks.
+  const size_t shortestRange = std::max<size_t>(2 * longest, heapBytes_ / 4096);
+  auto place = places.begin();
+  for (auto& block : blocks_) {
+    const Address end = block->address() + block->size();
+    while (place != places.end() && place->address < end) {
+      const auto first = place;
+      Unused range = *place++;
+      for (; place != places.end() && place->address < end && place->address == range.address + range.bytes;
+           place++)
+        range.bytes += place->bytes;
+      if (range.bytes == block->size()) {
+        heapBytes_ -= range.bytes;
+        block.reset();
+      } else if (range.bytes >= shortestRange) {
+        unused_.push_back(range);
+      } else {
+        for (auto each = first; each != place; each++) freePlaces_[each->bytes].push_back(each->address);
+      }
+    }
+  }
+  std::erase(blocks_, nullptr);
 }
 
 TextRef KeyText::store(std::string_view key) {
@@ -21,7 +70,9 @@ TextRef KeyText::store(std::string_view key) {
     address = places.back();
     places.pop_back();
   } else {
-    while (!unused_.empty() && unused_.front().bytes < bytes) unused_.pop_front();
+    for (; !unused_.empty() && unused_.front().bytes < bytes; unused_.pop_front()) {
+      if (unused_.front().bytes > 0) freePlaces_[unused_.front().bytes].push_back(unused_.front().address);
+    }
     if (unused_.empty()) reserve(bytes, bytes);
     address = unused_.front().address;
     unused_.front() = {address + bytes, unused_.front().bytes - bytes};
@@ -31,7 +82,9 @@ TextRef KeyText::store(std::string_view key) {
 }
 
 void KeyText::erase(TextRef ref) {
-  if (ref.length > 0) freePlaces_[placeBytes(ref.length)].push_back(ref.address);
+  if (ref.length == 0) return;
+  freePlaces_[placeBytes(ref.length)].push_back(ref.address);
+  freedBytes_ += placeBytes(ref.length);
 }
 
 }  // namespace hcomd

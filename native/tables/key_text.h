@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <string_view>
 #include <unordered_map>
@@ -10,6 +11,7 @@
 namespace hcomd {
 
 // The text of one shard's string keys, in the heap. The place of a deleted key goes to the next of its size.
+// Once enough has been deleted, neighbouring places are joined, for keys of any size.
 class KeyText {
  public:
   // Rounded, so that keys of nearly the same length can take each other's places.
@@ -21,6 +23,7 @@ class KeyText {
   void reserve(size_t bytes, size_t longest);
   TextRef store(std::string_view key);
   void erase(TextRef ref);
+  // Any thread.
   uint64_t heapBytes() const { return heapBytes_; }
 
  private:
@@ -29,9 +32,14 @@ class KeyText {
     size_t bytes;
   };
 
+  size_t usableBytes(size_t longest) const;
+  void joinFreePlaces(size_t longest);
+
   Heap& heap_;
   std::vector<std::shared_ptr<Block>> blocks_;
-  uint64_t heapBytes_ = 0;
+  std::atomic<uint64_t> heapBytes_ = 0;
+  // Since places were last joined.
+  uint64_t freedBytes_ = 0;
   std::deque<Unused> unused_;
   std::unordered_map<size_t, std::vector<Address>> freePlaces_;
 };

@@ -99,14 +99,17 @@ void Shard::reserve(const Room& room) {
   try {
     while (chunkedRows_ < rows) addChunk();
     if (!indexHolds(rows)) growIndex(rows);
-    const uint64_t textBytesBefore = keyText_.heapBytes();
     keyText_.reserve(room.textBytes, room.longestText);
-    heapBytes_ += keyText_.heapBytes() - textBytesBefore;
   } catch (const Error&) {
     for (; chunks_.size() > chunksBefore; chunks_.pop_back()) heapBytes_ -= chunks_.back()->size();
     chunkedRows_ = chunkedRowsBefore;
     throw;
   }
+}
+
+void Shard::reserveAsBefore(size_t rows, size_t indexSlots) {
+  formerSlots_ = indexSlots > 0 ? indexSlots : (rows / 3 + 1) * 4;
+  reserve({.rows = std::min(rows, rowsFor(formerSlots_))});
 }
 
 void Shard::addChunk() {
@@ -118,7 +121,7 @@ void Shard::addChunk() {
 
 // From three quarters full to half full: 16 to 24 bytes a key.
 void Shard::growIndex(size_t rows) {
-  const size_t count = rows * 2;
+  const size_t count = rows <= rowsFor(formerSlots_) ? std::min(rows * 2, formerSlots_) : rows * 2;
   auto index = allocate(count * sizeof(IndexSlot));
   auto* grown = reinterpret_cast<IndexSlot*>(index->data());
   for (const IndexSlot& old : std::span(slots(), slotCount())) {
@@ -146,6 +149,7 @@ uint32_t Shard::addRow(const ShardView& shard, std::string_view key) {
   std::byte* cell = writable(shard.keyCellAt(row));
   if (shape_.keyType == KeyType::kString) {
     storeAt(cell, 0, keyText_.store(key));
+    textBytes_.store(textBytes_ + key.size(), std::memory_order_relaxed);
   } else {
     std::memcpy(cell, key.data(), key.size());
   }
@@ -197,7 +201,10 @@ size_t Shard::erase(const Keys& keys) {
         const size_t slot = shard.findSlot(keys, i, word);
         if (slots()[slot].rowPlusOne == 0) return;
         const uint32_t row = slots()[slot].rowPlusOne - 1;
-        if (keys.areStrings()) keyText_.erase(loadAt<TextRef>(shard.keyCellAt(row), 0));
+        if (keys.areStrings()) {
+          keyText_.erase(loadAt<TextRef>(shard.keyCellAt(row), 0));
+          textBytes_ -= keys.bytesAt(i).size();
+        }
         clearSlot(slot);
         live_[row] = false;
         freeRows_.push_back(row);
@@ -222,15 +229,21 @@ void Shard::answer(const Keys& keys, std::span<std::byte> output) const {
   gatherRows(rows, vectorBytes, output.data(), [] { return true; });
 }
 
-Shard::Page Shard::scan(uint64_t position, size_t mostRows, size_t mostBytes) const {
+size_t Shard::markRows() {
+  const std::lock_guard lock(mutex_);
+  marked_ = live_;
+  return rowCount_;
+}
+
+Shard::Page Shard::scan(uint64_t position, size_t mostRows, size_t mostBytes, bool onlyMarked) const {
   const size_t recordBytes = shape_.row.recordBytes();
   const std::lock_guard lock(mutex_);
   const ShardView shard = view();
-  const uint64_t end = shape_.hashed() ? live_.size() : rowCount_.load();
+  const uint64_t end = shape_.hashed() ? (onlyMarked ? marked_ : live_).size() : rowCount_.load();
   BatchBuilder page(shape_.keyType == KeyType::kString,
                     std::min(std::min<size_t>(mostRows, rowCount_) * recordBytes, mostBytes + recordBytes));
   for (; position < end; position++) {
-    if (shape_.hashed() && !live_[position]) continue;
+    if (shape_.hashed() && (!live_[position] || (onlyMarked && !marked_[position]))) continue;
     if (page.count() >= mostRows || page.byteLength() >= mostBytes) return {page.finish(), position};
     const uint64_t indexKey = position * shape_.shardCount + number_;
     page.add(shape_.hashed() ? shard.keyOf(position)

@@ -30,7 +30,9 @@ class Shard {
 
   const TableShape& shape() const { return shape_; }
   uint64_t rowCount() const { return rowCount_; }
-  uint64_t heapBytes() const { return heapBytes_; }
+  uint64_t heapBytes() const { return heapBytes_ + keyText_.heapBytes(); }
+  uint64_t textBytes() const { return textBytes_; }
+  uint64_t indexSlots() const { return entry_->indexSlots; }
   ShardView view() const { return {shape_, heap_->bytes(), *entry_}; }
 
   // Throws if another shard has one of the keys.
@@ -39,6 +41,9 @@ class Shard {
   bool hasRoomForRows(size_t rows) const;
   // Allocates ahead, so that a change that has been journalled cannot fail. Readers go on meanwhile.
   void reserve(const Room& room);
+  // For a restart: the index stays within the slots that it had, for as long as they hold its rows. With none
+  // given it is as small as it can be.
+  void reserveAsBefore(size_t rows, size_t indexSlots);
 
   // Readers see all of a call or none of it. Of duplicate keys the last wins. Room must have been reserved.
   void set(const Keys& keys, std::span<const std::byte> rows);
@@ -48,7 +53,10 @@ class Shard {
   // For a reader that cannot use the mapping: the rows, then a byte per key that says whether it was found.
   void answer(const Keys& keys, std::span<std::byte> output) const;
   // Rows keep their positions, so pages from position 0 on hold each row that is there throughout once.
-  Page scan(uint64_t position, size_t mostRows, size_t mostBytes) const;
+  Page scan(uint64_t position, size_t mostRows, size_t mostBytes, bool onlyMarked = false) const;
+  // Marks the positions that have a row now, and counts them: the most that a scan of the marked ones can
+  // give.
+  size_t markRows();
 
  private:
   class Change;
@@ -56,7 +64,8 @@ class Shard {
   std::shared_ptr<Block> allocate(uint64_t bytes);
   IndexSlot* slots() const { return reinterpret_cast<IndexSlot*>(index_->data()); }
   size_t slotCount() const { return index_->size() / sizeof(IndexSlot); }
-  bool indexHolds(size_t rows) const { return rows <= slotCount() / 4 * 3; }
+  static size_t rowsFor(size_t slots) { return slots / 4 * 3; }
+  bool indexHolds(size_t rows) const { return rows <= rowsFor(slotCount()); }
   void addChunk();
   void growIndex(size_t rows);
   uint32_t addRow(const ShardView& shard, std::string_view key);
@@ -75,7 +84,10 @@ class Shard {
   uint64_t chunkedRows_ = 0;
   // By position, up to the last that was ever used.
   std::vector<bool> live_;
+  std::vector<bool> marked_;
   std::vector<uint32_t> freeRows_;
+  size_t formerSlots_ = 0;
+  std::atomic<uint64_t> textBytes_ = 0;
   std::atomic<uint64_t> rowCount_ = 0;
   std::atomic<uint64_t> heapBytes_ = 0;
 };

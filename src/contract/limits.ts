@@ -27,6 +27,8 @@ export const limits = {
   pipelinedRequests: 4096,
   busyMs: 30_000,
   peerCallMs: 60_000,
+  syncMs: 30_000,
+  journalSlackBytes: 96 * MiB,
   drainMs: 10_000,
   unwrittenLogBytes: 4 * MiB,
 
@@ -39,7 +41,7 @@ export const limits = {
   tableLeaseMs: 3_600_000,
   idempotencyKeyCharacters: 255,
   idempotencyMs: 3_600_000,
-  idempotencyBytes: 512 * MiB,
+  idempotencyBytes: 1024 * MiB,
 
   jobTimeoutMs: 3_600_000,
   queuedJobs: 1024,

@@ -39,6 +39,7 @@ interface Functions {
   send(runtime: RuntimeHandle, peer: number, head: Uint8Array, body?: Uint8Array): void
   usedBytes(runtime: RuntimeHandle): number
   freeBytes(): number
+  allowOverdraft(runtime: RuntimeHandle, allowed: boolean): void
 }
 
 const INSTALL_UCX =
@@ -69,6 +70,11 @@ export class Runtime {
   /** What the machine, and the container if there is one, can still give this process. */
   get freeBytes(): number {
     return this.#native.freeBytes()
+  }
+
+  /** While it is allowed, memory may be taken past the limit. */
+  allowOverdraft(allowed: boolean): void {
+    this.#native.allowOverdraft(this.handle, allowed)
   }
 
   /** Opens the link on first use. */

@@ -23,6 +23,13 @@ export interface ShardSize {
   bytes: number
 }
 
+/** What storage needs to know of a shard. `textBytes` is of its string keys. */
+export interface ShardLayout {
+  rowCount: number
+  textBytes: number
+  indexSlots: number
+}
+
 export interface ShardPage extends Batch {
   next?: number
 }
@@ -31,12 +38,19 @@ export type ShardHandle = Handle<'shard'>
 
 interface Functions {
   createShard(table: TableHandle, shard: number): Promise<ShardHandle>
-  shardSize(shard: ShardHandle): ShardSize
-  reserveRows(shard: ShardHandle, rows: number): Promise<void>
+  shardSize(shard: ShardHandle): ShardSize & ShardLayout
+  reserveRows(shard: ShardHandle, rows: number, indexSlots: number): Promise<void>
+  markRows(shard: ShardHandle): Promise<number>
   prepareWrites(shard: ShardHandle, writes: Write[]): Eventually<{ sums?: Buffer; affected: number }[]>
   applyWrite(shard: ShardHandle, change: Change): Eventually<void>
   answerLookup(shard: ShardHandle, keys: Keys, output: Uint8Array): Eventually<void>
-  scanShard(shard: ShardHandle, position: number, mostRows: number, mostBytes: number): Promise<ShardPage>
+  scanShard(
+    shard: ShardHandle,
+    position: number,
+    mostRows: number,
+    mostBytes: number,
+    onlyMarked?: boolean,
+  ): Promise<ShardPage>
 }
 
 /** The rows of one shard. Calls to `reserve`, `prepare` and `apply` must not overlap. */
@@ -50,11 +64,17 @@ export class ShardMemory {
   }
 
   get size(): ShardSize {
+    const { rowCount, bytes } = this.#native.shardSize(this.handle)
+    return { rowCount, bytes }
+  }
+
+  get layout(): ShardLayout {
     return this.#native.shardSize(this.handle)
   }
 
-  reserve(rows: number): Promise<void> {
-    return this.#native.reserveRows(this.handle, rows)
+  /** For a restart. The index is kept within the `indexSlots` that it had, or as small as it can be if they are 0. */
+  reserve(rows: number, indexSlots: number): Promise<void> {
+    return this.#native.reserveRows(this.handle, rows, indexSlots)
   }
 
   /** Reserves memory for the writes and changes no row. Applying the results in order then cannot fail. */
@@ -77,6 +97,16 @@ export class ShardMemory {
 
   scan(position: number, mostRows: number, mostBytes: number): Promise<ShardPage> {
     return this.#native.scanShard(this.handle, position, mostRows, mostBytes)
+  }
+
+  /** Notes which rows there are now, and gives their number. */
+  markRows(): Promise<number> {
+    return this.#native.markRows(this.handle)
+  }
+
+  /** No more rows than were marked, and all that have been there since. */
+  scanMarked(position: number, mostBytes: number): Promise<ShardPage> {
+    return this.#native.scanShard(this.handle, position, mostBytes, mostBytes, true)
   }
 
   release(): Promise<void> {

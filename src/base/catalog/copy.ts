@@ -44,7 +44,7 @@ export class CatalogCopy extends EventEmitter<{ change: [] }> {
       if (this.#sameCluster(offer, from)) await this.#consider(offer, from)
       return this.#offer(from)
     })
-    cluster.membership.catchUp = (rank) => this.exchangeWith(rank)
+    cluster.membership.catchUps.push((rank) => this.exchangeWith(rank))
     // Rank 0 may have died while it was telling the others of a change, and the vouching is now theirs.
     cluster.membership.on('parted', ({ rank }) => {
       if (rank === 0) queueMicrotask(() => void this.exchangeWithAll())

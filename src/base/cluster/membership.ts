@@ -56,8 +56,8 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
   readonly handlers = new Map<string, Handler>()
   /** By rank; this rank's own entry has no session. */
   readonly peers: Peer[]
-  /** Brings the two catalogs level, before either rank counts the other as up. */
-  catchUp: (rank: number) => Promise<void> = async () => {}
+  /** What two ranks settle, in order, before either counts the other as up. */
+  readonly catchUps: ((rank: number) => Promise<void>)[] = []
   readonly readiness: Readiness
   readonly budget: Budget
   readonly silenceMs: number
@@ -218,7 +218,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
       this.runtime.connect(peer.rank, link, epoch, address)
       await session.awaitDataLink(this.silenceMs)
       this.#beat(session)
-      await this.catchUp(peer.rank)
+      for (const catchUp of this.catchUps) await catchUp(peer.rank)
       session.caughtUp = true
       this.#review(peer)
       if (this.settled) this.readiness.note('settled')

@@ -15,7 +15,6 @@ export interface KeyRecord {
   result: number
 }
 
-/** Where the keys are: in memory, or in a shard's journal. */
 export interface KeyRecords {
   recordOf(idempotency: Idempotency): KeyRecord | undefined
 }

@@ -1,185 +1,257 @@
-// One rank's data folder. Nothing is written to it until the rank has joined its cluster.
-import { randomBytes } from 'node:crypto'
-import {
-  accessSync,
-  chmodSync,
-  constants,
-  existsSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  statSync,
-} from 'node:fs'
-import { mkdir, rename, rm } from 'node:fs/promises'
-import { dirname, join } from 'node:path'
+// One rank's data folder. Apart from a migration, nothing in it changes until the rank has joined its cluster.
+import { existsSync, statSync } from 'node:fs'
+import { mkdir, rm } from 'node:fs/promises'
+import { dirname, join, resolve } from 'node:path'
 import type { BaseLogger } from 'pino'
-import { tryLock } from '../addon/process.js'
-import type { ShardMemory } from '../addon/shards.js'
 import type { TableShape } from '../addon/layout.js'
-import { EMPTY_SNAPSHOT, type Entry, type Snapshot, type SnapshotStore } from '../catalog/snapshot.js'
-import { StartError } from '../../contract/errors.js'
-import { DurableLog, type StorageTotals } from './durable-log.js'
-import { diskFull, isOutOfSpace } from './faults.js'
-import { freeBytes, syncFolder, writeWhole } from './files.js'
-import { LABEL_FILE, type Owner, checkLabel, writeLabel } from './folder-label.js'
+import type { ShardMemory } from '../addon/shards.js'
+import type { Budget } from '../budget.js'
+import type { Entry, Snapshot, SnapshotStore } from '../catalog/snapshot.js'
+import { KeysInMemory } from '../idempotency/memory.js'
+import { Committer } from './committer.js'
+import { Compactor, MARGIN_BYTES } from './compactor.js'
+import { codeOf, diskFull, refusalOf, unreadable } from './faults.js'
+import { changeFolder, freeBytes } from './files.js'
+import { FORMAT, LABEL_FILE, type Owner, readLabel, writeLabel } from './folder-label.js'
+import { lockFolder } from './folder-lock.js'
 import { Journal } from './journal.js'
-import { Records, jsonPut } from './records.js'
+import { Lineage } from './lineage.js'
+import { type Contents, MANIFEST_FILE, Manifest, emptyContents, randomId, readManifest } from './manifest.js'
+import { StoredCopy } from './stored-copy.js'
+import { DurableLog } from './write-log.js'
 
-const CATALOG = Buffer.from('catalog')
-/** Given up when the disk is full, so that the catalog can still record a drop. */
-const RESERVE_BYTES = 1 << 20
+/** Made by the user, to take a folder that has gone back in time as it is. It counts once. */
+export const ACCEPT_OLDER_FILE = 'accept-older'
 const PROGRESS_EVERY_MS = 2000
 
-const OTHERS = 0o077
-
-/** The folder goes last, so that a start which is cut short does it again. */
-function closeToOthers(folder: string): void {
-  if ((statSync(folder).mode & OTHERS) === 0) return
-  const inside = readdirSync(folder, { recursive: true, withFileTypes: true })
-    .filter((entry) => !entry.isSymbolicLink())
-    .map(({ parentPath, name }) => join(parentPath, name))
-  for (const path of [...inside, folder]) chmodSync(path, statSync(path).mode & ~OTHERS)
-}
-
-function lock(path: string): void {
-  try {
-    // For every file and folder from here on, LMDB's too.
-    process.umask(OTHERS)
-    mkdirSync(path, { recursive: true })
-    accessSync(path, constants.R_OK | constants.W_OK)
-    if (tryLock(openSync(path, 'r'))) return closeToOthers(path)
-  } catch (error) {
-    throw new StartError(
-      `cannot keep data in ${path} (${(error as Error).message}); choose another --data-dir`,
-    )
-  }
-  throw new StartError(`${path} is in use by another hcomd process; stop it, or choose another --data-dir`)
+export interface FolderOptions extends Owner {
+  memoryLimitBytes: number
+  budget: Budget
+  log: BaseLogger
 }
 
 export class DataFolder implements SnapshotStore {
-  readonly totals: StorageTotals = { commits: 0, committedBytes: 0, checkpoints: 0, failedCheckpoints: 0 }
-  #catalog: Records | undefined
-  #laidOut: Promise<void> | undefined
+  readonly totals = { commits: 0, committedBytes: 0, checkpoints: 0, failedCheckpoints: 0 }
+  /** By table id, how many of this rank's shards of it the folder lacks. */
+  readonly lostShards = new Map<string, number>()
+  readonly lineage: Lineage
+  readonly #manifest: Manifest
+  readonly #journal: Journal
+  readonly #copies = new Map<number, StoredCopy>()
+  readonly #compactor: Compactor
+  readonly #committer = new Committer(async (entries) => {
+    await this.#compactor.admit(entries)
+    await this.lineage.begin()
+    await this.#journal.commit(entries)
+    this.totals.commits++
+    for (const { bytes } of entries) this.totals.committedBytes += bytes
+    this.lineage.emit('advanced')
+  })
   readonly #tables: string
-  readonly #reserve: string
+  #laidOut: Promise<void> | undefined
 
-  constructor(
+  private constructor(
     readonly path: string,
-    private readonly owner: Owner,
-    private readonly log: BaseLogger,
+    private readonly options: FolderOptions,
+    contents: Contents,
   ) {
+    const { rank, log, memoryLimitBytes } = options
     this.#tables = join(path, 'tables')
-    this.#reserve = join(path, 'reserve')
-    lock(path)
+    const manifest = (this.#manifest = new Manifest(path, contents))
+    const journal = (this.#journal = new Journal(join(path, 'journal'), contents.firstFrame))
+    this.lineage = new Lineage(manifest, journal, memoryLimitBytes)
+    for (const record of contents.copies)
+      this.#copies.set(record.number, new StoredCopy(this.#tables, record))
+    const beginChanging = () => this.lineage.begin()
+    this.#compactor = new Compactor({
+      path,
+      rank,
+      journal,
+      manifest,
+      copies: this.#copies,
+      beginChanging,
+      totals: this.totals,
+      log,
+    })
+  }
+
+  static async open(path: string, options: FolderOptions): Promise<DataFolder> {
+    lockFolder(path)
     const wayOut = `move ${path} away to start this rank empty, without its share of every table`
     const has = (name: string) => existsSync(join(path, name))
-    if (has(LABEL_FILE) || has('catalog') || has('tables')) checkLabel(path, owner, wayOut)
-    if (has('catalog') || has('tables')) this.#catalog = Records.open(join(path, 'catalog'), wayOut)
+    try {
+      const holdsData = [MANIFEST_FILE, 'journal', 'tables', 'catalog'].some(has)
+      if (!holdsData && !has(LABEL_FILE))
+        return new DataFolder(path, options, emptyContents(options.memoryLimitBytes))
+      if (readLabel(path, options, wayOut) < FORMAT)
+        await (await import('./format-1.js')).migrate(path, options, wayOut)
+      else if (!holdsData) return new DataFolder(path, options, emptyContents(options.memoryLimitBytes))
+      const folder = new DataFolder(path, options, readManifest(path, wayOut))
+      await folder.#load(wayOut)
+      return folder
+    } catch (error) {
+      throw unreadable(error, path)
+    }
+  }
+
+  /** Whether the memory limit is one under which all this has been held. */
+  get hasFitted(): boolean {
+    return this.#manifest.contents.memoryLimitBytes <= this.options.memoryLimitBytes
+  }
+
+  /** Once the rank has joined: finishes what a crash interrupted, and lets the journal be compacted. */
+  async start(): Promise<void> {
+    const { log } = this.options
+    try {
+      await rm(join(this.path, 'catalog'), { recursive: true, force: true })
+      await this.#journal.removeBefore(this.#manifest.contents.firstFrame)
+      for (const copy of this.#copies.values()) {
+        if (copy.loaded) await copy.removeUnusedFiles()
+        else if (this.lostShards.has(copy.record.table)) continue
+        else if (!existsSync(copy.folder)) await this.eraseTable(copy.record.table)
+        else if (copy.record.checkpoint || copy.loggedBytes > 0)
+          log.warn(`${copy.folder} is of no table in the catalog; remove it if its rows are not wanted`)
+        copy.places = []
+      }
+    } catch (error) {
+      log.warn({ reason: (error as Error).message }, 'unused files were not removed')
+    }
+    this.#compactor.start()
+  }
+
+  close(): Promise<void> {
+    return this.#journal.close()
   }
 
   loadCatalog(): Snapshot | undefined {
-    const catalog = this.#catalog
-    const snapshot = catalog?.atStart(() => catalog.requireJson<Snapshot>(CATALOG))
-    for (const { kind, spec } of snapshot?.entries ?? [])
-      if (kind === 'table') (spec as TableShape).shardCount = this.owner.worldSize
-    return snapshot
+    return this.#manifest.contents.catalog ?? undefined
   }
 
-  saveCatalog(snapshot: Snapshot): Promise<void> {
-    const save = () => this.#catalog!.put([jsonPut(CATALOG, snapshot)])
-    return this.#writing(async () => {
-      await this.#keepReserve()
-      await save().catch(async (error: unknown) => {
-        if (!isOutOfSpace(error)) throw error
-        await rm(this.#reserve, { force: true })
-        await save()
-      })
+  saveCatalog(catalog: Snapshot): Promise<void> {
+    return this.#changing(async () => {
+      await this.#manifest.update(({ catalogSaves }) => ({ catalog, catalogSaves: catalogSaves + 1 }))
+      this.lineage.emit('advanced')
     })
   }
 
-  createShard({ id, spec }: Entry<TableShape>, _shard: number, memory: ShardMemory): Promise<DurableLog> {
-    return this.#writing(async () => {
-      // LMDB maps its lock file, and touching a page that the disk has no room for is fatal.
-      if ((await freeBytes(this.path)) < RESERVE_BYTES) throw diskFull(this.owner.rank)
-      const folder = join(this.#tables, id)
-      await mkdir(folder)
-      const journal = await Journal.create(folder)
-      await Promise.all([folder, this.#tables].map(syncFolder))
-      return this.#logOf(folder, spec, memory, journal)
+  createShard({ id, spec }: Entry<TableShape>, shard: number, memory: ShardMemory): Promise<DurableLog> {
+    return this.#changing(async () => {
+      if (freeBytes(this.path) < MARGIN_BYTES) throw diskFull(this.options.rank)
+      await this.#journal.layOut()
+      await changeFolder(this.path, () => mkdir(this.#tables, { recursive: true }))
+      await changeFolder(this.#tables, () => mkdir(join(this.#tables, id), { recursive: true }))
+      const record = { number: 0, table: id, shard, checkpoint: null }
+      await this.#manifest.update(({ copies, copiesMade }) => {
+        record.number = copiesMade + 1
+        return { copies: [...copies, record], copiesMade: record.number }
+      }, true)
+      const copy = new StoredCopy(this.#tables, record)
+      copy.loaded = { shape: spec, memory, keys: new KeysInMemory(this.options.budget) }
+      copy.applied()
+      this.#copies.set(record.number, copy)
+      return this.#logOf(copy)
     })
   }
 
-  findShard({ id }: Pick<Entry, 'id'>, _shard?: number): boolean {
-    return existsSync(join(this.#tables, id))
+  /** Whether the shard is here. One that is not is counted as lost. */
+  findShard({ id, name }: Entry, shard: number): boolean {
+    if (this.#copyOf(id, shard) && existsSync(join(this.#tables, id))) return true
+    this.lostShards.set(id, (this.lostShards.get(id) ?? 0) + 1)
+    this.options.log.warn(
+      `${this.path} lacks this rank's rows of the table ${name}. If the folder was moved or its disk is not mounted, put it back and restart this rank`,
+    )
+    return false
   }
 
   async restoreShard(
     { id, name, spec }: Entry<TableShape>,
-    _shard: number,
+    shard: number,
     memory: ShardMemory,
   ): Promise<DurableLog> {
-    const folder = join(this.#tables, id)
-    const wayOut = `move ${folder} away to start without this rank's rows of the table ${name}`
-    const log = this.#logOf(folder, spec, memory, Journal.open(folder, wayOut))
+    const { log, budget } = this.options
+    const copy = this.#copyOf(id, shard)!
+    const wayOut = `move ${copy.folder} away to start without this rank's rows of the table ${name}`
     const started = performance.now()
     let reported = started
-    await log.restore(wayOut, (source, share) => {
+    const onProgress = (source: string, share: number) => {
       if (performance.now() - reported < PROGRESS_EVERY_MS) return
       reported = performance.now()
-      this.log.info(`restoring the table ${name}: ${Math.floor(share * 100)}% of its ${source}`)
-    })
-    const ms = Math.round(performance.now() - started)
-    this.log.info(`restored ${memory.size.rowCount} rows of the table ${name} in ${ms} ms`)
-    return log
+      log.info(`restoring the table ${name}: ${Math.floor(share * 100)}% of its ${source}`)
+    }
+    await copy
+      .restore({ shape: spec, memory, keys: new KeysInMemory(budget) }, wayOut, onProgress)
+      .catch((error: unknown) => {
+        throw unreadable(error, copy.folder)
+      })
+    log.info(
+      `restored ${memory.size.rowCount} rows of the table ${name} in ${Math.round(performance.now() - started)} ms`,
+    )
+    return this.#logOf(copy)
   }
 
+  /** May be repeated. The files go first, as that needs no room; a copy without them counts as lost. */
   async eraseTable(id: string): Promise<void> {
-    if (!this.findShard({ id })) return
-    await rm(join(this.#tables, id), { recursive: true })
-    await this.#keepReserve()
+    this.lostShards.delete(id)
+    await rm(join(this.#tables, id), { recursive: true, force: true })
+    const numbers = [...this.#copies]
+      .filter(([, { record }]) => record.table === id)
+      .map(([number]) => number)
+    if (numbers.length === 0) return
+    for (const number of numbers) this.#copies.delete(number)
+    // If there is no room even for this, the next start does it.
+    await this.#manifest
+      .update(({ copies }) => ({ copies: copies.filter(({ table }) => table !== id) }))
+      .catch(() => {})
+    void this.#compactor.tidy()
   }
 
-  #logOf(folder: string, shape: TableShape, memory: ShardMemory, journal: Journal): DurableLog {
-    const identity = { shape, ...this.owner }
-    return new DurableLog({ folder, identity, memory, journal, totals: this.totals, log: this.log })
+  async #load(wayOut: string): Promise<void> {
+    // What the last process renamed may not be on disk yet, and is about to be relied on.
+    await changeFolder(this.path)
+    const onEntry: Parameters<Journal['load']>[0]['onEntry'] = (place) =>
+      this.#copies.get(place.copy)?.found(place)
+    if (this.#manifest.contents.copiesMade > 0) await this.#journal.load({ wayOut, onEntry })
+    this.#laidOut = Promise.resolve()
+    const acceptance = join(this.path, ACCEPT_OLDER_FILE)
+    if (!existsSync(acceptance)) return
+    await this.#manifest.update(() => ({ incarnation: randomId() }))
+    await changeFolder(this.path, () => rm(acceptance))
+    this.options.log.warn(`${this.path} is taken as it is, whatever other ranks have seen of it`)
   }
 
-  async #writing<T>(write: () => Promise<T>): Promise<T> {
+  #copyOf(id: string, shard: number): StoredCopy | undefined {
+    return [...this.#copies.values()].find(({ record }) => record.table === id && record.shard === shard)
+  }
+
+  #logOf(copy: StoredCopy): DurableLog {
+    return new DurableLog(copy, (entry) =>
+      this.#committer.append(entry).catch((error: unknown) => {
+        throw refusalOf(error, this.options.rank)
+      }),
+    )
+  }
+
+  async #changing<T>(change: () => Promise<T>): Promise<T> {
     try {
       await (this.#laidOut ??= this.#layOut().catch((error: unknown) => {
         this.#laidOut = undefined
         throw error
       }))
-      return await write()
+      await this.lineage.begin()
+      return await change()
     } catch (error) {
-      throw isOutOfSpace(error) ? diskFull(this.owner.rank) : error
+      throw refusalOf(error, this.options.rank)
     }
   }
 
-  /** In an order that a crash may interrupt anywhere. */
+  /** The folder itself and those above it may be new too. */
   async #layOut(): Promise<void> {
-    if (!this.#catalog) {
-      if ((await freeBytes(this.path)) < RESERVE_BYTES) throw diskFull(this.owner.rank)
-      await writeLabel(this.path, this.owner)
-      const [folder, draft] = [join(this.path, 'catalog'), join(this.path, 'catalog.tmp')]
-      await rm(draft, { recursive: true, force: true })
-      const records = Records.create(draft)
-      await records.put([jsonPut(CATALOG, EMPTY_SNAPSHOT)]).finally(() => records.close())
-      await syncFolder(draft)
-      await rename(draft, folder)
-      await Promise.all([this.path, dirname(this.path), dirname(dirname(this.path))].map(syncFolder))
-      this.#catalog = Records.create(folder)
+    const { dev } = statSync(this.path)
+    for (let path = resolve(this.path); path !== dirname(path) && statSync(dirname(path)).dev === dev;) {
+      await changeFolder((path = dirname(path))).catch((error: unknown) => {
+        if (codeOf(error) !== 'EACCES') throw error
+      })
     }
-    if (await mkdir(this.#tables, { recursive: true })) await syncFolder(this.path)
-  }
-
-  async #keepReserve(): Promise<void> {
-    if (existsSync(this.#reserve) || (await freeBytes(this.path)) < 2 * RESERVE_BYTES) return
-    // Random, so that a file system that compresses cannot shrink it.
-    await writeWhole(this.#reserve, (file) => file.writeFile(randomBytes(RESERVE_BYTES))).catch(
-      (error: unknown) => {
-        if (!isOutOfSpace(error)) throw error
-      },
-    )
+    await writeLabel(this.path, this.options)
   }
 }

@@ -2,11 +2,11 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { StartError, quote } from '../../contract/errors.js'
-import { damaged } from './faults.js'
+import { codeOf, damaged } from './faults.js'
 import { writeWhole } from './files.js'
 
-const FORMAT = 1
-/** native/tables/table_shape.h: which rank stores which key. */
+export const FORMAT = 2
+/** native/tables/table_shape.h: which shard has which key. */
 const SHARD_HASH = 'splitmix64'
 export const LABEL_FILE = 'folder.json'
 
@@ -25,21 +25,23 @@ export function writeLabel(folder: string, { rank, worldSize }: Owner): Promise<
   return writeWhole(join(folder, LABEL_FILE), (file) => file.writeFile(`${JSON.stringify(label, null, 2)}\n`))
 }
 
-export function checkLabel(folder: string, { rank, worldSize }: Owner, wayOut: string): void {
+/** Gives the folder's format. */
+export function readLabel(folder: string, { rank, worldSize }: Owner, wayOut: string): number {
   const path = join(folder, LABEL_FILE)
   let label: Label
   try {
     label = { ...(JSON.parse(readFileSync(path, 'utf8')) as Label) }
   } catch (error) {
+    if (codeOf(error) && codeOf(error) !== 'ENOENT') throw error
     throw damaged(path, `it cannot be read (${quote((error as Error).message)})`, wayOut)
   }
   if (label.format > FORMAT) {
     throw new StartError(
-      `${folder} is in storage format ${quote(label.format)}, from a newer hcomd; this one reads format ${FORMAT}. Upgrade hcomd, or use another --data-dir.`,
+      `${folder} is in storage format ${quote(label.format)}, from a newer hcomd; this one reads formats up to ${FORMAT}. Upgrade hcomd, or use another --data-dir.`,
     )
   }
   const whole = Number.isInteger(label.rank) && Number.isInteger(label.worldSize)
-  if (label.format !== FORMAT || label.shardHash !== SHARD_HASH || !whole) {
+  if (![1, FORMAT].includes(label.format) || label.shardHash !== SHARD_HASH || !whole) {
     throw damaged(path, 'it is not as hcomd writes it', wayOut)
   }
   if (label.worldSize !== worldSize) {
@@ -53,4 +55,5 @@ export function checkLabel(folder: string, { rank, worldSize }: Owner, wayOut: s
       `${folder} holds the data of rank ${label.rank}, not of rank ${rank}. Give each rank its own folder back.`,
     )
   }
+  return label.format
 }

@@ -1,146 +1,159 @@
-// One shard's journal: the changes since its checkpoint, and its idempotency records. See docs/storage.md.
-import { hash } from 'node:crypto'
-import type { Change } from '../addon/shards.js'
-import type { Idempotency, KeyRecord, KeyRecords } from '../idempotency/keys.js'
+// A rank's one journal: segment files of frames, each frame one write and one sync. It knows nothing of rows.
+import { constants } from 'node:fs'
+import { type FileHandle, mkdir, open, rm } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
 import { limits } from '../../contract/limits.js'
-import type { Checkpoint } from './checkpoint.js'
-import { type Put, Records, jsonPut } from './records.js'
-import type { LoggedWrite } from './write-log.js'
+import { Serial } from '../serial.js'
+import { endRank } from '../invariant.js'
+import { isOutOfSpace } from './faults.js'
+import { changeFolder, inTime, readAt, syncData, writeAt } from './files.js'
+import { type Entry, type EntryId, encodeFrame, framesIn } from './frames.js'
+import { type ScanOptions, scanJournal, segmentsIn } from './journal-scan.js'
+import { Note } from './note.js'
+import { Segment } from './segment.js'
 
-type ChangeSizes = [kind: Change['kind'], count: number, keyBytes: number, rowBytes: number]
+export class Journal {
+  /** Oldest first. Frames go to the last. */
+  #segments: Segment[]
+  /** The last segment, once it has been written to. */
+  #file: FileHandle | undefined
+  /** The number of the last frame that was synced. */
+  readonly #mark: Note<number>
+  readonly #queue = new Serial()
 
-const LAST_GROUP = Buffer.from('last')
-const CHECKPOINT = Buffer.from('checkpoint')
-const LENGTH_BYTES = 4
-/** About what LMDB adds to a record, so that a flood of tiny writes is checkpointed too. */
-const RECORD_OVERHEAD_BYTES = 256
-const REPLAY_BATCH_BYTES = 4 << 20
-
-/** Big-endian, so that LMDB's order is the numbers' order. */
-function numberedKey(prefix: string, number: number): Buffer {
-  const key = Buffer.alloc(9, prefix)
-  key.writeBigUInt64BE(BigInt(number), 1)
-  return key
-}
-
-const groupKey = (group: number) => numberedKey('G', group)
-const periodKey = (period: number) => numberedKey('I', period)
-
-/** Records are filed by period, so that expiring them is removing a range. */
-function currentPeriod(): number {
-  return Math.floor(Date.now() / limits.idempotencyMs)
-}
-
-function idempotencyKey(period: number, key: string): Buffer {
-  return Buffer.concat([periodKey(period), hash('sha256', key, 'buffer').subarray(0, 16)])
-}
-
-function encodeGroup(changes: Change[]): Uint8Array[] {
-  const sizes = changes.map(({ kind, keys, rows }): ChangeSizes => [
-    kind,
-    keys.count,
-    keys.bytes.length,
-    rows.length,
-  ])
-  const json = Buffer.from(JSON.stringify(sizes))
-  const length = Buffer.alloc(LENGTH_BYTES)
-  length.writeUInt32LE(json.length)
-  return [length, json, ...changes.flatMap(({ keys, rows }) => [keys.bytes, rows])]
-}
-
-function decodeGroup(record: Buffer): Change[] {
-  let position = LENGTH_BYTES
-  const take = (bytes: number) => record.subarray(position, (position += bytes))
-  const sizes = JSON.parse(take(record.readUInt32LE()).toString()) as ChangeSizes[]
-  return sizes.map(([kind, count, keyBytes, rowBytes]) => ({
-    kind,
-    keys: { count, bytes: take(keyBytes) },
-    rows: take(rowBytes),
-  }))
-}
-
-export class Journal implements KeyRecords {
-  /** Grows with every group that is appended or replayed. */
-  loggedBytes = 0
-
-  private constructor(
-    private readonly records: Records,
-    public lastGroup: number,
-    public checkpoint: Checkpoint | null,
-  ) {}
-
-  static async create(folder: string): Promise<Journal> {
-    const records = Records.create(folder)
-    try {
-      await records.put([jsonPut(LAST_GROUP, 0), jsonPut(CHECKPOINT, null)])
-    } catch (error) {
-      await records.close()
-      throw error
-    }
-    return new Journal(records, 0, null)
+  /** Empty, until `load`. */
+  constructor(
+    private readonly folder: string,
+    firstFrame: number,
+  ) {
+    this.#segments = [new Segment(folder, firstFrame)]
+    this.#mark = new Note(join(folder, 'head'))
   }
 
-  static open(folder: string, wayOut: string): Journal {
-    const records = Records.open(folder, wayOut)
-    return records.atStart(
-      () => new Journal(records, records.requireJson(LAST_GROUP), records.requireJson(CHECKPOINT)),
-    )
+  get lastFrame(): number {
+    return this.#current.nextFrame - 1
   }
 
-  /** The changes after the checkpoint, a few megabytes at a time. */
-  *replay(): Generator<{ changes: Change[]; group: number }> {
-    for (let group = this.checkpoint?.group ?? 0; group < this.lastGroup;) {
-      const changes: Change[] = []
-      const until = this.loggedBytes + REPLAY_BATCH_BYTES
-      this.records.atStart(() => {
-        while (group < this.lastGroup && this.loggedBytes < until) {
-          const record = this.records.require(groupKey(++group))
-          this.loggedBytes += record.length + RECORD_OVERHEAD_BYTES
-          for (const change of decodeGroup(record)) changes.push(change)
-        }
+  get weight(): number {
+    return this.#segments.reduce((sum, { weight }) => sum + weight, 0)
+  }
+
+  get #current(): Segment {
+    return this.#segments.at(-1)!
+  }
+
+  async load({ wayOut, onEntry }: Pick<ScanOptions, 'wayOut' | 'onEntry'>): Promise<void> {
+    const { folder } = this
+    const { firstFrame } = this.#current
+    this.#segments = await scanJournal({
+      folder,
+      firstFrame,
+      markedFrame: this.#mark.read() ?? 0,
+      wayOut,
+      onEntry,
+    })
+  }
+
+  /** Makes the journal's files, if they are not there. */
+  async layOut(): Promise<void> {
+    await this.#queue.run(() => this.#fileToWrite())
+  }
+
+  /** On disk when it resolves. If it rejects, none of the entries is, or ever will be. */
+  commit(entries: Entry[]): Promise<void> {
+    return this.#queue.run(async () => {
+      if (this.#current.bytes > limits.journalSlackBytes / 2) await this.#roll()
+      const file = await this.#fileToWrite()
+      const segment = this.#current
+      const buffers = encodeFrame(segment.nextFrame, entries)
+      await inTime(segment.path, writeAt(file, buffers, segment.bytes)).catch(async (error: unknown) => {
+        if (!isOutOfSpace(error)) endRank(`${segment.path} could not be written`, error)
+        await this.#cutTail(file)
+        throw error
       })
-      yield { changes, group }
+      await syncData(file, segment.path)
+      segment.add(
+        entries,
+        entries.reduce((sum, { bytes }) => sum + bytes, buffers[0]!.length),
+      )
+      await this.#mark.write(this.lastFrame)
+    })
+  }
+
+  /** Later frames go to a new segment. Gives its first frame. */
+  seal(): Promise<number> {
+    return this.#queue.run(async () => {
+      if (this.#current.bytes > 0) await this.#roll()
+      await this.#fileToWrite()
+      return this.#current.firstFrame
+    })
+  }
+
+  /** The entries before `frame` that are still needed. They keep their checksums, unchecked. */
+  async *entriesBefore(
+    frame: number,
+    isNeeded: (id: Omit<EntryId, 'term'>) => boolean,
+  ): AsyncGenerator<Entry> {
+    for (const { firstFrame, lastSeqs, path, nextFrame } of this.#segments.filter(
+      (each) => each.firstFrame < frame,
+    )) {
+      if (![...lastSeqs].some(([copy, seq]) => isNeeded({ copy, seq }))) continue
+      const file = await open(path)
+      try {
+        let expected = firstFrame
+        for await (const { items } of framesIn(file, firstFrame)) {
+          expected++
+          for (const item of items.filter(isNeeded))
+            yield { ...item, buffers: [await readAt(file, Buffer.allocUnsafe(item.bytes), item.at)] }
+        }
+        if (expected !== nextFrame) throw new Error(`${path} is damaged at frame ${expected}`)
+      } finally {
+        await file.close()
+      }
     }
   }
 
-  /** The next period too, in case the clock was set back. */
-  recordOf({ key, fingerprint }: Idempotency): KeyRecord | undefined {
-    const now = currentPeriod()
-    for (const period of [now, now - 1, now + 1]) {
-      const [known, deleted = 0] = this.records.get(idempotencyKey(period, key))?.toString().split(' ') ?? []
-      if (known) return { matches: known === fingerprint, result: Number(deleted) }
-    }
-    return undefined
+  /** Once the manifest says that the journal starts at `frame`. Also finishes what a crash interrupted. */
+  async removeBefore(frame: number): Promise<void> {
+    for (const { firstFrame, path } of await segmentsIn(this.folder)) if (firstFrame < frame) await rm(path)
+    this.#segments = this.#segments.filter(({ firstFrame }) => firstFrame >= frame)
   }
 
-  /** One at a time. */
-  async append(logged: LoggedWrite[]): Promise<void> {
-    const group = this.lastGroup + 1
-    const parts = encodeGroup(logged.map(({ change }) => change))
-    const puts: Put[] = [[groupKey(group), parts], jsonPut(LAST_GROUP, group)]
-    for (const { idempotency, change, affected } of logged) {
-      if (!idempotency) continue
-      const record =
-        change.kind === 'delete' ? `${idempotency.fingerprint} ${affected}` : idempotency.fingerprint
-      puts.push([idempotencyKey(currentPeriod(), idempotency.key), [Buffer.from(record)]])
-    }
-    await this.records.put(puts)
-    this.lastGroup = group
-    this.loggedBytes += parts.reduce((sum, { length }) => sum + length, RECORD_OVERHEAD_BYTES)
+  async close(): Promise<void> {
+    await this.#queue.run(async () => {
+      await this.#mark.sync()
+      await this.#file?.close()
+      this.#file = undefined
+    })
   }
 
-  /** The file must be on disk. From here on a restore starts from it. */
-  async adopt(checkpoint: Checkpoint): Promise<void> {
-    await this.records.put([jsonPut(CHECKPOINT, checkpoint)])
-    this.checkpoint = checkpoint
+  async #roll(): Promise<void> {
+    // Opening it cuts off a torn frame, which only the last segment may have.
+    const old = await this.#fileToWrite()
+    this.#segments.push(new Segment(this.folder, this.#current.nextFrame))
+    this.#file = undefined
+    await old.close()
   }
 
-  async trim(): Promise<void> {
-    await this.records.removeRange(groupKey(0), groupKey((this.checkpoint?.group ?? 0) + 1))
-    await this.records.removeRange(periodKey(0), periodKey(currentPeriod() - 1))
+  async #fileToWrite(): Promise<FileHandle> {
+    if (this.#file) return this.#file
+    const { path, bytes, firstFrame } = this.#current
+    if (firstFrame === 1)
+      await changeFolder(dirname(this.folder), () => mkdir(this.folder, { recursive: true }))
+    const file = await changeFolder(this.folder, async () => {
+      await this.#mark.write(this.lastFrame)
+      return open(path, constants.O_WRONLY | constants.O_CREAT)
+    })
+    if ((await file!.stat()).size > bytes) await this.#cutTail(file!)
+    return (this.#file = file!)
   }
 
-  close(): Promise<void> {
-    return this.records.close()
+  /** On disk before another frame takes its number. */
+  async #cutTail(file: FileHandle): Promise<void> {
+    const { path, bytes } = this.#current
+    await inTime(path, file.truncate(bytes)).catch((error: unknown) =>
+      endRank(`${path} could not be cut back`, error),
+    )
+    await syncData(file, path)
   }
 }

@@ -98,7 +98,9 @@ export class Metrics {
     )
   }
 
-  #measureStorage({ totals }: DataFolder): void {
+  #measureStorage({ totals, lostShards }: DataFolder): void {
+    const lost = () => [...lostShards.values()].reduce((sum, count) => sum + count, 0)
+    this.#read(Gauge, 'lost_shards', "Shards of durable tables that this rank's data folder lacks", lost)
     this.#read(Counter, 'journal_commits_total', 'Groups of writes synced to disk', () => totals.commits)
     this.#read(Counter, 'journal_bytes_total', 'Bytes of those groups', () => totals.committedBytes)
     const checkpoints = () => ({ succeeded: totals.checkpoints, failed: totals.failedCheckpoints })

@@ -60,15 +60,22 @@ export function tableHooks(cluster: Cluster, folder: DataFolder): PartHooks<Tabl
         (shard) => (memory) =>
           entry.spec.durable ? folder.createShard(entry, shard, memory) : new VolatileLog(cluster.budget),
       ),
-    restore: (entry) =>
-      open(entry, (shard) =>
+    async restore(entry) {
+      const openerOf = (shard: number): LogOpener =>
         entry.spec.durable && folder.findShard(entry, shard)
           ? (memory) => folder.restoreShard(entry, shard, memory)
-          : undefined,
-      ).catch((error: unknown) => {
+          : undefined
+      // A checkpoint mixes moments, so replaying on top of it can need a little more than any one of them did.
+      cluster.runtime.allowOverdraft(folder.hasFitted && !cluster.readiness.hasJoined)
+      try {
+        return await open(entry, openerOf)
+      } catch (error) {
         if (!(error instanceof HcomdError)) throw error
         throw new StartError(`cannot restore the table ${entry.name}: ${error.message}`)
-      }),
+      } finally {
+        cluster.runtime.allowOverdraft(false)
+      }
+    },
     release: close,
     erase: (id) => folder.eraseTable(id),
   }

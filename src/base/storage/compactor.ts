@@ -1,0 +1,219 @@
+// Keeps the journal short, and writers out of the room that checkpoints need. A pass seals the journal, checkpoints
+// the shards that have much in it, copies the others' few entries forward, and deletes what it sealed.
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { BaseLogger } from 'pino'
+import { HcomdError } from '../../contract/errors.js'
+import { limits } from '../../contract/limits.js'
+import { diskFull } from './faults.js'
+import { freeBytes } from './files.js'
+import type { Entry } from './frames.js'
+import type { Journal } from './journal.js'
+import type { Manifest } from './manifest.js'
+import type { StoredCopy } from './stored-copy.js'
+
+export interface CompactorOptions {
+  path: string
+  rank: number
+  journal: Journal
+  manifest: Manifest
+  /** By number. */
+  copies: ReadonlyMap<number, StoredCopy>
+  /** Before a pass changes anything. */
+  beginChanging: () => Promise<void>
+  totals: { checkpoints: number; failedCheckpoints: number }
+  log: BaseLogger
+}
+
+/** Each is a share of the shards' size. The journal's most, beside journalSlackBytes: */
+const JOURNAL_SHARE = 0.9
+/** What a pass would free, past which one is due once writes pause: */
+const IDLE_SHARE = 1 / 4
+/** What a checkpoint would free, past which a shard gets one: */
+const CHECKPOINT_SHARE = 1 / 8
+/** A pass is due at this much of the journal's most. The rest is for the writes that come meanwhile. */
+const DUE_AT = 2 / 3
+const IDLE_MS = 2000
+/** Idempotency keys expire without any write. */
+const REVIEW_MS = 60_000
+const RETRY_MS = 500
+/** Before a disk counts as full: it may be another rank's checkpoint that has the room. */
+const FULL_AFTER_MS = 3000
+/** For the manifest, and the file system's own needs. */
+export const MARGIN_BYTES = 1 << 20
+const COPY_FRAME_BYTES = 4 << 20
+
+interface Pass {
+  /** The journal's weight when it began, and how much may be added before it ends. */
+  startWeight: number
+  room: number
+  plannedBytes: number
+  writtenBytes: number
+  /** Of the checkpoint that is being written. */
+  draftBytes: number
+}
+
+function staleBytesOf({ checkpointBytes, wantedBytes }: StoredCopy): number {
+  return Math.max(0, checkpointBytes - wantedBytes)
+}
+
+export class Compactor {
+  #pass: Pass | undefined
+  #passEnded: Promise<void> = Promise.resolve()
+  #failedAt = -Infinity
+  /** Since when there has been no room on the disk. */
+  #crampedAt: number | undefined
+  #idleTimer: NodeJS.Timeout | undefined
+  /** Wakes `admit` when a pass has got further. */
+  #onStep: (() => void) | undefined
+
+  constructor(private readonly options: CompactorOptions) {}
+
+  start(): void {
+    setInterval(() => void this.tidy(), REVIEW_MS).unref()
+    this.#idleTimer = setTimeout(() => void this.tidy(), IDLE_MS).unref()
+  }
+
+  /** One at a time. Resolves when the entries may be journalled. Throws DISK_FULL, or BUSY if the disk is too slow. */
+  async admit(entries: Entry[]): Promise<void> {
+    const { journal, rank } = this.options
+    const bytes = entries.reduce((sum, entry) => sum + entry.bytes, 0)
+    this.#idleTimer?.refresh()
+    for (const startedAt = performance.now(); performance.now() - startedAt < limits.syncMs;) {
+      // Once in the journal, and once more in a checkpoint.
+      const spare = this.#spareBytes(entries) - 2 * bytes
+      const { weight } = journal
+      const most = Math.min(this.#mostWeight(), weight + spare)
+      if (weight > 0 && weight >= most * DUE_AT) this.#begin(most - weight, spare < weight)
+      if (spare >= 0) this.#crampedAt = undefined
+      if (spare >= 0 && weight <= this.#allowedWeight(most)) return
+
+      if (spare < 0) this.#crampedAt ??= performance.now()
+      if (this.#pass) await new Promise<void>((resolve) => (this.#onStep = resolve))
+      else if (performance.now() - (this.#crampedAt ?? Infinity) > FULL_AFTER_MS) throw diskFull(rank)
+      else await sleep(RETRY_MS / 10)
+    }
+    throw new HcomdError(
+      'BUSY',
+      `the disk of rank ${rank} is not keeping up with its writes; see its log, and retry`,
+    )
+  }
+
+  /** Runs a pass if that would free much. Never rejects. */
+  async tidy(): Promise<void> {
+    await this.#passEnded
+    let freed = this.options.journal.weight
+    let size = 0
+    for (const copy of this.options.copies.values()) {
+      copy.measure()
+      freed += copy.loaded ? staleBytesOf(copy) : -copy.loggedBytes
+      size += copy.loaded ? copy.wantedBytes : 0
+    }
+    if (freed > size * IDLE_SHARE)
+      this.#begin(Math.min(this.#mostWeight(), this.#spareBytes([])) * (1 - DUE_AT), false)
+    await this.#passEnded
+  }
+
+  #mostWeight(): number {
+    let most = limits.journalSlackBytes
+    // The entries of a lost shard are kept, for its folder may come back.
+    for (const { loaded, wantedBytes, loggedBytes } of this.options.copies.values())
+      most += loaded ? wantedBytes * JOURNAL_SHARE : loggedBytes / DUE_AT
+    return most
+  }
+
+  /** In a pass, writers get their room as it goes on, so that they are slowed and not stopped. */
+  #allowedWeight(most: number): number {
+    if (!this.#pass) return most
+    const { startWeight, room, writtenBytes, plannedBytes } = this.#pass
+    return (
+      startWeight + (Math.max(0, room) * (1 + 3 * Math.min(1, writtenBytes / Math.max(1, plannedBytes)))) / 4
+    )
+  }
+
+  /** What is free, beside the room for checkpointing, one after another, all shards that have or get entries. */
+  #spareBytes(entries: Entry[]): number {
+    let growth = 0
+    let largestReplaced = 0
+    for (const [number, { loaded, loggedBytes, wantedBytes, checkpointBytes }] of this.options.copies) {
+      if (!loaded || (loggedBytes === 0 && !entries.some(({ copy }) => copy === number))) continue
+      growth += Math.max(0, wantedBytes - checkpointBytes)
+      largestReplaced = Math.max(largestReplaced, Math.min(wantedBytes, checkpointBytes))
+    }
+    const needed = Math.max(0, growth + largestReplaced - (this.#pass?.draftBytes ?? 0))
+    return freeBytes(this.options.path) - needed - MARGIN_BYTES
+  }
+
+  #begin(room: number, cramped: boolean): void {
+    if (this.#pass || performance.now() < this.#failedAt + RETRY_MS) return
+    const { journal, totals, log, path } = this.options
+    this.#pass = { startWeight: journal.weight, room, plannedBytes: 0, writtenBytes: 0, draftBytes: 0 }
+    this.#passEnded = this.#run(this.#pass, cramped)
+      .catch((error: Error) => {
+        if (performance.now() > this.#failedAt + REVIEW_MS / 2)
+          log.warn({ path, reason: error.message }, 'a checkpoint failed; the journal keeps the writes')
+        totals.failedCheckpoints++
+        // At random, so that two ranks on one disk do not fail each other again.
+        this.#failedAt = performance.now() + Math.random() * RETRY_MS
+      })
+      .finally(() => {
+        this.#pass = undefined
+        this.#onStep?.()
+      })
+  }
+
+  async #run(pass: Pass, cramped: boolean): Promise<void> {
+    const { journal, manifest } = this.options
+    await this.options.beginChanging()
+    const firstFrame = await journal.seal()
+    const freedBy = (copy: StoredCopy) => copy.loggedBytes + staleBytesOf(copy)
+    await this.#checkpoint(
+      pass,
+      (copy) => freedBy(copy) > copy.wantedBytes * CHECKPOINT_SHARE || (cramped && copy.loggedBytes > 0),
+    )
+    await this.#copyForward(firstFrame).catch(async () => {
+      // Memory has what cannot be read back, and a checkpoint always has its room.
+      await this.#checkpoint(pass, ({ loggedBytes }) => loggedBytes > 0)
+      await this.#copyForward(firstFrame)
+    })
+    await manifest.update(() => ({ firstFrame }))
+    await journal.removeBefore(firstFrame)
+  }
+
+  async #checkpoint(pass: Pass, wanted: (copy: StoredCopy) => boolean): Promise<void> {
+    const { copies, manifest, totals, path, rank } = this.options
+    const chosen = [...copies.values()].filter((copy) => copy.loaded && wanted(copy))
+    pass.plannedBytes += chosen.reduce((sum, { wantedBytes }) => sum + wantedBytes, 0)
+    for (const copy of chosen) {
+      // Filling the disk would fail other ranks' writes that still fit.
+      if (copy.loaded && freeBytes(path) < copy.wantedBytes) throw diskFull(rank)
+      await copy.checkpoint(manifest, (bytes) => {
+        pass.writtenBytes += bytes
+        pass.draftBytes += bytes
+        this.#onStep?.()
+      })
+      pass.draftBytes = 0
+      totals.checkpoints++
+    }
+  }
+
+  async #copyForward(firstFrame: number): Promise<void> {
+    const { journal, copies } = this.options
+    // An earlier pass may have copied an entry, and failed before it deleted the first.
+    const seen = new Set<string>()
+    let frame: Entry[] = []
+    let bytes = 0
+    for await (const entry of journal.entriesBefore(
+      firstFrame,
+      ({ copy, seq }) => copies.get(copy)?.needs(seq) ?? false,
+    )) {
+      const id = `${entry.copy} ${entry.term} ${entry.seq}`
+      if (seen.has(id)) continue
+      seen.add(id)
+      frame.push(entry)
+      if ((bytes += entry.bytes) < COPY_FRAME_BYTES) continue
+      await journal.commit(frame)
+      ;[frame, bytes] = [[], 0]
+    }
+    if (frame.length > 0) await journal.commit(frame)
+  }
+}

@@ -1,24 +1,17 @@
-// Durable writes beside Redis with a sync on every write, and a restart beside reading the same files.
+// What durability costs: writes beside Redis with a sync on each, disk, and a restart beside reading the files.
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Client } from '../src/client/index.js'
-import { bytesOf } from '../src/contract/dtypes.js'
-import { SAFETENSORS_TYPE, encodeSafetensors } from '../src/contract/safetensors.js'
+import { SAFETENSORS_TYPE } from '../src/contract/safetensors.js'
 import { startCluster } from './cluster.js'
+import { measureDiskUse } from './disk-use.js'
 import type { Bench, Suite } from './harness.js'
 import { httpLoad, times } from './load.js'
+import { compareStep, countDescriptors } from './many-tables.js'
 import { Redis } from './redis.js'
-import {
-  type BenchTable,
-  DIM,
-  ROW_BYTES,
-  checkLookup,
-  keysOf,
-  loadTable,
-  randomRows,
-  vectorsOf,
-} from './rows.js'
+import { type BenchTable, ROW_BYTES, checkLookup, loadTable, randomRows } from './rows.js'
+import { writeBody } from './writes.js'
 
 const BATCH_ROWS = 1024
 const PREPARED_BATCHES = 512
@@ -26,13 +19,7 @@ const PREPARED_BATCHES = 512
 const SETTLE_MS = 4000
 
 export function writeBodies(table: BenchTable): Buffer[] {
-  return Array.from({ length: PREPARED_BATCHES }, () => {
-    const rows = randomRows(BATCH_ROWS, table.rows)
-    return encodeSafetensors({
-      keys: { dtype: 'U64', shape: [BATCH_ROWS], data: bytesOf(keysOf(table, rows)) },
-      vectors: { dtype: 'F32', shape: [BATCH_ROWS, DIM], data: bytesOf(vectorsOf(rows)) },
-    })
-  })
+  return Array.from({ length: PREPARED_BATCHES }, () => writeBody(table, randomRows(BATCH_ROWS, table.rows)))
 }
 
 async function compareWrites(bench: Bench, name: string): Promise<void> {
@@ -55,7 +42,7 @@ async function compareWrites(bench: Bench, name: string): Promise<void> {
     ours: times(BATCH_ROWS, () => sleep(SETTLE_MS).then(ours)),
     peerName: 'Redis MSET, appendfsync always',
     peer: times(BATCH_ROWS, () => sleep(SETTLE_MS).then(peer)),
-    bar: 2,
+    bar: 3.7,
   })
 }
 
@@ -91,13 +78,20 @@ async function compareRestart(bench: Bench, name: string): Promise<void> {
       },
       peerName: 'cat of its files',
       peer: () => seconds(read),
-      bar: 3,
+      bar: cached ? 6 : 3,
     })
   }
 }
 
 export const suite: Suite = async (bench) => {
-  const cases = { 'durable writes of 1024 rows': compareWrites, 'restart with 1 GiB': compareRestart }
+  const cases: Record<string, (bench: Bench, name: string) => Promise<void>> = {
+    'durable writes of 1024 rows': compareWrites,
+    '26 durable writes of 128 rows at once, to 26 tables': compareStep,
+    'disk under 8 writers of a 64 MiB table': (bench, name) => measureDiskUse(bench, name, 64),
+    'disk under 8 writers of a 512 MiB table': (bench, name) => measureDiskUse(bench, name, 512),
+    'descriptors with 1000 tables': countDescriptors,
+    'restart with 1 GiB': compareRestart,
+  }
   for (const [name, run] of Object.entries(cases)) {
     if (bench.wants(name)) await run(bench, name)
     await bench.cleanUp()

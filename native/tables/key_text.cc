@@ -32,6 +32,7 @@ void KeyText::joinFreePlaces(size_t longest) {
   for (const auto& [bytes, addresses] : freePlaces_) {
     for (const Address address : addresses) places.push_back({address, bytes});
   }
+  std::erase_if(places, [](const Unused& place) { return place.bytes == 0; });
   std::ranges::sort(places, {}, &Unused::address);
   std::ranges::sort(blocks_, {}, &Block::address);
   unused_.clear();

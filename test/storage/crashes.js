@@ -24,7 +24,7 @@ function isCheckpointing({ dataDir }) {
 }
 
 export async function crashSeries(t, { kills, seed }) {
-  const cluster = await startCluster(t)
+  const cluster = await startCluster(t, { limits: { journalSlackBytes: 16 * 2 ** 20 } })
   const tables = ['index', 'uint64'].map((keyType) => ({
     keyType,
     path: `/v1/tables/${keyType}`,

@@ -21,9 +21,10 @@ export function checkpointsIn(folder) {
   return filesIn(folder).filter((file) => file.endsWith('.safetensors'))
 }
 
-/** But for LMDB's lock files, which hold no data and are rewritten by every open. */
+export function segmentsIn(folder) {
+  return filesIn(folder).filter((file) => file.endsWith('.log'))
+}
+
 export function digestOf(folder) {
-  return filesIn(folder)
-    .filter((file) => !file.endsWith('lock.mdb'))
-    .map((file) => `${file} ${hash('sha1', readFileSync(file))}`)
+  return filesIn(folder).map((file) => `${file} ${hash('sha1', readFileSync(file))}`)
 }

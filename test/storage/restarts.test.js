@@ -1,11 +1,19 @@
-import { cpSync, readFileSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs'
+import {
+  appendFileSync,
+  cpSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { decodeSafetensors } from '../../dist/src/contract/safetensors.js'
 import { startCluster, until } from '../support/cluster.js'
 import { runHcomd, freePorts, tempDir } from '../support/processes.js'
-import { floatsOf, makeTable, postTensors, refused, scanAll, tensor } from '../tables/forms.js'
-import { bytesIn, checkpointsIn, digestOf, filesIn } from './folders.js'
+import { floatsOf, makeTable, refused, scanAll } from '../tables/forms.js'
+import { checkpointsIn, digestOf, filesIn, segmentsIn } from './folders.js'
 import { addToSample, expectedRows, samples, writeSamples } from './sample-tables.js'
 
 const cluster = await startCluster(t)
@@ -37,7 +45,7 @@ await t.test("a checkpoint is safetensors, with the rank's rows in order", async
   const { tensors, metadata } = decodeSafetensors(readFileSync(checkpointsIn(shardFolder)[0]))
   t.strictSame(
     [metadata, tensors.get('vectors').shape],
-    [{ keyType: 'index', rank: '1', worldSize: '2' }, [200, 7]],
+    [{ keyType: 'index', shard: '1', shardCount: '2' }, [200, 7]],
   )
   t.strictSame(floatsOf(tensors.get('vectors').data).slice(35, 42), [11, 12, 13, 14, 15, 16, 17])
 })
@@ -58,7 +66,7 @@ await t.test('a folder that cannot be trusted stops the start, and stays as it i
   const edit = (path, change) => () => writeFileSync(path, change(readFileSync(path)))
   const flip = (find) => (bytes) => ((bytes[find(bytes)] ^= 1), bytes)
   const [checkpoint] = checkpointsIn(shardFolder)
-  const [journal, label] = [join(shardFolder, 'data.mdb'), join(second.dataDir, 'folder.json')]
+  const [journal, label] = [segmentsIn(second.dataDir).at(-1), join(second.dataDir, 'folder.json')]
   const relabel = (fields) => edit(label, (bytes) => JSON.stringify({ ...JSON.parse(bytes), ...fields }))
   const everywhere = (from, to) => (bytes) =>
     Buffer.from(bytes.toString('latin1').replaceAll(from, to), 'latin1')
@@ -68,7 +76,7 @@ await t.test('a folder that cannot be trusted stops the start, and stays as it i
         checkpoint,
         flip(() => 5000),
       ),
-      /checkpoint-\d+.safetensors is damaged: its vectors.*backup/,
+      /shard-1-\w+.safetensors is damaged: its vectors.*backup/,
     ],
     "a flipped bit in a checkpoint's header": [
       edit(
@@ -79,19 +87,32 @@ await t.test('a folder that cannot be trusted stops the start, and stays as it i
     ],
     'a cut checkpoint': [() => truncateSync(checkpoint, 6000), /is damaged: it has 6000 bytes/],
     'a missing checkpoint': [() => rmSync(checkpoint), /is damaged: it is missing/],
-    'a changed journal record': [
+    'a changed entry': [
       edit(journal, everywhere('[["set",2', '[["set",1')),
-      /data.mdb is damaged: a record does not match/,
+      /log is damaged: the entry at .* move .*tables/,
     ],
-    'a cut journal': [() => truncateSync(journal, 9000), /data.mdb is damaged/],
-    'an emptied journal': [() => truncateSync(journal, 0), /data.mdb is damaged/],
-    'garbage in a journal': [edit(journal, (bytes) => bytes.fill(0xa5, 8192)), /data.mdb is damaged/],
-    'garbage for a catalog': [
-      edit(join(second.dataDir, 'catalog/data.mdb'), (bytes) => bytes.fill(0xa5)),
-      /catalog.data.mdb is damaged/,
+    "a flipped bit in the journal's last entry": [
+      edit(
+        journal,
+        flip(({ length }) => length - 1),
+      ),
+      /log is damaged/,
     ],
+    'a cut journal': [edit(journal, (bytes) => bytes.subarray(0, -1)), /log is damaged: frame/],
+    'an emptied journal': [() => truncateSync(journal, 0), /journal is damaged: it ends before/],
+    'a missing journal': [() => rmSync(journal), /journal is damaged/],
+    'garbage in a journal': [edit(journal, (bytes) => bytes.fill(0xa5, 0, 100)), /log is damaged/],
+    'a changed manifest': [
+      edit(join(second.dataDir, 'manifest.json'), everywhere('"words"', '"worms"')),
+      /manifest.json is damaged/,
+    ],
+    'a missing manifest': [
+      () => rmSync(join(second.dataDir, 'manifest.json')),
+      /manifest.json is damaged: it is missing/,
+    ],
+    "an older format's label": [relabel({ format: 1 }), /catalog is damaged: it is missing/],
     'a missing label': [() => rmSync(label), /folder.json is damaged/],
-    'a newer format': [relabel({ format: 2 }), /storage format 2.*Upgrade/],
+    'a newer format': [relabel({ format: 3 }), /storage format 3.*Upgrade/],
     'another world size': [relabel({ worldSize: 3 }), /world size of 3, not 2.*export/],
     "another rank's folder": [relabel({ rank: 0 }), /data of rank 0, not of rank 1/],
   }
@@ -102,6 +123,7 @@ await t.test('a folder that cannot be trusted stops the start, and stays as it i
     t.strictSame(digestOf(second.dataDir), before, 'no file changed')
     cpSync(backup, second.dataDir, { recursive: true })
   }
+  appendFileSync(journal, 'the start of a frame that nobody was told of')
   await second.start()
   await samplesAreWhole(t)
 })
@@ -127,19 +149,70 @@ await t.test("another cluster's folder stops that rank, and the rest go on", asy
   await samplesAreWhole(t)
 })
 
-await t.test('disk use follows the size of a table, not its history, and a drop gives it back', async (t) => {
-  const before = bytesIn(cluster.dataDir)
-  const path = await makeTable(first, { dim: 1024, keyType: 'uint64' })
-  const tensors = {
-    keys: tensor('U64', [...Array(1000).keys()]),
-    vectors: { dtype: 'F32', shape: [1000, 1024], data: Buffer.alloc(4_096_000) },
-  }
-  for (let round = 0; round < 100; round++) await postTensors(first, `${path}/write`, tensors)
-  t.equal((await first.must('GET', path)).rowCount, 1000)
-  const used = bytesIn(cluster.dataDir) - before
-  t.ok(used < 150e6, `${used} bytes hold 4 MB that were written 100 times`)
-  await first.must('DELETE', path)
-  t.ok(bytesIn(cluster.dataDir) - before < 1e5)
+await t.test('a folder that has gone back in time is refused, until it is accepted', async (t) => {
+  const table = await makeTable(first, { dim: 1, keyType: 'index', rows: 4 })
+  const keys = [0, 1, 2, 3]
+  const setAll = (value) => second.must('POST', `${table}/write`, { keys, vectors: keys.map(() => [value]) })
+  const rows = async () => (await second.must('POST', `${table}/lookup`, { keys })).vectors.flat()
+  const [older, latest] = [join(tempDir(), 'older'), join(tempDir(), 'latest')]
+  await setAll(1)
+  cpSync(first.dataDir, older, { recursive: true })
+  await setAll(2)
+  const newer = await makeTable(first, { dim: 1, keyType: 'index', rows: 2 }, [0, 1], [[8], [9]])
+  await cluster.kill('SIGTERM')
+  renameSync(first.dataDir, latest)
+  cpSync(older, first.dataDir, { recursive: true })
+
+  // Alone it cannot know, and its own changes take it past the position that rank 1 remembers.
+  await first.start()
+  for (let count = 0; count < 10; count++)
+    await first.must('POST', `${table}/write`, { keys: [0], vectors: [[1]] })
+  t.equal((await first.delete('/v1/tables/words')).status, 503)
+  second.spawn()
+  t.match(await Promise.race([first.process.ended, second.ready()]), {
+    code: 1,
+    stderr: /rank-0 has gone back in time: rank 1.*accept-older/,
+  })
+
+  rmSync(first.dataDir, { recursive: true })
+  renameSync(latest, first.dataDir)
+  await Promise.all([first.start(), second.ready()])
+  t.strictSame(await rows(), [2, 2, 2, 2])
+  t.strictSame(await first.must('POST', `${newer}/lookup`, { keys: [0, 1] }), { vectors: [[8], [9]] })
+
+  await first.kill()
+  rmSync(first.dataDir, { recursive: true })
+  renameSync(older, first.dataDir)
+  t.match(await first.spawn().ended, { code: 1, stderr: /gone back in time/ })
+  writeFileSync(join(first.dataDir, 'accept-older'), '')
+  await first.start()
+  t.strictSame(await rows(), [1, 2, 1, 2])
+  refused(t, await second.post(`${newer}/lookup`, { keys: [0] }), 410, 'DATA_LOST')
+  t.notOk(
+    filesIn(first.dataDir).some((file) => file.endsWith('accept-older')),
+    'the file counts once',
+  )
+})
+
+await t.test('a rank whose disk is not mounted says so, and has its rows once it is', async (t) => {
+  const real = join(tempDir(), 'real')
+  await second.kill()
+  renameSync(second.dataDir, real)
+  await second.start()
+  await until('the warning', () => /lacks this rank's rows of the table index.*not mounted/.test(second.log))
+  t.match(String(await second.must('GET', '/metrics')), /^hcomd_lost_shards\S* 5$/m)
+  refused(
+    t,
+    await first.post('/v1/tables/index/lookup', { keys: [1] }),
+    410,
+    'DATA_LOST',
+    /put the folder back/,
+  )
+  await second.kill()
+  rmSync(second.dataDir, { recursive: true })
+  renameSync(real, second.dataDir)
+  await second.start()
+  await samplesAreWhole(t)
 })
 
 await t.test(

@@ -1,4 +1,4 @@
-// The tables of test/fixtures/format-1, and how they were written: most rows lie in checkpoints, and the
+// The tables of each folder in test/fixtures, and how they were written: most rows lie in checkpoints, and the
 // last changes in the journals.
 import { until } from '../support/cluster.js'
 import { checkpointsIn } from './folders.js'

@@ -5,7 +5,6 @@ import type { BaseLogger } from 'pino'
 import { HcomdError } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import { diskFull } from './faults.js'
-import { freeBytes } from './files.js'
 import type { Entry } from './frames.js'
 import type { Journal } from './journal.js'
 import type { Manifest } from './manifest.js'
@@ -18,6 +17,7 @@ export interface CompactorOptions {
   manifest: Manifest
   /** By number. */
   copies: ReadonlyMap<number, StoredCopy>
+  freeBytes: () => number
   /** Before a pass changes anything. */
   beginChanging: () => Promise<void>
   totals: { checkpoints: number; failedCheckpoints: number }
@@ -83,11 +83,11 @@ export class Compactor {
       const spare = this.#spareBytes(entries) - 2 * bytes
       const { weight } = journal
       const most = Math.min(this.#mostWeight(), weight + spare)
-      if (weight > 0 && weight >= most * DUE_AT) this.#begin(most - weight, spare < weight)
+      if (weight >= most * DUE_AT && weight > this.#keptWeight()) this.#begin(most - weight, spare < weight)
       if (spare >= 0) this.#crampedAt = undefined
       if (spare >= 0 && weight <= this.#allowedWeight(most)) return
 
-      if (spare < 0) this.#crampedAt ??= performance.now()
+      if (spare < 0 && !this.#pass) this.#crampedAt ??= performance.now()
       if (this.#pass) await new Promise<void>((resolve) => (this.#onStep = resolve))
       else if (performance.now() - (this.#crampedAt ?? Infinity) > FULL_AFTER_MS) throw diskFull(rank)
       else await sleep(RETRY_MS / 10)
@@ -101,24 +101,30 @@ export class Compactor {
   /** Runs a pass if that would free much. Never rejects. */
   async tidy(): Promise<void> {
     await this.#passEnded
-    let freed = this.options.journal.weight
+    let freed = this.options.journal.weight - this.#keptWeight()
     let size = 0
     for (const copy of this.options.copies.values()) {
+      if (!copy.loaded) continue
       copy.measure()
-      freed += copy.loaded ? staleBytesOf(copy) : -copy.loggedBytes
-      size += copy.loaded ? copy.wantedBytes : 0
+      freed += staleBytesOf(copy)
+      size += copy.wantedBytes
     }
     if (freed > size * IDLE_SHARE)
       this.#begin(Math.min(this.#mostWeight(), this.#spareBytes([])) * (1 - DUE_AT), false)
     await this.#passEnded
   }
 
+  /** The entries of a lost shard are kept, for its folder may come back. */
+  #keptWeight(): number {
+    let weight = 0
+    for (const { loaded, loggedBytes } of this.options.copies.values()) weight += loaded ? 0 : loggedBytes
+    return weight
+  }
+
   #mostWeight(): number {
-    let most = limits.journalSlackBytes
-    // The entries of a lost shard are kept, for its folder may come back.
-    for (const { loaded, wantedBytes, loggedBytes } of this.options.copies.values())
-      most += loaded ? wantedBytes * JOURNAL_SHARE : loggedBytes / DUE_AT
-    return most
+    let size = 0
+    for (const { loaded, wantedBytes } of this.options.copies.values()) size += loaded ? wantedBytes : 0
+    return limits.journalSlackBytes + size * JOURNAL_SHARE + this.#keptWeight() / DUE_AT
   }
 
   /** In a pass, writers get their room as it goes on, so that they are slowed and not stopped. */
@@ -140,7 +146,7 @@ export class Compactor {
       largestReplaced = Math.max(largestReplaced, Math.min(wantedBytes, checkpointBytes))
     }
     const needed = Math.max(0, growth + largestReplaced - (this.#pass?.draftBytes ?? 0))
-    return freeBytes(this.options.path) - needed - MARGIN_BYTES
+    return this.options.freeBytes() - needed - MARGIN_BYTES
   }
 
   #begin(room: number, cramped: boolean): void {
@@ -177,15 +183,16 @@ export class Compactor {
     })
     await manifest.update(() => ({ firstFrame }))
     await journal.removeBefore(firstFrame)
+    this.#crampedAt = undefined
   }
 
   async #checkpoint(pass: Pass, wanted: (copy: StoredCopy) => boolean): Promise<void> {
-    const { copies, manifest, totals, path, rank } = this.options
+    const { copies, manifest, totals, freeBytes, rank } = this.options
     const chosen = [...copies.values()].filter((copy) => copy.loaded && wanted(copy))
     pass.plannedBytes += chosen.reduce((sum, { wantedBytes }) => sum + wantedBytes, 0)
     for (const copy of chosen) {
       // Filling the disk would fail other ranks' writes that still fit.
-      if (copy.loaded && freeBytes(path) < copy.wantedBytes) throw diskFull(rank)
+      if (copy.loaded && freeBytes() < copy.wantedBytes) throw diskFull(rank)
       await copy.checkpoint(manifest, (bytes) => {
         pass.writtenBytes += bytes
         pass.draftBytes += bytes

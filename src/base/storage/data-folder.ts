@@ -1,6 +1,6 @@
 // One rank's data folder. Apart from a migration, nothing in it changes until the rank has joined its cluster.
 import { existsSync, statSync } from 'node:fs'
-import { mkdir, rm } from 'node:fs/promises'
+import { rm } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import type { BaseLogger } from 'pino'
 import type { TableShape } from '../addon/layout.js'
@@ -11,9 +11,10 @@ import { KeysInMemory } from '../idempotency/memory.js'
 import { Committer } from './committer.js'
 import { Compactor, MARGIN_BYTES } from './compactor.js'
 import { codeOf, diskFull, refusalOf, unreadable } from './faults.js'
-import { changeFolder, freeBytes } from './files.js'
+import { changeFolder, freeBytes, makeFolder } from './files.js'
 import { FORMAT, LABEL_FILE, type Owner, readLabel, writeLabel } from './folder-label.js'
 import { lockFolder } from './folder-lock.js'
+import type { Place } from './journal-scan.js'
 import { Journal } from './journal.js'
 import { Lineage } from './lineage.js'
 import { type Contents, MANIFEST_FILE, Manifest, emptyContents, randomId, readManifest } from './manifest.js'
@@ -69,6 +70,7 @@ export class DataFolder implements SnapshotStore {
       journal,
       manifest,
       copies: this.#copies,
+      freeBytes: () => this.#freeBytes(),
       beginChanging,
       totals: this.totals,
       log,
@@ -81,11 +83,9 @@ export class DataFolder implements SnapshotStore {
     const has = (name: string) => existsSync(join(path, name))
     try {
       const holdsData = [MANIFEST_FILE, 'journal', 'tables', 'catalog'].some(has)
-      if (!holdsData && !has(LABEL_FILE))
-        return new DataFolder(path, options, emptyContents(options.memoryLimitBytes))
-      if (readLabel(path, options, wayOut) < FORMAT)
-        await (await import('./format-1.js')).migrate(path, options, wayOut)
-      else if (!holdsData) return new DataFolder(path, options, emptyContents(options.memoryLimitBytes))
+      const format = holdsData || has(LABEL_FILE) ? readLabel(path, options, wayOut) : FORMAT
+      if (!holdsData) return new DataFolder(path, options, emptyContents(options.memoryLimitBytes))
+      if (format < FORMAT) await (await import('./format-1.js')).migrate(path, options, wayOut)
       const folder = new DataFolder(path, options, readManifest(path, wayOut))
       await folder.#load(wayOut)
       return folder
@@ -104,6 +104,7 @@ export class DataFolder implements SnapshotStore {
     const { log } = this.options
     try {
       await rm(join(this.path, 'catalog'), { recursive: true, force: true })
+      if (this.#copies.size > 0) await this.#journal.layOut()
       await this.#journal.removeBefore(this.#manifest.contents.firstFrame)
       for (const copy of this.#copies.values()) {
         if (copy.loaded) await copy.removeUnusedFiles()
@@ -111,7 +112,6 @@ export class DataFolder implements SnapshotStore {
         else if (!existsSync(copy.folder)) await this.eraseTable(copy.record.table)
         else if (copy.record.checkpoint || copy.loggedBytes > 0)
           log.warn(`${copy.folder} is of no table in the catalog; remove it if its rows are not wanted`)
-        copy.places = []
       }
     } catch (error) {
       log.warn({ reason: (error as Error).message }, 'unused files were not removed')
@@ -136,10 +136,10 @@ export class DataFolder implements SnapshotStore {
 
   createShard({ id, spec }: Entry<TableShape>, shard: number, memory: ShardMemory): Promise<DurableLog> {
     return this.#changing(async () => {
-      if (freeBytes(this.path) < MARGIN_BYTES) throw diskFull(this.options.rank)
       await this.#journal.layOut()
-      await changeFolder(this.path, () => mkdir(this.#tables, { recursive: true }))
-      await changeFolder(this.#tables, () => mkdir(join(this.#tables, id), { recursive: true }))
+      await makeFolder(this.#tables)
+      if (this.#freeBytes() < MARGIN_BYTES) throw diskFull(this.options.rank)
+      await makeFolder(join(this.#tables, id))
       const record = { number: 0, table: id, shard, checkpoint: null }
       await this.#manifest.update(({ copies, copiesMade }) => {
         record.number = copiesMade + 1
@@ -192,7 +192,8 @@ export class DataFolder implements SnapshotStore {
   /** May be repeated. The files go first, as that needs no room; a copy without them counts as lost. */
   async eraseTable(id: string): Promise<void> {
     this.lostShards.delete(id)
-    await rm(join(this.#tables, id), { recursive: true, force: true })
+    const folder = join(this.#tables, id)
+    if (existsSync(folder)) await changeFolder(this.#tables, () => rm(folder, { recursive: true }))
     const numbers = [...this.#copies]
       .filter(([, { record }]) => record.table === id)
       .map(([number]) => number)
@@ -208,15 +209,19 @@ export class DataFolder implements SnapshotStore {
   async #load(wayOut: string): Promise<void> {
     // What the last process renamed may not be on disk yet, and is about to be relied on.
     await changeFolder(this.path)
-    const onEntry: Parameters<Journal['load']>[0]['onEntry'] = (place) =>
-      this.#copies.get(place.copy)?.found(place)
+    const onEntry = (place: Place) => this.#copies.get(place.copy)?.found(place)
     if (this.#manifest.contents.copiesMade > 0) await this.#journal.load({ wayOut, onEntry })
     this.#laidOut = Promise.resolve()
     const acceptance = join(this.path, ACCEPT_OLDER_FILE)
     if (!existsSync(acceptance)) return
-    await this.#manifest.update(() => ({ incarnation: randomId() }))
+    await this.#manifest.update(() => ({ folderId: randomId() }))
     await changeFolder(this.path, () => rm(acceptance))
     this.options.log.warn(`${this.path} is taken as it is, whatever other ranks have seen of it`)
+  }
+
+  /** Either folder may be a link to another disk. */
+  #freeBytes(): number {
+    return Math.min(freeBytes(join(this.path, 'journal')), freeBytes(this.#tables))
   }
 
   #copyOf(id: string, shard: number): StoredCopy | undefined {

@@ -1,10 +1,10 @@
 // File calls as storage needs them. After a failed sync nobody knows what the disk holds, so it ends the rank.
-import { type FileHandle, open, rename, rm } from 'node:fs/promises'
+import { type FileHandle, mkdir, open, rename, rm } from 'node:fs/promises'
 import { statfsSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { limits } from '../../contract/limits.js'
 import { endRank } from '../invariant.js'
-import { isOutOfSpace } from './faults.js'
+import { codeOf, isOutOfSpace } from './faults.js'
 
 const DEADLINE_TICKS = 10
 
@@ -35,8 +35,18 @@ export async function changeFolder<T>(path: string, change?: () => Promise<T>): 
     await inTime(path, folder.sync()).catch((error: unknown) => endRank(`${path} could not be synced`, error))
     return result
   } finally {
-    await folder.close()
+    // The change is made, so nothing may be thrown.
+    await folder.close().catch(() => {})
   }
+}
+
+/** On disk when it resolves. Not Node's recursive `mkdir`, which reports a full disk as ENOENT. */
+export async function makeFolder(path: string): Promise<void> {
+  await changeFolder(dirname(path), () =>
+    mkdir(path).catch((error: unknown) => {
+      if (codeOf(error) !== 'EEXIST') throw error
+    }),
+  )
 }
 
 /** `path` either stays as it was, or is whole and on disk. */

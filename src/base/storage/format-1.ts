@@ -13,7 +13,7 @@ import { type Checkpoint, HEADER_BYTES } from './checkpoint.js'
 import { MARGIN_BYTES } from './compactor.js'
 import type { FolderOptions } from './data-folder.js'
 import { codeOf, damaged, isOutOfSpace } from './faults.js'
-import { freeBytes, readAt } from './files.js'
+import { freeBytes, makeFolder, readAt } from './files.js'
 import { writeLabel } from './folder-label.js'
 import { Records } from './format-1-records.js'
 import { type Entry as JournalEntry, crcOf, entryOf } from './frames.js'
@@ -135,8 +135,7 @@ async function migrateShard(
   }
 }
 
-async function readCatalog(path: string, wayOut: string): Promise<Snapshot | null> {
-  if (!existsSync(join(path, 'catalog')) && !existsSync(join(path, 'tables'))) return null
+async function readCatalog(path: string, wayOut: string): Promise<Snapshot> {
   const records = new Records(join(path, 'catalog'), wayOut)
   try {
     return records.json<Snapshot>('catalog')
@@ -152,12 +151,13 @@ async function writeFormat2(
   journal: Journal,
 ): Promise<void> {
   const catalog = await readCatalog(path, wayOut)
-  const tables = (catalog?.entries ?? []).filter(({ kind }) => kind === 'table') as Entry<TableShape>[]
+  const tables = catalog.entries.filter(({ kind }) => kind === 'table') as Entry<TableShape>[]
   for (const { spec } of tables) spec.shardCount = options.worldSize
   const tablesFolder = join(path, 'tables')
   const copies: CopyRecord[] = []
   await journal.layOut()
-  for (const id of existsSync(tablesFolder) ? readdirSync(tablesFolder) : []) {
+  await makeFolder(tablesFolder)
+  for (const id of readdirSync(tablesFolder)) {
     const folder = join(tablesFolder, id)
     const table = tables.find((entry) => entry.id === id)
     const number = copies.length + 1
@@ -178,6 +178,8 @@ export async function migrate(path: string, options: FolderOptions, wayOut: stri
     for (const name of ['journal', MANIFEST_FILE])
       await rm(join(path, name), { recursive: true, force: true })
   }
+  // Otherwise the label is not this folder's own, and the new files may be all that there is.
+  if (!existsSync(join(path, 'catalog'))) throw damaged(join(path, 'catalog'), 'it is missing', wayOut)
   options.log.info(`migrating ${path} from storage format 1`)
   try {
     await removeNewFiles()

@@ -1,12 +1,12 @@
 // A rank's one journal: segment files of frames, each frame one write and one sync. It knows nothing of rows.
 import { constants } from 'node:fs'
-import { type FileHandle, mkdir, open, rm } from 'node:fs/promises'
-import { dirname, join } from 'node:path'
+import { type FileHandle, open, rm } from 'node:fs/promises'
+import { join } from 'node:path'
 import { limits } from '../../contract/limits.js'
 import { Serial } from '../serial.js'
 import { endRank } from '../invariant.js'
 import { isOutOfSpace } from './faults.js'
-import { changeFolder, inTime, readAt, syncData, writeAt } from './files.js'
+import { changeFolder, inTime, makeFolder, readAt, syncData, writeAt } from './files.js'
 import { type Entry, type EntryId, encodeFrame, framesIn } from './frames.js'
 import { type ScanOptions, scanJournal, segmentsIn } from './journal-scan.js'
 import { Note } from './note.js'
@@ -54,7 +54,7 @@ export class Journal {
     })
   }
 
-  /** Makes the journal's files, if they are not there. */
+  /** Makes the journal's files if they are not there, cuts off a torn frame, and marks the last whole one. */
   async layOut(): Promise<void> {
     await this.#queue.run(() => this.#fileToWrite())
   }
@@ -115,7 +115,8 @@ export class Journal {
 
   /** Once the manifest says that the journal starts at `frame`. Also finishes what a crash interrupted. */
   async removeBefore(frame: number): Promise<void> {
-    for (const { firstFrame, path } of await segmentsIn(this.folder)) if (firstFrame < frame) await rm(path)
+    for (const { firstFrame, path } of await segmentsIn(this.folder))
+      if (firstFrame < frame) await rm(path, { force: true })
     this.#segments = this.#segments.filter(({ firstFrame }) => firstFrame >= frame)
   }
 
@@ -132,14 +133,13 @@ export class Journal {
     const old = await this.#fileToWrite()
     this.#segments.push(new Segment(this.folder, this.#current.nextFrame))
     this.#file = undefined
-    await old.close()
+    await old.close().catch(() => {})
   }
 
   async #fileToWrite(): Promise<FileHandle> {
     if (this.#file) return this.#file
     const { path, bytes, firstFrame } = this.#current
-    if (firstFrame === 1)
-      await changeFolder(dirname(this.folder), () => mkdir(this.folder, { recursive: true }))
+    if (firstFrame === 1) await makeFolder(this.folder)
     const file = await changeFolder(this.folder, async () => {
       await this.#mark.write(this.lastFrame)
       return open(path, constants.O_WRONLY | constants.O_CREAT)

@@ -5,7 +5,7 @@ import { type Manifest, randomId } from './manifest.js'
 
 /** A folder's state as a peer has seen it. */
 export interface Sighting {
-  incarnation: string
+  folderId: string
   /** The last that changed the folder: an old copy that is written to reaches the same positions by another way. */
   run: string | undefined
   position: number
@@ -26,14 +26,14 @@ export class Lineage extends EventEmitter<{ advanced: [] }> {
 
   /** All of it is on disk. */
   get present(): Sighting {
-    const { incarnation, runs, catalogSaves } = this.manifest.contents
-    return { incarnation, run: runs.at(-1)?.id, position: this.journal.lastFrame + catalogSaves }
+    const { folderId, runs, catalogSaves } = this.manifest.contents
+    return { folderId, run: runs.at(-1)?.id, position: this.journal.lastFrame + catalogSaves }
   }
 
   /** Whether this folder has all that it had then. A sighting of another folder says nothing of this one. */
-  includes({ incarnation, run, position }: Sighting): boolean {
+  includes({ folderId, run, position }: Sighting): boolean {
     const { runs } = this.manifest.contents
-    if (incarnation !== this.present.incarnation) return true
+    if (folderId !== this.present.folderId) return true
     const at = runs.findIndex(({ id }) => id === run)
     // Of a run that is no longer listed, or of the time before the first.
     if (at < 0 && run !== undefined && runs.length < RUNS_KEPT) return false

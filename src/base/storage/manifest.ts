@@ -32,7 +32,7 @@ export interface Run {
 
 export interface Contents {
   /** Tells this folder from an empty one in its place. */
-  incarnation: string
+  folderId: string
   /** The latest, oldest first. */
   runs: Run[]
   /** Of the last run. */
@@ -50,7 +50,7 @@ export function randomId(): string {
 
 export function emptyContents(memoryLimitBytes: number): Contents {
   const counts = { catalogSaves: 0, firstFrame: 1, copiesMade: 0 }
-  return { incarnation: randomId(), runs: [], memoryLimitBytes, catalog: null, ...counts, copies: [] }
+  return { folderId: randomId(), runs: [], memoryLimitBytes, catalog: null, ...counts, copies: [] }
 }
 
 export function readManifest(folder: string, wayOut: string): Contents {

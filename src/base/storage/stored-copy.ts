@@ -8,6 +8,7 @@ import { KEY_BYTES, type TableShape, columnsOf, recordBytesOf } from '../addon/l
 import type { Change, ShardMemory } from '../addon/shards.js'
 import type { KeysInMemory } from '../idempotency/memory.js'
 import { KEY_RECORD_BYTES } from '../idempotency/records.js'
+import { Serial } from '../serial.js'
 import { readCheckpoint } from './checkpoint-reader.js'
 import { HEADER_BYTES, writeCheckpoint } from './checkpoint.js'
 import { damaged } from './faults.js'
@@ -42,7 +43,9 @@ export class StoredCopy {
   #seq: number
   /** As of the last entry that is in memory. */
   #applied = { seq: 0, loggedBytes: 0 }
-  #checkpointing: { stop: AbortController; ended: Promise<unknown> } | undefined
+  /** For what changes its files. */
+  readonly #queue = new Serial()
+  readonly #closing = new AbortController()
 
   constructor(
     tablesFolder: string,
@@ -143,32 +146,36 @@ export class StoredCopy {
     this.wantedBytes = HEADER_BYTES + rowCount * rowBytes + textBytes + keys.count * KEY_RECORD_BYTES
   }
 
-  /** One at a time. Does nothing for a copy that is not in memory, or is closed meanwhile. */
-  async checkpoint(manifest: Manifest, onWritten: (bytes: number) => void): Promise<void> {
-    if (!this.loaded) return
-    const stop = new AbortController()
-    const ended = this.#checkpoint(this.loaded, manifest, stop.signal, onWritten)
-    this.#checkpointing = { stop, ended: ended.catch(() => {}) }
-    await ended.catch((error: unknown) => {
-      if (!stop.signal.aborted) throw error
+  /** Does nothing for a copy that is not in memory, or is closed meanwhile. */
+  checkpoint(manifest: Manifest, onWritten: (bytes: number) => void): Promise<void> {
+    const { signal } = this.#closing
+    return this.#queue
+      .run(() => this.loaded && this.#checkpoint(this.loaded, manifest, signal, onWritten))
+      .catch((error: unknown) => {
+        if (!signal.aborted) throw error
+      })
+  }
+
+  removeUnusedFiles(): Promise<void> {
+    return this.#queue.run(() => this.#removeUnusedFiles())
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort()
+    await this.#queue.run(() => {
+      this.loaded?.keys.clear()
+      this.loaded = undefined
     })
   }
 
-  /** Old checkpoints, drafts, and what format 1 left. Not beside a checkpoint of this copy. */
-  async removeUnusedFiles(): Promise<void> {
+  /** Old checkpoints, drafts, and what format 1 left. */
+  async #removeUnusedFiles(): Promise<void> {
     const { shard, checkpoint } = this.record
     const own = new RegExp(
       `^(shard-${shard}-\\w+|checkpoint-\\d+)\\.safetensors(\\.tmp)?$|^(data|lock)\\.mdb$`,
     )
     for (const name of await readdir(this.folder))
       if (own.test(name) && name !== checkpoint?.file) await rm(join(this.folder, name))
-  }
-
-  async close(): Promise<void> {
-    this.loaded?.keys.clear()
-    this.loaded = undefined
-    this.#checkpointing?.stop.abort()
-    await this.#checkpointing?.ended
   }
 
   /** An entry that was copied forward is there twice. Of two with one number, the later term's stands. */
@@ -210,7 +217,7 @@ export class StoredCopy {
       this.loggedBytes -= loggedBytes
       this.#applied.loggedBytes -= loggedBytes
     } finally {
-      await this.removeUnusedFiles()
+      await this.#removeUnusedFiles()
     }
   }
 }

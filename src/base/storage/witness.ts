@@ -74,7 +74,7 @@ export class Witness {
 
   #see(rank: number, sighting: Sighting): void {
     const known = this.#seen[rank]!
-    const isSame = ({ incarnation }: Sighting) => incarnation === sighting.incarnation
+    const isSame = ({ folderId }: Sighting) => folderId === sighting.folderId
     if (known.some((each) => isSame(each) && each.position > sighting.position)) return
     this.#seen[rank] = [sighting, ...known.filter((each) => !isSame(each))].slice(0, FOLDERS_KEPT)
     // A start that is refused changes no file.

@@ -1,0 +1,52 @@
+// Each folder in test/fixtures was written by the first release of its format. Never rewrite one.
+import { cpSync } from 'node:fs'
+import { join } from 'node:path'
+import t from 'tap'
+import { startCluster } from '../support/cluster.js'
+import { ROOT, tempDir } from '../support/processes.js'
+import { scanAll } from '../tables/forms.js'
+import { filesIn } from './folders.js'
+import { addToSample, expectedRows, samples } from './sample-tables.js'
+
+/** The ranks' clocks show the time when the fixture was written, when its idempotency keys still count. */
+function startOn(t, format, writtenAt) {
+  const dataDir = tempDir()
+  cpSync(join(ROOT, `test/fixtures/format-${format}`), dataDir, { recursive: true })
+  const shift = Date.parse(writtenAt) - Date.now()
+  const setClock = `{const{now}=Date;Date.now=()=>now()+(${shift})}`
+  return startCluster(t, { dataDir, env: { NODE_OPTIONS: `--import=data:text/javascript,${setClock}` } })
+}
+
+async function checkWhole(t, { ranks: [first, second] }) {
+  for (const sample of samples) await addToSample(second, sample)
+  for (const sample of samples) {
+    const expected = expectedRows(sample)
+    t.match(await first.must('GET', sample.path), { ...sample.definition, rowCount: expected.size })
+    t.strictSame(new Map(await scanAll(first, sample.path)), expected)
+    const { vectors } = await second.must('POST', `${sample.path}/lookup`, { keys: [...expected.keys()] })
+    t.strictSame(vectors, [...expected.values()], 'keys still hash to the ranks that hold them')
+  }
+  t.match(await second.must('GET', '/v1/regions/weights'), { bytes: 4096, ranks: [1] })
+  t.match(await second.must('GET', '/v1/groups/pair'), {
+    size: 2,
+    algorithm: 'ring',
+    deterministic: true,
+    fusion: { byIndex: [2, 5] },
+  })
+}
+
+t.test('format 1 opens whole, with its idempotency keys, and again once it is migrated', async (t) => {
+  const cluster = await startOn(t, 1, '2026-12-25T21:30Z')
+  await checkWhole(t, cluster)
+  t.strictSame(
+    filesIn(cluster.dataDir).filter((file) => file.endsWith('.mdb')),
+    [],
+  )
+  await cluster.kill()
+  await cluster.start()
+  await checkWhole(t, cluster)
+})
+
+t.test('format 2 opens whole, with its idempotency keys', async (t) =>
+  checkWhole(t, await startOn(t, 2, '2026-12-29T05:55Z')),
+)

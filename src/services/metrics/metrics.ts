@@ -101,8 +101,8 @@ export class Metrics {
   #measureStorage({ totals, lostShards }: DataFolder): void {
     const lost = () => [...lostShards.values()].reduce((sum, count) => sum + count, 0)
     this.#read(Gauge, 'lost_shards', "Shards of durable tables that this rank's data folder lacks", lost)
-    this.#read(Counter, 'journal_commits_total', 'Groups of writes synced to disk', () => totals.commits)
-    this.#read(Counter, 'journal_bytes_total', 'Bytes of those groups', () => totals.committedBytes)
+    this.#read(Counter, 'journal_commits_total', 'Frames synced to the journal', () => totals.commits)
+    this.#read(Counter, 'journal_bytes_total', 'Bytes of their entries', () => totals.committedBytes)
     const checkpoints = () => ({ succeeded: totals.checkpoints, failed: totals.failedCheckpoints })
     this.#read(Counter, 'checkpoints_total', 'Checkpoints of shards', checkpoints, 'state')
   }

@@ -2,9 +2,12 @@
 //   node test/power/cuts.js CUTS [SEED] [--without SYNC] [--ranks N] [--with ENOSPC|EIO]
 // SYNC is a name in SYNCS, or a pattern as in disk.js; with it taken out, the run should fail. A seed fixes the
 // choices, but not how the rank's threads interleave. --with makes one call fail some time before each cut.
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { parseArgs } from 'node:util'
+import { ROOT } from '../support/processes.js'
 import { seededChooser } from './image.js'
 import {
   BROKEN_EXIT_CODE,
@@ -32,13 +35,15 @@ const SYNCS = {
 }
 
 const OWNERS = 4
-/** Then the disks are formatted, as some calls are made only at a first start. */
-const CUTS_PER_CLUSTER = 20
+/** Then the disks are formatted, as some calls are made only at a first start. The first clusters get fewer. */
+const MOST_CUTS_PER_CLUSTER = 24
 /** Each owner's, after which the cut falls even if the call that it waits for has not come. */
 const CHANGES_PER_ROUND = 40
 /** Long enough for a rank to begin the checkpoints that wait for a pause. */
 const PAUSE_MS = 2500
 const PATIENCE_MS = 60_000
+
+const lastLine = (log) => log.trim().split('\n').at(-1)
 
 class Series {
   totals = new Totals()
@@ -62,7 +67,8 @@ class Series {
       await this.#round(ranks, owners, this.random.fork())
     this.#startStopped(ranks)
     if (await becomeReady(ranks)) await this.#eachOwner(ranks, owners, (owner) => owner.check())
-    for (const rank of ranks) if (!isRunning(rank)) throw new Error(`rank ${rank.rank} ended:\n${rank.log}`)
+    for (const rank of ranks)
+      if (!isRunning(rank)) throw new Error(`rank ${rank.rank} ended: ${lastLine(rank.log)}`)
     await cluster.kill()
   }
 
@@ -122,7 +128,7 @@ class Series {
       if (end.signal === 'SIGKILL') continue
       const mayEnd = this.error && (end.code === BROKEN_EXIT_CODE || (!ready && isOrderlyRefusal(end)))
       if (!mayEnd || !victim.disk.calls().some(({ action }) => action === this.error))
-        throw new Error(`a rank ended with ${end.signal ?? end.code}:\n${end.stderr}`)
+        throw new Error(`a rank ended with ${end.signal ?? end.code}: ${lastLine(end.stderr)}`)
       this.totals.count('endedItself', end.code)
     }
 
@@ -147,14 +153,20 @@ export async function cutSeries(t, options) {
   const { cuts, seed, ranks } = options
   const series = new Series(options)
   const clusters = {}
+  let size
   try {
-    for (let turn = 0; turn * CUTS_PER_CLUSTER < cuts; turn++) {
-      const size = ranks ?? (turn % 5 === 2 ? 2 : 1)
+    for (let turn = 0; series.totals.sum('cuts') < cuts; turn++) {
+      size = ranks ?? (turn % 5 === 2 ? 2 : 1)
       clusters[size] ??= await clusterOnDisks(t, { ranks: size, limits: BUSY_STORAGE })
-      await series.run(clusters[size], Math.min(CUTS_PER_CLUSTER, cuts - turn * CUTS_PER_CLUSTER))
+      await series.run(
+        clusters[size],
+        Math.min(MOST_CUTS_PER_CLUSTER, 2 * (turn + 1), cuts - series.totals.sum('cuts')),
+      )
+      options.onProgress?.(series.totals)
     }
   } catch (error) {
     series.totals.failure = `after ${series.totals.sum('cuts')} cuts with seed ${seed}: ${error.message}`
+    options.onFailure?.(clusters[size].ranks)
   }
   for (const cluster of Object.values(clusters)) await cluster.kill()
   return series.totals
@@ -165,9 +177,15 @@ if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const { values, positionals } = parseArgs({ options, allowPositionals: true })
   const [cuts = 100, seed = 1] = positionals.map(Number)
   const ranks = values.ranks && Number(values.ranks)
+  const onProgress = (totals) => console.log(`${totals.sum('cuts')} cuts`)
+  const onFailure = (ranks) => {
+    const path = join(ROOT, 'build', `power-failure-${process.pid}.txt`)
+    writeFileSync(path, ranks.flatMap(({ disk, log }) => [...disk.history, log]).join('\n'))
+    console.log(`The ranks' calls and last logs are in ${path}`)
+  }
   const totals = await cutSeries(
     { teardown() {} },
-    { cuts, seed, without: values.without, error: values.with, ranks },
+    { cuts, seed, without: values.without, error: values.with, onProgress, onFailure, ranks },
   )
   console.log(totals)
   process.exitCode = totals.failure ? 1 : 0

@@ -58,6 +58,8 @@ export class Disk {
   #nodesByInode
 
   path = join(this.#files, 'data')
+  /** The calls of the processes that have ended since `format`, a line each, to explain a failure. */
+  history = []
   env = {
     LD_PRELOAD: builtShim(),
     POWER_ROOT: this.path,
@@ -75,6 +77,7 @@ export class Disk {
   format(...folders) {
     this.#startFrom({ entries: new Map(folders.map((folder) => [basename(folder), readNode(folder)])) })
     this.inject()
+    this.history = []
   }
 
   /**
@@ -104,13 +107,13 @@ export class Disk {
 
   /** After the process has ended with the power on. What it left unsynced stays so, for a later cut to drop. */
   crash() {
-    this.#readTrace()
+    this.#readTrace('killed')
     this.#lay(imageOf(this.#root, this.#changes, KEEP_ALL))
   }
 
   /** After the process has ended: leaves what was synced, and of the rest what `chooser` keeps. */
   cut(chooser) {
-    this.#readTrace()
+    this.#readTrace('power cut')
     const nodeOf = ({ bytes, entries }) =>
       entries ? { entries: new Map([...entries].map(([name, child]) => [name, nodeOf(child)])) } : { bytes }
     this.#startFrom(nodeOf(imageOf(this.#root, this.#changes, chooser)))
@@ -152,7 +155,11 @@ export class Disk {
     this.#changes.push({ node, from, to })
   }
 
-  #readTrace() {
+  #readTrace(end) {
+    this.history.push(
+      ...this.calls().map(({ call, action }) => (action ? `${call}: ${action}` : call)),
+      `-- ${end}`,
+    )
     const covered = new Map()
     let stopped = false
     for (const { kind, inode, number, path, data } of recordsIn(fs.readFileSync(this.#trace))) {

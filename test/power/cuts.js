@@ -180,7 +180,12 @@ if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const onProgress = (totals) => console.log(`${totals.sum('cuts')} cuts`)
   const onFailure = (ranks) => {
     const path = join(ROOT, 'build', `power-failure-${process.pid}.txt`)
-    writeFileSync(path, ranks.flatMap(({ disk, log }) => [...disk.history, log]).join('\n'))
+    writeFileSync(
+      path,
+      ranks
+        .flatMap(({ disk, log }) => [...disk.history, ...disk.calls().map(({ call }) => call), log])
+        .join('\n'),
+    )
     console.log(`The ranks' calls and last logs are in ${path}`)
   }
   const totals = await cutSeries(

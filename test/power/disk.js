@@ -172,6 +172,7 @@ export class Disk {
       else if (kind === 'unlink' || kind === 'rmdir') this.#move(node, path)
       else if (kind === 'rename') this.#move(node, path, String(data))
       else if (kind === 'mapped') node.mapped = true
+      else if (kind === 'syncFailed') this.#abandonWrites(node)
       else if (kind === 'syncBegan') covered.set(number, this.#unsyncedOf(node))
       else if (kind === 'syncEnded') for (const change of covered.get(number)) change.synced = true
       else this.#changes.push({ kind, node, number, data, synced: kind === 'writeThrough' })
@@ -180,11 +181,16 @@ export class Disk {
     if (stopped) requireSame(imageOf(this.#root, this.#changes, KEEP_ALL), readNode(this.path), this.path)
   }
 
+  /** As Linux does after a failed sync: they can still be read, but no later sync covers them. */
+  #abandonWrites(node) {
+    for (const change of this.#unsyncedOf(node)) change.abandoned = change.kind === 'write'
+  }
+
   /** A file's sync covers its bytes and not its name; a folder's covers the names in it. */
   #unsyncedOf(target) {
     return this.#changes.filter(
-      ({ synced, kind, node, from, to }) =>
-        !synced && (kind ? node === target : from?.folder === target || to?.folder === target),
+      ({ synced, abandoned, kind, node, from, to }) =>
+        !synced && !abandoned && (kind ? node === target : from?.folder === target || to?.folder === target),
     )
   }
 }

@@ -30,6 +30,14 @@ t.test('a kill keeps what is unsynced, and a later cut drops it', async (t) => {
   t.strictSame(contents(), { a: 'old' })
 })
 
+t.test('a sync covers neither what follows it nor what a failed one gave up', async (t) => {
+  disk.inject({ action: 'EIO', at: '^sync a' })
+  run(`fs.writeFileSync('a', 'lost'); try { sync('a') } catch { sync('a') }
+       fs.writeFileSync('b', 'kept'); sync('b'); fs.appendFileSync('b', ' later'); sync('.')`)
+  disk.cut(DROP_ALL)
+  t.strictSame(contents(), { a: '', b: 'kept' })
+})
+
 t.test('a write tears by sectors', async (t) => {
   run("fs.writeFileSync('a', 'x'.repeat(1100))")
   let sector = 0

@@ -163,7 +163,10 @@ int syncOf(int fd, long systemCall) {
   if (!target) return syscall(systemCall, fd);
   Lock lock(state().mutex);
   const Fault fault = begin(lock, S_ISDIR(target->status.st_mode) ? "syncdir" : "sync", *target);
-  if (errorOf(fault)) return fail(errorOf(fault));
+  if (const int error = errorOf(fault)) {
+    record("syncFailed", *target);
+    return fail(error);
+  }
   if (fault.action == Action::kSkip) return 0;
   const long id = ++state().syncs;
   record("syncBegan", *target, id);

@@ -98,6 +98,9 @@ class Series {
           done++
         } catch (error) {
           if (!(error instanceof Unanswered) || Date.now() > deadline) throw error
+          // A disk that has shown itself full gets room again, or a repeated write would never land.
+          for (const { disk } of this.error ? ranks : [])
+            if (disk.calls().some(({ action }) => action === this.error)) disk.inject(...this.skipped)
           await sleep(10)
         }
       }

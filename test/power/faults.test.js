@@ -64,18 +64,25 @@ t.test('a sync that hangs ends the rank', async (t) => {
 t.test('one ENOSPC at any call gives DISK_FULL with nothing changed, or ends the rank', async (t) => {
   const rank = await rankWithTable(t)
   const changes = {
-    write: { make: (nth) => addOne(rank, nth), count: (nth) => sumOf(rank, nth) },
+    write: { make: (id) => addOne(rank, id), count: (id) => sumOf(rank, id) },
     create: {
-      make: (nth) => attempt(rank, 'PUT', `/v1/tables/t${nth}`, DEFINITION),
-      count: async (nth) => Number((await rank.get(`/v1/tables/t${nth}`)).status === 200),
+      make: (id) => attempt(rank, 'PUT', `/v1/tables/t${id}`, DEFINITION),
+      count: async (id) => Number((await rank.get(`/v1/tables/t${id}`)).status === 200),
     },
   }
   const failures = () => rank.disk.calls().filter(({ action }) => action)
-  for (const [name, { make, count }] of Object.entries(changes)) {
+  // The number of calls can vary, so the one after each sync, which tends to commit, is also aimed at by itself.
+  const sweeps = [{ at: '.' }, { at: '^sync ', later: 1 }, { at: '^write ', shortWrite: true }].flatMap(
+    (calls) => Object.keys(changes).map((name) => [name, calls]),
+  )
+  let id = 0
+  for (const [name, calls] of sweeps) {
+    const { make, count } = changes[name]
     for (let nth = 1; ; nth++) {
+      id++
       const before = failures().length
-      rank.disk.inject({ action: 'ENOSPC', nth, shortWrite: true, statfsAgrees: true })
-      const reply = await make(nth)
+      rank.disk.inject({ action: 'ENOSPC', nth, ...calls, statfsAgrees: true })
+      const reply = await make(id)
       rank.disk.inject()
       const failed = failures()[before]
       if (!failed) {
@@ -83,10 +90,10 @@ t.test('one ENOSPC at any call gives DISK_FULL with nothing changed, or ends the
         break
       }
       const what = `${name}, with ENOSPC at ${failed.call}`
-      if (reply?.body.code === 'DISK_FULL') t.equal(await count(nth), 0, what)
+      if (reply?.body.code === 'DISK_FULL') t.equal(await count(id), 0, what)
       else if (!reply || reply.status >= 300) await endsItself(t, rank, reply).then(() => restart(rank))
-      t.ok((await make(nth))?.status < 300, `${what}: it can be repeated`)
-      t.equal(await count(nth), 1, what)
+      t.ok((await make(id))?.status < 300, `${what}: it can be repeated`)
+      t.equal(await count(id), 1, what)
     }
   }
 })

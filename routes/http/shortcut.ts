@@ -61,7 +61,7 @@ export class Shortcut {
       this.options.admit(response)
       answer = await known.answer(body)
     } catch {
-      return this.app.routing(request, response)
+      return response.destroyed ? undefined : this.app.routing(request, response)
     }
     request.resume()
     response.writeHead(200, { 'content-length': answer.bytes.length, ...answer.headers }).end(answer.bytes)

@@ -50,12 +50,19 @@ function refusalOf(errors: ErrorObject[], part: string): HcomdError {
   )
 }
 
+/** Ajv coerces "Infinity" to an integer, and then skips its bounds. */
+function refusalOfInfinity(values: unknown): HcomdError | undefined {
+  const endless = Object.entries(values ?? {}).find(([, value]) => value === Infinity || value === -Infinity)
+  return endless && invalid(`${endless[0]} is ${String(endless[1])}; it must be a whole number`)
+}
+
 /** Compiled on first use: most ranks never see most routes. */
 function validatorOf(schema: object, part: string): (value: unknown) => HcomdError | undefined {
   let validate: ValidateFunction | undefined
   return (value) => {
     validate ??= (part === 'body' ? exact : coercing).compile(schema)
-    return validate(value) ? undefined : refusalOf(validate.errors!, part)
+    if (!validate(value)) return refusalOf(validate.errors!, part)
+    return part === 'body' ? undefined : refusalOfInfinity(value)
   }
 }
 

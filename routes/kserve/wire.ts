@@ -139,7 +139,7 @@ export async function encodeReply(
   const madeBytes = binaryReply
     ? (dtype === 'float32' ? 1 : 2) * floatBytes
     : rowCount * dim * JSON_BYTES_PER_VALUE
-  found.hold.add(madeBytes)
+  found.hold.add(madeBytes + 2 * Buffer.byteLength(id ?? ''))
   const rows = await convertFloats(dtype, found.rows, 'float32', () => new Error('widening overflowed'))
   const jsonWith = (content: object) =>
     JSON.stringify({

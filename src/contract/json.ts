@@ -8,6 +8,7 @@ export type JsonFloat = number | 'NaN' | 'Infinity' | '-Infinity'
 export type JsonInteger = number | string
 
 const utf8 = new TextDecoder('utf-8', { fatal: true })
+const LONGEST_NAME_BYTES = 256
 const DECIMAL = /^-?\d{1,20}$/
 /** A property of the array, since a WeakMap with millions of entries takes minutes to fill. */
 const EXACT = Symbol('exact items')
@@ -16,18 +17,20 @@ const EXACT = Symbol('exact items')
 function keepExact(parsed: unknown, { path, places }: LongIntegers, bytes: Buffer): void {
   let array = parsed
   for (const step of path) {
+    // No field of the API has a longer name, and this is read again for each array under it.
+    if (typeof step !== 'number' && step[1] - step[0] > LONGEST_NAME_BYTES) return
     const name = typeof step === 'number' ? step : (JSON.parse(bytes.toString('utf8', ...step)) as string)
-    array = (array as Record<string | number, unknown> | null | undefined)?.[name]
+    if (typeof array !== 'object' || array === null || !Object.hasOwn(array, name)) return
+    array = (array as Record<string | number, unknown>)[name]
   }
   if (!Array.isArray(array)) return
-  const items: unknown[] = array.slice()
+  const items = ((array as { [EXACT]?: unknown[] })[EXACT] ??= array.slice())
   for (let at = 0; at < places.length; at += 3) {
-    const rounded = items[places[at]!]
+    const rounded: unknown = array[places[at]!]
     if (Number.isSafeInteger(rounded)) continue
     const exact = BigInt(bytes.toString('latin1', places[at + 1], places[at + 2]))
     if (Number(exact) === rounded) items[places[at]!] = exact
   }
-  Object.assign(array, { [EXACT]: items })
 }
 
 /** `makeRoom` is told how much of the heap the values will take, before they are made. */

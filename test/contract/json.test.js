@@ -43,6 +43,17 @@ t.test('of two fields with one name, only the last gives its integers', async (t
   t.strictSame(parseJson(`{"a":{"b":[${big}]},"a":null}`), { a: null })
 })
 
+t.test('a repeated field leads nowhere else, and costs no more than another', async (t) => {
+  for (const inner of [
+    '{"__proto__":[1234567890123456]}',
+    '{"constructor":{"prototype":[1234567890123456]}}',
+  ])
+    parseJson(`{"a":${inner},"a":[]}`)
+  t.strictSame(exactItems([1, 2]), [1, 2])
+  const zeros = Array(2 ** 20).fill(0)
+  t.equal(parseJson(`{${'"k":[1234567890123456],'.repeat(50_000)}"k":[${zeros}]}`).k.length, zeros.length)
+})
+
 t.test('each limit is taken, and one past it is refused', async (t) => {
   Object.assign(limits, { jsonValues: 100, jsonNodes: 50 })
   const list = (item) => (count) => `[${Array(count).fill(item).join()}]`

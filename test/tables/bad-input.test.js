@@ -216,6 +216,11 @@ await t.test('content types and limits', async (t) => {
   }
 })
 
+await t.test('infinity is no integer in a query', async (t) => {
+  for (const limit of ['-Infinity', '-1e999', 'Infinity'])
+    invalid(t, await rank.post(`${index}/scan?limit=${limit}`), /limit is -?Infinity/)
+})
+
 await t.test('mutated binary bodies are answered, and never with 500', async (t) => {
   const body = encodeSafetensors({
     ...stringKeys(['a', 'é', '']),

@@ -1,5 +1,5 @@
 // A clean stop: refuse new requests, finish those in flight, and stay for peers that are doing the same.
-import type { EventEmitter } from 'node:events'
+import type { Writable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { limits } from '../../contract/limits.js'
 import type { Cluster, Method } from './cluster.js'
@@ -20,9 +20,9 @@ export class Drain {
   }
 
   /** Throws unless this rank takes new work. A drain waits for `response` to close. */
-  admit(response?: EventEmitter): void {
+  admit(response?: Writable): void {
     this.cluster.requireServing()
-    if (!response) return
+    if (!response || response.destroyed) return
     this.#inFlight++
     response.on('close', this.#onClose)
   }

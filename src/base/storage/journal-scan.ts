@@ -1,7 +1,6 @@
 // Reads a journal at start, and tells a torn last frame, which nobody was told of, from a damaged one.
 import { existsSync } from 'node:fs'
 import { type FileHandle, open, readdir } from 'node:fs/promises'
-import { join } from 'node:path'
 import { damaged, isOutOfSpace } from './faults.js'
 import { changeFolder, readAt, syncData, writeAt } from './files.js'
 import { type Frame, type IndexItem, crcOf, framesIn } from './frames.js'

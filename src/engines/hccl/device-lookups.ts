@@ -71,12 +71,11 @@ export class DeviceLookups implements DevicePlacer {
     const tables = service.collection
     this.#place = cluster.dataMethod('table.placeOnDevice', async (order: Order, bytes) => {
       const table = localTable(tables, order.table)
-      const target = await regions.writablePart(
-        order.region,
-        order.offset,
-        order.count * vectorBytesOf(table.spec),
+      const rowsBytes = order.count * vectorBytesOf(table.spec)
+      const target = await regions.writablePart(order.region, order.offset, rowsBytes)
+      const placed = await cluster.budget.during('replyBytesInFlight', rowsBytes, () =>
+        this.#fill(table, { count: order.count, bytes }, order, target),
       )
-      const placed = await this.#fill(table, { count: order.count, bytes }, order, target)
       return { result: { placed: placed !== undefined }, payload: placed?.found }
     })
     this.#locate = cluster.dataMethod('table.locate', async ({ table, shard, count }, bytes) => {

@@ -17,7 +17,7 @@ export interface LookupRequest extends Arrays {
 export interface LookupCall {
   caller: Caller
   /** For a reply in JSON: how many numbers it is to print so far. */
-  json?: { values: number }
+  json?: { values: number; byRequest?: Map<LookupRequest, number> }
 }
 
 /** Checked whole, with its table resolved. */
@@ -58,6 +58,19 @@ export function lookupOf(
   return { table, keys, pooling, caller, marksFound, dtype, rowCount, rowsBytes }
 }
 
+/** A lookup that starts over, on a table that has replaced its own, counts once. */
+function countJsonValues(
+  json: NonNullable<LookupCall['json']>,
+  request: LookupRequest,
+  values: number,
+): void {
+  json.values += values - (json.byRequest?.get(request) ?? 0)
+  ;(json.byRequest ??= new Map()).set(request, values)
+  if (json.values <= limits.jsonReplyValues) return
+  const detail = `a JSON reply holds at most ${limits.jsonReplyValues} numbers (jsonReplyValues); ask for fewer rows, or use a binary form`
+  throw new HcomdError('TOO_LARGE', detail)
+}
+
 export async function prepareLookup(
   table: LocalTable,
   request: LookupRequest,
@@ -70,9 +83,6 @@ export async function prepareLookup(
   const pools = mode ?? offsets ?? weights ?? (tensors?.has('offsets') || tensors?.has('weights'))
   const pooling = pools ? await poolingOf(request, keys.count) : undefined
   const lookup = lookupOf(table, { keys, pooling, caller }, request.missing === 'zeros')
-  if (json && (json.values += lookup.rowCount * dim) > limits.jsonReplyValues) {
-    const detail = `a JSON reply holds at most ${limits.jsonReplyValues} numbers (jsonReplyValues); ask for fewer rows, or use a binary form`
-    throw new HcomdError('TOO_LARGE', detail)
-  }
+  if (json) countJsonValues(json, request, lookup.rowCount * dim)
   return lookup
 }

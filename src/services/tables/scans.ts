@@ -133,13 +133,15 @@ export class Scans {
   ): Promise<Buffer> {
     requireWithin('scanRows', limit, 'rows in a page')
     const start = cursor === undefined ? { shard: 0, position: 0 } : this.#placeOf(table, cursor)
-    const { keyType, dim, dtype } = table.spec
-    const values = Math.min(limit * dim, PAGE_BYTES / dtypes[dtype].bytes)
-    hold.add(values * (form === 'json' ? JSON_BYTES_PER_VALUE : COPIES_OF_A_PAGE * dtypes[dtype].bytes))
+    const { keyType, dim } = table.spec
+    hold.add(Math.min(limit * vectorBytesOf(table.spec), PAGE_BYTES))
     const [batches, next] = await (keyType === 'index'
       ? this.#inKeyOrder(table, start, limit, caller)
       : this.#shardByShard(table, start, limit))
-    hold.add(COPIES_OF_A_PAGE * batches.reduce((sum, { keys }) => sum + keys.bytes.byteLength, 0))
+    for (const { keys, rows } of batches) {
+      const textBytes = form === 'json' ? keys.count * (dim + 1) * JSON_BYTES_PER_VALUE : 0
+      hold.add(COPIES_OF_A_PAGE * (keys.bytes.byteLength + rows.byteLength) + textBytes)
+    }
     const page = new Page(
       table.spec,
       batches,

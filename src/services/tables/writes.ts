@@ -1,6 +1,6 @@
 // A write or delete is checked whole, split by shard, and sent to each shard's owner as one message.
 import { firstNotBelow } from '../../base/addon/floats.js'
-import { type Batch, type BatchSizes, type Keys, packBatch, unpackBatch } from '../../base/addon/layout.js'
+import { type Batch, type BatchSizes, packBatch, unpackBatch } from '../../base/addon/layout.js'
 import type { Write } from '../../base/addon/shards.js'
 import type { Hold } from '../../base/budget.js'
 import { combineFailures, onAll } from '../../base/cluster/all-ranks.js'

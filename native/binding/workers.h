@@ -37,7 +37,7 @@ class Workers {
  private:
   void run(Priority priority) {
     // On Linux a nice value is a thread's own.
-    constexpr int kNicer = 10;
+    constexpr int kNicer = 5;
     if (priority == Priority::kLow)
       setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, 0) + kNicer);
     while (const std::function<void()> task = next()) task();

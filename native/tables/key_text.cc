@@ -4,24 +4,32 @@
 
 namespace hcomd {
 
-// The end of a range is passed over when the next key is longer.
-size_t KeyText::usableBytes(size_t longest) const {
-  size_t usable = 0;
-  for (const Unused& range : unused_) usable += range.bytes - std::min(range.bytes, longest);
-  return usable;
+size_t KeyText::lackingBytes(const Counts& keys, size_t longest) const {
+  size_t lacking = 0;
+  for (const auto& [bytes, count] : keys) {
+    const auto places = freePlaces_.find(bytes);
+    lacking += bytes * (count - std::min(count, places == freePlaces_.end() ? 0 : places->second.size()));
+  }
+  // The end of a range is passed over when the next key is longer.
+  for (auto range = unused_.begin(); range != unused_.end() && lacking > 0; range++)
+    lacking -= std::min(lacking, range->bytes - std::min(range->bytes, longest));
+  return lacking;
 }
 
-void KeyText::reserve(size_t bytes, size_t longest) {
-  if (bytes == 0 || bytes <= usableBytes(longest)) return;
+void KeyText::reserve(const Counts& keys) {
+  size_t longest = 0;
+  for (const auto& [bytes, count] : keys) longest = std::max(longest, bytes);
+  const size_t bytes = lackingBytes(keys, longest);
+  if (bytes == 0) return;
   // Joining sorts every free place, so it waits until it is worth that, or is the only way.
   constexpr size_t kShare = 16;
   const size_t growth = std::max<size_t>({bytes + longest, heapBytes_ / 64, 4096});
   const bool cramped = heap_.usedBytes() + 2 * growth > heap_.limitBytes();
   if (freedBytes_ > heapBytes_ / kShare || (cramped && freedBytes_ > 0)) joinFreePlaces(longest);
-  const size_t usable = usableBytes(longest);
-  if (bytes <= usable) return;
+  const size_t lacking = lackingBytes(keys, longest);
+  if (lacking == 0) return;
   const auto& block = blocks_.emplace_back(
-      heap_.allocate(roundUp(std::max<size_t>({bytes - usable + longest, heapBytes_ / 64, 4096}), 4)));
+      heap_.allocate(roundUp(std::max<size_t>({lacking + longest, heapBytes_ / 64, 4096}), 4)));
   heapBytes_ += block->size();
   unused_.push_back({block->address(), block->size()});
 }
@@ -74,7 +82,7 @@ TextRef KeyText::store(std::string_view key) {
     for (; !unused_.empty() && unused_.front().bytes < bytes; unused_.pop_front()) {
       if (unused_.front().bytes > 0) freePlaces_[unused_.front().bytes].push_back(unused_.front().address);
     }
-    if (unused_.empty()) reserve(bytes, bytes);
+    if (unused_.empty()) reserve({{bytes, 1}});
     address = unused_.front().address;
     unused_.front() = {address + bytes, unused_.front().bytes - bytes};
   }

@@ -17,10 +17,13 @@ class KeyText {
   // Rounded, so that keys of nearly the same length can take each other's places.
   static size_t placeBytes(size_t length) { return roundUp(length, 4); }
 
+  // How many keys there are of each size of place.
+  using Counts = std::unordered_map<size_t, size_t>;
+
   explicit KeyText(Heap& heap) : heap_(heap) {}
 
-  // After this, keys whose places take `bytes` in all, and none more than `longest`, can be stored.
-  void reserve(size_t bytes, size_t longest);
+  // After this, those keys can be stored.
+  void reserve(const Counts& keys);
   TextRef store(std::string_view key);
   void erase(TextRef ref);
   // Any thread.
@@ -32,7 +35,7 @@ class KeyText {
     size_t bytes;
   };
 
-  size_t usableBytes(size_t longest) const;
+  size_t lackingBytes(const Counts& keys, size_t longest) const;
   void joinFreePlaces(size_t longest);
 
   Heap& heap_;

@@ -99,7 +99,7 @@ void Shard::reserve(const Room& room) {
   try {
     while (chunkedRows_ < rows) addChunk();
     if (!indexHolds(rows)) growIndex(rows);
-    keyText_.reserve(room.textBytes, room.longestText);
+    keyText_.reserve(room.text);
   } catch (const Error&) {
     for (; chunks_.size() > chunksBefore; chunks_.pop_back()) heapBytes_ -= chunks_.back()->size();
     chunkedRows_ = chunkedRowsBefore;

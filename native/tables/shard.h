@@ -15,8 +15,7 @@ class Shard {
   // Room for keys that are about to be added.
   struct Room {
     size_t rows = 0;
-    size_t textBytes = 0;
-    size_t longestText = 0;
+    KeyText::Counts text;
   };
 
   struct Page {

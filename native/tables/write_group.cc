@@ -28,8 +28,8 @@ void addRoomForNewKeys(const Shard& shard, const Keys& keys, Shard::Room& room) 
       shard.shape(), keys, [&](uint64_t) { return &view; },
       [&](size_t i, uint64_t word) {
         if (view.find(keys, i, word) != nullptr) return;
-        const size_t textBytes = keys.areStrings() ? KeyText::placeBytes(keys.bytesAt(i).size()) : 0;
-        room = {room.rows + 1, room.textBytes + textBytes, std::max(room.longestText, textBytes)};
+        room.rows++;
+        if (keys.areStrings()) room.text[KeyText::placeBytes(keys.bytesAt(i).size())]++;
       });
 }
 

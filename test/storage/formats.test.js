@@ -1,5 +1,5 @@
 // Each folder in test/fixtures was written by the first release of its format. Never rewrite one.
-import { cpSync } from 'node:fs'
+import { cpSync, renameSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { startCluster } from '../support/cluster.js'
@@ -9,9 +9,10 @@ import { filesIn } from './folders.js'
 import { addToSample, expectedRows, samples } from './sample-tables.js'
 
 /** The ranks' clocks show the time when the fixture was written, when its idempotency keys still count. */
-function startOn(t, format, writtenAt) {
+function startOn(t, format, writtenAt, change = () => {}) {
   const dataDir = tempDir()
   cpSync(join(ROOT, `test/fixtures/format-${format}`), dataDir, { recursive: true })
+  change(dataDir)
   const shift = Date.parse(writtenAt) - Date.now()
   const setClock = `{const{now}=Date;Date.now=()=>now()+(${shift})}`
   return startCluster(t, { dataDir, env: { NODE_OPTIONS: `--import=data:text/javascript,${setClock}` } })
@@ -35,16 +36,31 @@ async function checkWhole(t, { ranks: [first, second] }) {
   })
 }
 
-t.test('format 1 opens whole, with its idempotency keys, and again once it is migrated', async (t) => {
-  const cluster = await startOn(t, 1, '2026-12-25T21:30Z')
-  await checkWhole(t, cluster)
+t.test('format 1 opens whole, with its idempotency keys', async (t) => {
+  const away = join(tempDir(), 'tables')
+  const cluster = await startOn(t, 1, '2026-12-25T21:30Z', (dataDir) =>
+    renameSync(join(dataDir, 'rank-1/tables'), away),
+  )
+  const [, second] = cluster.ranks
+  t.equal((await second.post('/v1/tables/index/lookup', { keys: [1] })).status, 410)
+  await cluster.kill()
+  renameSync(away, join(second.dataDir, 'tables'))
+  await cluster.start()
+  await t.test('after the migration, also of tables that were away at first', (t) => checkWhole(t, cluster))
   t.strictSame(
     filesIn(cluster.dataDir).filter((file) => file.endsWith('.mdb')),
     [],
   )
-  await cluster.kill()
-  await cluster.start()
-  await checkWhole(t, cluster)
+
+  await cluster.ranks[0].must('POST', '/v1/tables/index/write', { keys: [1], vectors: [Array(7).fill(0)] })
+  await second.kill('SIGTERM')
+  rmSync(second.dataDir, { recursive: true })
+  cpSync(join(ROOT, 'test/fixtures/format-1/rank-1'), second.dataDir, { recursive: true })
+  t.match(
+    await second.spawn().ended,
+    { code: 1, stderr: /gone back in time/ },
+    "one rank's backup is not current",
+  )
 })
 
 t.test('format 2 opens whole, with its idempotency keys', async (t) =>

@@ -41,7 +41,8 @@ t.test(
     }
     const { usedBytes, limitBytes } = await memoryOf(rank)
     const rows = (limitBytes - usedBytes) / 4
-    tables.index = await makeTable(rank, { dim: 1, keyType: 'index', rows }, [89_999], [[89_999]])
+    tables.index = await makeTable(rank, { dim: 1, keyType: 'index', rows })
+    await write(rank, tables.index, 'index', range(90_000))
     t.equal((await memoryOf(rank)).usedBytes, limitBytes)
 
     for (const source of ['journal', 'checkpoint']) {

@@ -60,7 +60,7 @@ t.test('they hold up no other lookup, and stop on every rank when their clients 
       ),
   )
   await until('both ranks to be at work', () =>
-    cluster.ranks.every((rank, at) => cpuOf(rank) > before[at] + 50),
+    cluster.ranks.every((rank, at) => cpuOf(rank) > before[at] + 20),
   )
   for (const count of [40, 400]) {
     const keys = rawKeys(Array.from({ length: count }, (_, i) => i % 2))

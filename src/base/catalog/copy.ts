@@ -174,10 +174,10 @@ export class CatalogCopy extends EventEmitter<{ change: [] }> {
     await this.#apply(snapshot)
   }
 
-  /** Throws only DISK_FULL. After any other failure, nobody knows which catalog the disk holds. */
+  /** Throws only refusals, which change nothing. After any other failure, nobody knows which catalog the disk holds. */
   async #save(snapshot: Snapshot): Promise<void> {
     await this.store.saveCatalog(snapshot).catch((error: unknown) => {
-      if (error instanceof HcomdError && error.code === 'DISK_FULL') throw error
+      if (error instanceof HcomdError && ['DISK_FULL', 'BUSY'].includes(error.code)) throw error
       endRank(`the catalog could not be stored in ${this.store.path}`, error)
     })
     this.storedVersions[this.cluster.rank] = snapshot.version

@@ -13,12 +13,14 @@ import {
   stringKeys,
 } from '../addon/layout.js'
 import type { Checkpoint, Section } from './checkpoint.js'
-import { codeOf } from './faults.js'
+import { codeOf, newerColumn } from './faults.js'
 import { readAt } from './files.js'
 import { crcOf } from './frames.js'
 
 /** A whole number of idempotency records. */
 const PIECE_BYTES = 2 << 20
+
+export const OTHER_SECTIONS = ['header', 'padding', 'idempotencyKeys', 'keys', 'keyOffsets', 'keyBytes']
 
 export interface CheckpointTarget {
   shape: TableShape
@@ -108,6 +110,10 @@ export async function readCheckpoint(
     if (size !== checkpoint.fileBytes)
       throw target.damaged(`it has ${size} bytes instead of ${checkpoint.fileBytes}`)
     const columns = columnsOf(target.shape).map(({ name }) => name)
+    const unknown = Object.keys(checkpoint.sections).find(
+      (name) => !columns.includes(name) && !OTHER_SECTIONS.includes(name),
+    )
+    if (unknown) throw newerColumn(path, unknown)
     // Keys are checked before any is used.
     for (const [name, section] of Object.entries(checkpoint.sections)) {
       if (columns.includes(name)) continue

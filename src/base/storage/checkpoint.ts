@@ -74,7 +74,7 @@ class TensorWriter {
     this.source.signal.throwIfAborted()
     const tensor = this.tensors.get(name)!
     tensor.crc = crcOf([bytes], tensor.crc)
-    await writeAt(this.file, [bytes], tensor.start + tensor.bytes)
+    await writeAt(this.file, this.path, [bytes], tensor.start + tensor.bytes)
     tensor.bytes += bytes.length
     this.#end = Math.max(this.#end, tensor.start + tensor.bytes)
     this.source.onWritten(bytes.length)
@@ -97,7 +97,7 @@ class TensorWriter {
       fileBytes = section.start + section.bytes
     }
     const header = encodeHeader(shapes, metadata, HEADER_BYTES)
-    await writeAt(this.file, [header], 0)
+    await writeAt(this.file, this.path, [header], 0)
     await this.file.truncate(fileBytes)
     return {
       fileBytes,

@@ -36,6 +36,7 @@ const IDLE_MS = 2000
 /** Idempotency keys expire without any write. */
 const REVIEW_MS = 60_000
 const RETRY_MS = 500
+const POLL_MS = 50
 /** Before a disk counts as full: it may be another rank's checkpoint that has the room. */
 const FULL_AFTER_MS = 3000
 /** For the manifest, and the file system's own needs. */
@@ -56,12 +57,17 @@ function staleBytesOf({ checkpointBytes, wantedBytes }: StoredCopy): number {
   return Math.max(0, checkpointBytes - wantedBytes)
 }
 
+/** Whether a pass leaves its entries in the journal. A lost shard's stay, for its folder may come back. */
+function isCopiedForward(copy: StoredCopy): boolean {
+  return !copy.loaded || copy.loggedBytes + staleBytesOf(copy) <= copy.wantedBytes * CHECKPOINT_SHARE
+}
+
 export class Compactor {
   #pass: Pass | undefined
   #passEnded: Promise<void> = Promise.resolve()
   #failedAt = -Infinity
-  /** Since when there has been no room on the disk. */
-  #crampedAt: number | undefined
+  /** Copies that found the disk full at their last try, and so are refused without waiting. */
+  readonly #refused = new Set<number>()
   #idleTimer: NodeJS.Timeout | undefined
   /** Wakes `admit` when a pass has got further. */
   #onStep: (() => void) | undefined
@@ -78,19 +84,25 @@ export class Compactor {
     const { journal, rank } = this.options
     const bytes = entries.reduce((sum, entry) => sum + entry.bytes, 0)
     this.#idleTimer?.refresh()
-    for (const startedAt = performance.now(); performance.now() - startedAt < limits.syncMs;) {
+    const deadline = performance.now() + limits.syncMs
+    let fullAt = performance.now() + FULL_AFTER_MS
+    for (let lastWeight = journal.weight; performance.now() < deadline;) {
       // Once in the journal, and once more in a checkpoint.
       const spare = this.#spareBytes(entries) - 2 * bytes
       const { weight } = journal
       const most = Math.min(this.#mostWeight(), weight + spare)
-      if (weight >= most * DUE_AT && weight > this.#keptWeight()) this.#begin(most - weight, spare < weight)
-      if (spare >= 0) this.#crampedAt = undefined
-      if (spare >= 0 && weight <= this.#allowedWeight(most)) return
+      if (weight >= most * DUE_AT && weight > this.#keptWeight()) this.#begin(most - weight)
+      if (spare >= 0 && weight <= this.#allowedWeight(most))
+        return entries.forEach(({ copy }) => this.#refused.delete(copy))
 
-      if (spare < 0 && !this.#pass) this.#crampedAt ??= performance.now()
-      if (this.#pass) await new Promise<void>((resolve) => (this.#onStep = resolve))
-      else if (performance.now() - (this.#crampedAt ?? Infinity) > FULL_AFTER_MS) throw diskFull(rank)
-      else await sleep(RETRY_MS / 10)
+      if (weight < lastWeight) fullAt = performance.now() + FULL_AFTER_MS
+      lastWeight = weight
+      const hasWaited = !this.#pass && performance.now() > fullAt
+      if (spare < 0 && (hasWaited || entries.some(({ copy }) => this.#refused.has(copy)))) {
+        for (const { copy } of entries) this.#refused.add(copy)
+        throw diskFull(rank)
+      }
+      await Promise.race([new Promise<void>((resolve) => (this.#onStep = resolve)), sleep(POLL_MS)])
     }
     throw new HcomdError(
       'BUSY',
@@ -109,22 +121,21 @@ export class Compactor {
       freed += staleBytesOf(copy)
       size += copy.wantedBytes
     }
-    if (freed > size * IDLE_SHARE)
-      this.#begin(Math.min(this.#mostWeight(), this.#spareBytes([])) * (1 - DUE_AT), false)
+    if (freed > size * IDLE_SHARE) this.#begin(this.#mostWeight() * (1 - DUE_AT))
     await this.#passEnded
   }
 
-  /** The entries of a lost shard are kept, for its folder may come back. */
   #keptWeight(): number {
     let weight = 0
-    for (const { loaded, loggedBytes } of this.options.copies.values()) weight += loaded ? 0 : loggedBytes
+    for (const copy of this.options.copies.values()) weight += isCopiedForward(copy) ? copy.loggedBytes : 0
     return weight
   }
 
   #mostWeight(): number {
-    let size = 0
-    for (const { loaded, wantedBytes } of this.options.copies.values()) size += loaded ? wantedBytes : 0
-    return limits.journalSlackBytes + size * JOURNAL_SHARE + this.#keptWeight() / DUE_AT
+    let most = limits.journalSlackBytes
+    for (const { loaded, wantedBytes, loggedBytes } of this.options.copies.values())
+      most += loaded ? wantedBytes * JOURNAL_SHARE : loggedBytes / DUE_AT
+    return most
   }
 
   /** In a pass, writers get their room as it goes on, so that they are slowed and not stopped. */
@@ -136,24 +147,28 @@ export class Compactor {
     )
   }
 
-  /** What is free, beside the room for checkpointing, one after another, all shards that have or get entries. */
+  /** What is free beside the room that a pass needs. A shard that gets entries keeps room for a checkpoint. */
   #spareBytes(entries: Entry[]): number {
     let growth = 0
     let largestReplaced = 0
-    for (const [number, { loaded, loggedBytes, wantedBytes, checkpointBytes }] of this.options.copies) {
-      if (!loaded || (loggedBytes === 0 && !entries.some(({ copy }) => copy === number))) continue
-      growth += Math.max(0, wantedBytes - checkpointBytes)
-      largestReplaced = Math.max(largestReplaced, Math.min(wantedBytes, checkpointBytes))
+    for (const [number, each] of this.options.copies) {
+      const { loggedBytes, wantedBytes, checkpointBytes } = each
+      if (isCopiedForward(each) && !entries.some(({ copy }) => copy === number)) {
+        growth += loggedBytes
+      } else {
+        growth += Math.max(0, wantedBytes - checkpointBytes)
+        largestReplaced = Math.max(largestReplaced, Math.min(wantedBytes, checkpointBytes))
+      }
     }
     const needed = Math.max(0, growth + largestReplaced - (this.#pass?.draftBytes ?? 0))
     return this.options.freeBytes() - needed - MARGIN_BYTES
   }
 
-  #begin(room: number, cramped: boolean): void {
+  #begin(room: number): void {
     if (this.#pass || performance.now() < this.#failedAt + RETRY_MS) return
     const { journal, totals, log, path } = this.options
     this.#pass = { startWeight: journal.weight, room, plannedBytes: 0, writtenBytes: 0, draftBytes: 0 }
-    this.#passEnded = this.#run(this.#pass, cramped)
+    this.#passEnded = this.#run(this.#pass)
       .catch((error: Error) => {
         if (performance.now() > this.#failedAt + REVIEW_MS / 2)
           log.warn({ path, reason: error.message }, 'a checkpoint failed; the journal keeps the writes')
@@ -167,32 +182,27 @@ export class Compactor {
       })
   }
 
-  async #run(pass: Pass, cramped: boolean): Promise<void> {
+  async #run(pass: Pass): Promise<void> {
     const { journal, manifest } = this.options
     await this.options.beginChanging()
     const firstFrame = await journal.seal()
-    const freedBy = (copy: StoredCopy) => copy.loggedBytes + staleBytesOf(copy)
-    await this.#checkpoint(
-      pass,
-      (copy) => freedBy(copy) > copy.wantedBytes * CHECKPOINT_SHARE || (cramped && copy.loggedBytes > 0),
-    )
+    await this.#checkpoint(pass, (copy) => !isCopiedForward(copy))
     await this.#copyForward(firstFrame).catch(async () => {
-      // Memory has what cannot be read back, and a checkpoint always has its room.
+      // Memory has what cannot be read back, or finds no room to be copied.
       await this.#checkpoint(pass, ({ loggedBytes }) => loggedBytes > 0)
       await this.#copyForward(firstFrame)
     })
     await manifest.update(() => ({ firstFrame }))
     await journal.removeBefore(firstFrame)
-    this.#crampedAt = undefined
   }
 
   async #checkpoint(pass: Pass, wanted: (copy: StoredCopy) => boolean): Promise<void> {
-    const { copies, manifest, totals, freeBytes, rank } = this.options
+    const { copies, manifest, totals, freeBytes } = this.options
     const chosen = [...copies.values()].filter((copy) => copy.loaded && wanted(copy))
     pass.plannedBytes += chosen.reduce((sum, { wantedBytes }) => sum + wantedBytes, 0)
     for (const copy of chosen) {
       // Filling the disk would fail other ranks' writes that still fit.
-      if (copy.loaded && freeBytes() < copy.wantedBytes) throw diskFull(rank)
+      if (freeBytes() < copy.wantedBytes) continue
       await copy.checkpoint(manifest, (bytes) => {
         pass.writtenBytes += bytes
         pass.draftBytes += bytes
@@ -204,7 +214,12 @@ export class Compactor {
   }
 
   async #copyForward(firstFrame: number): Promise<void> {
-    const { journal, copies } = this.options
+    const { journal, copies, freeBytes, rank } = this.options
+    // What is copied stays until a pass ends, so half of it would only take room.
+    const mostBytes =
+      [...copies.values()].reduce((sum, { loggedBytes }) => sum + loggedBytes, 0) -
+      journal.weightFrom(firstFrame)
+    if (mostBytes > 0 && freeBytes() < mostBytes) throw diskFull(rank)
     // An earlier pass may have copied an entry, and failed before it deleted the first.
     const seen = new Set<string>()
     let frame: Entry[] = []

@@ -1,5 +1,5 @@
 // One rank's data folder. Apart from a migration, nothing in it changes until the rank has joined its cluster.
-import { existsSync, statSync } from 'node:fs'
+import { existsSync, readdirSync, statSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import type { BaseLogger } from 'pino'
@@ -88,7 +88,7 @@ export class DataFolder implements SnapshotStore {
       if (format < FORMAT) await (await import('./format-1.js')).migrate(path, options, wayOut)
       const folder = new DataFolder(path, options, readManifest(path, wayOut))
       await folder.#load(wayOut)
-      return folder
+      return (await folder.#migrateLatecomers()) ? await folder.#reopen(wayOut) : folder
     } catch (error) {
       throw unreadable(error, path)
     }
@@ -219,9 +219,30 @@ export class DataFolder implements SnapshotStore {
     this.options.log.warn(`${this.path} is taken as it is, whatever other ranks have seen of it`)
   }
 
+  /** Tables of format 1 whose folders were away when the rest was migrated. */
+  async #migrateLatecomers(): Promise<boolean> {
+    const known = new Set(this.#manifest.contents.copies.map(({ table }) => table))
+    const ids = existsSync(this.#tables) ? readdirSync(this.#tables) : []
+    const late = ids.filter((id) => !known.has(id) && existsSync(join(this.#tables, id, 'data.mdb')))
+    if (late.length === 0) return false
+    await this.lineage.begin()
+    await (
+      await import('./format-1.js')
+    ).migrateTables(this.path, late, this.options.rank, this.#manifest, this.#journal)
+    return true
+  }
+
+  async #reopen(wayOut: string): Promise<DataFolder> {
+    await this.close()
+    const folder = new DataFolder(this.path, this.options, this.#manifest.contents)
+    await folder.#load(wayOut)
+    return folder
+  }
+
   /** Either folder may be a link to another disk. */
   #freeBytes(): number {
-    return Math.min(freeBytes(join(this.path, 'journal')), freeBytes(this.#tables))
+    const tables = existsSync(this.#tables) ? this.#tables : this.path
+    return Math.min(freeBytes(join(this.path, 'journal')), freeBytes(tables))
   }
 
   #copyOf(id: string, shard: number): StoredCopy | undefined {

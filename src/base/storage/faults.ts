@@ -7,6 +7,10 @@ export function damaged(path: string, cause: string, wayOut: string): StartError
   )
 }
 
+export function newerColumn(path: string, name: string): StartError {
+  return new StartError(`${path} has rows with the column ${name}, from a newer hcomd; upgrade this one`)
+}
+
 export function diskFull(rank: number): HcomdError {
   const detail = `rank ${rank} has no room in its data folder; free some space or drop a table`
   return new HcomdError('DISK_FULL', detail, { ranks: [rank] })

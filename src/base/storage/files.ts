@@ -31,7 +31,7 @@ export async function changeFolder<T>(path: string, change?: () => Promise<T>): 
   // Opened first, so that a lack of descriptors comes before the change.
   const folder = await open(path, 'r')
   try {
-    const result = await change?.()
+    const result = change && (await inTime(path, change()))
     await inTime(path, folder.sync()).catch((error: unknown) => endRank(`${path} could not be synced`, error))
     return result
   } finally {
@@ -72,9 +72,14 @@ export async function writeWhole<T>(path: string, write: (file: FileHandle) => P
 }
 
 /** A write that the disk cuts short is taken up again, which is when it says why. */
-export async function writeAt(file: FileHandle, buffers: Uint8Array[], position: number): Promise<void> {
+export async function writeAt(
+  file: FileHandle,
+  path: string,
+  buffers: Uint8Array[],
+  position: number,
+): Promise<void> {
   for (let left = buffers.filter(({ length }) => length > 0); left.length > 0;) {
-    let { bytesWritten } = await file.writev(left, position)
+    let { bytesWritten } = await inTime(path, file.writev(left, position))
     position += bytesWritten
     const unfinished = left.findIndex(({ length }) => (bytesWritten -= length) < 0)
     left = unfinished < 0 ? [] : [left[unfinished]!.subarray(bytesWritten), ...left.slice(unfinished + 1)]

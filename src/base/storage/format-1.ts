@@ -1,14 +1,14 @@
 // Migrates a folder of format 1, which had an LMDB environment for the catalog and one for each shard.
 // The new files are written beside the old, which stay whole until the label is changed. Checkpoints stay as they are.
-import { existsSync, readdirSync, statSync } from 'node:fs'
+import { existsSync, readdirSync } from 'node:fs'
 import { open, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { StartError } from '../../contract/errors.js'
 import { LENGTH_PREFIX_BYTES, parseHeader } from '../../contract/safetensors.js'
-import { type TableShape, columnsOf } from '../addon/layout.js'
-import type { Entry, Snapshot } from '../catalog/snapshot.js'
+import type { TableShape } from '../addon/layout.js'
+import type { Snapshot } from '../catalog/snapshot.js'
 import { keyRecordOf } from '../idempotency/records.js'
-import { piecesOf } from './checkpoint-reader.js'
+import { OTHER_SECTIONS, piecesOf } from './checkpoint-reader.js'
 import { type Checkpoint, HEADER_BYTES } from './checkpoint.js'
 import { MARGIN_BYTES } from './compactor.js'
 import type { FolderOptions } from './data-folder.js'
@@ -16,7 +16,7 @@ import { codeOf, damaged, isOutOfSpace } from './faults.js'
 import { freeBytes, makeFolder, readAt } from './files.js'
 import { writeLabel } from './folder-label.js'
 import { Records } from './format-1-records.js'
-import { type Entry as JournalEntry, crcOf, entryOf } from './frames.js'
+import { type Entry, crcOf, entryOf } from './frames.js'
 import { Journal } from './journal.js'
 import { type CopyRecord, MANIFEST_FILE, Manifest, emptyContents } from './manifest.js'
 import { type ChangeSizes, type ShardEntry, encodeEntry, openEntry, takeChanges } from './shard-entry.js'
@@ -49,11 +49,13 @@ async function describeCheckpoint(folder: string, old: OldCheckpoint, wayOut: st
     let keysCrc = 0
     for (const [tensor, { begin, end }] of tensorsIn(header, size, (cause) => damaged(path, cause, wayOut))) {
       const section = (sections[tensor] = { start: HEADER_BYTES + begin, bytes: end - begin, crc: 0 })
-      if (tensor === 'vectors') section.crc = old.vectorsCrc
-      else
-        for await (const piece of piecesOf(file, section))
-          [section.crc, keysCrc] = [crcOf([piece], section.crc), crcOf([piece], keysCrc)]
+      for await (const piece of piecesOf(file, section)) {
+        section.crc = crcOf([piece], section.crc)
+        if (tensor !== 'vectors') keysCrc = crcOf([piece], keysCrc)
+      }
     }
+    if (sections.vectors?.crc !== old.vectorsCrc)
+      throw damaged(path, 'its vectors do not match their checksum', wayOut)
     if (keysCrc !== old.keysCrc) throw damaged(path, 'its keys do not match their checksum', wayOut)
     return {
       file: name,
@@ -72,8 +74,8 @@ async function describeCheckpoint(folder: string, old: OldCheckpoint, wayOut: st
 function tensorsIn(header: Buffer, fileBytes: number, spoilt: (cause: string) => Error) {
   try {
     const { tensors } = parseHeader(header.subarray(LENGTH_PREFIX_BYTES), fileBytes - HEADER_BYTES)
-    const known = ['vectors', 'padding', 'keys', 'keyOffsets', 'keyBytes']
-    if ([...tensors.keys()].every((name) => known.includes(name))) return tensors
+    if ([...tensors.keys()].every((name) => name === 'vectors' || OTHER_SECTIONS.includes(name)))
+      return tensors
   } catch (error) {
     throw spoilt((error as Error).message)
   }
@@ -81,9 +83,9 @@ function tensorsIn(header: Buffer, fileBytes: number, spoilt: (cause: string) =>
 }
 
 /** Each group of writes after the checkpoint, and then the idempotency records that still count. */
-function* entriesIn(records: Records, after: number, shape: TableShape): Generator<ShardEntry> {
+function* entriesIn(records: Records, after: number): Generator<ShardEntry> {
   const empty = {
-    columns: columnsOf(shape).map(({ name }) => name),
+    columns: ['vectors'],
     rowCount: 0,
     indexSlots: 0,
     keyRecords: new Uint8Array(),
@@ -110,19 +112,19 @@ function* entriesIn(records: Records, after: number, shape: TableShape): Generat
 
 async function migrateShard(
   folder: string,
-  entry: Pick<Entry<TableShape>, 'name' | 'spec'>,
+  name: string,
   copy: number,
   journal: Journal,
 ): Promise<Checkpoint | null> {
-  const wayOut = `move ${folder} away to start without this rank's rows of the table ${entry.name}`
+  const wayOut = `move ${folder} away to start without this rank's rows of the table ${name}`
   const records = new Records(folder, wayOut)
   try {
     const old = records.json<OldCheckpoint | null>('checkpoint')
     const checkpoint = old && (await describeCheckpoint(folder, old, wayOut))
     let seq = old?.group ?? 0
-    let frame: JournalEntry[] = []
+    let frame: Entry[] = []
     let bytes = 0
-    for (const each of entriesIn(records, seq, entry.spec)) {
+    for (const each of entriesIn(records, seq)) {
       frame.push(entryOf({ copy, term: FIRST_TERM, seq: ++seq }, encodeEntry(each)))
       if ((bytes += frame.at(-1)!.bytes) < FRAME_BYTES) continue
       await journal.commit(frame)
@@ -144,6 +146,32 @@ async function readCatalog(path: string, wayOut: string): Promise<Snapshot> {
   }
 }
 
+/** `ids` are folders in `tables`. Their copies' numbers are taken first, as a crash may leave entries under them. */
+export async function migrateTables(
+  path: string,
+  ids: string[],
+  shard: number,
+  manifest: Manifest,
+  journal: Journal,
+): Promise<void> {
+  const { catalog, copiesMade } = manifest.contents
+  await journal.layOut()
+  await manifest.update(() => ({ copiesMade: copiesMade + ids.length }), true)
+  const made: CopyRecord[] = []
+  for (const [at, table] of ids.entries()) {
+    const number = copiesMade + 1 + at
+    const name = catalog?.entries.find(({ id }) => id === table)?.name
+    try {
+      const checkpoint = await migrateShard(join(path, 'tables', table), name ?? table, number, journal)
+      made.push({ number, table, shard, checkpoint })
+    } catch (error) {
+      // One that this rank's catalog lacks may be newer than that, or half made, or half dropped.
+      if (name !== undefined || !(error instanceof StartError)) throw error
+    }
+  }
+  await manifest.update(({ copies }) => ({ copies: [...copies, ...made] }), true)
+}
+
 async function writeFormat2(
   path: string,
   options: FolderOptions,
@@ -151,31 +179,19 @@ async function writeFormat2(
   journal: Journal,
 ): Promise<void> {
   const catalog = await readCatalog(path, wayOut)
-  const tables = catalog.entries.filter(({ kind }) => kind === 'table') as Entry<TableShape>[]
-  for (const { spec } of tables) spec.shardCount = options.worldSize
-  const tablesFolder = join(path, 'tables')
-  const copies: CopyRecord[] = []
-  await journal.layOut()
-  await makeFolder(tablesFolder)
-  for (const id of readdirSync(tablesFolder)) {
-    const folder = join(tablesFolder, id)
-    const table = tables.find((entry) => entry.id === id)
-    const number = copies.length + 1
-    // Rank 0 may have a table that this rank had made room for, but not yet heard of. Nothing was written to it.
-    if (!table && !statSync(join(folder, 'data.mdb'), { throwIfNoEntry: false })?.size) continue
-    const checkpoint = table ? await migrateShard(folder, table, number, journal) : null
-    copies.push({ number, table: id, shard: options.rank, checkpoint })
-  }
-  await new Manifest(path, emptyContents(options.memoryLimitBytes)).update(
-    () => ({ catalog, copies, copiesMade: copies.length }),
-    true,
-  )
+  for (const { kind, spec } of catalog.entries)
+    if (kind === 'table') (spec as TableShape).shardCount = options.worldSize
+  // The same for a backup that is migrated later, so that peers know it for an older state of this folder.
+  const folderId = `${catalog.clusterId}.${options.rank}`
+  const manifest = new Manifest(path, { ...emptyContents(options.memoryLimitBytes), folderId, catalog })
+  await makeFolder(join(path, 'tables'))
+  await migrateTables(path, readdirSync(join(path, 'tables')), options.rank, manifest, journal)
 }
 
 export async function migrate(path: string, options: FolderOptions, wayOut: string): Promise<void> {
   const journal = new Journal(join(path, 'journal'), 1)
   const removeNewFiles = async () => {
-    for (const name of ['journal', MANIFEST_FILE])
+    for (const name of ['journal', MANIFEST_FILE, 'peers'])
       await rm(join(path, name), { recursive: true, force: true })
   }
   // Otherwise the label is not this folder's own, and the new files may be all that there is.

@@ -38,7 +38,7 @@ async function settle(file: FileHandle, path: string, { start, end, items }: Fra
   const bytes = await readAt(file, Buffer.allocUnsafe(end - start), start)
   const entryAt = (at: number, length: number) => bytes.subarray(at - start, at - start + length)
   if (items.some((item) => crcOf([entryAt(item.at, item.bytes)]) !== item.crc)) return false
-  await writeAt(file, [bytes], start).catch((error: unknown) => {
+  await writeAt(file, path, [bytes], start).catch((error: unknown) => {
     if (!isOutOfSpace(error)) throw error
   })
   await syncData(file, path)

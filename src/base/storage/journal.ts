@@ -35,11 +35,15 @@ export class Journal {
   }
 
   get weight(): number {
-    return this.#segments.reduce((sum, { weight }) => sum + weight, 0)
+    return this.weightFrom(0)
   }
 
   get #current(): Segment {
     return this.#segments.at(-1)!
+  }
+
+  weightFrom(frame: number): number {
+    return this.#segments.reduce((sum, { firstFrame, weight }) => sum + (firstFrame >= frame ? weight : 0), 0)
   }
 
   async load({ wayOut, onEntry }: Pick<ScanOptions, 'wayOut' | 'onEntry'>): Promise<void> {
@@ -66,7 +70,7 @@ export class Journal {
       const file = await this.#fileToWrite()
       const segment = this.#current
       const buffers = encodeFrame(segment.nextFrame, entries)
-      await inTime(segment.path, writeAt(file, buffers, segment.bytes)).catch(async (error: unknown) => {
+      await writeAt(file, segment.path, buffers, segment.bytes).catch(async (error: unknown) => {
         if (!isOutOfSpace(error)) endRank(`${segment.path} could not be written`, error)
         await this.#cutTail(file)
         throw error

@@ -8,7 +8,7 @@ import type { Snapshot } from '../catalog/snapshot.js'
 import { Serial } from '../serial.js'
 import type { Checkpoint } from './checkpoint.js'
 import { damaged, isOutOfSpace } from './faults.js'
-import { freeBytes, writeWhole } from './files.js'
+import { freeBytes, writeAt, writeWhole } from './files.js'
 import { seal, unseal } from './sealed-json.js'
 
 export const MANIFEST_FILE = 'manifest.json'
@@ -78,7 +78,8 @@ export class Manifest {
     return this.#queue.run(async () => {
       const next = { ...this.contents, ...change(this.contents) }
       const bytes = seal(next)
-      const save = () => writeWhole(join(this.folder, MANIFEST_FILE), (file) => file.writeFile(bytes))
+      const path = join(this.folder, MANIFEST_FILE)
+      const save = () => writeWhole(path, (file) => writeAt(file, path, [bytes], 0))
       await save().catch(async (error: unknown) => {
         if (addsData || !isOutOfSpace(error)) throw error
         await rm(this.#reserve, { force: true })

@@ -3,7 +3,7 @@
 import { constants, readFileSync } from 'node:fs'
 import { type FileHandle, open } from 'node:fs/promises'
 import { codeOf } from './faults.js'
-import { inTime, syncData, writeAt } from './files.js'
+import { syncData, writeAt } from './files.js'
 import { seal, unseal } from './sealed-json.js'
 
 const SYNC_AFTER_MS = 1000
@@ -42,7 +42,7 @@ export class Note<T> {
     while (this.#unwritten !== undefined) {
       const bytes = seal(this.#unwritten)
       this.#unwritten = undefined
-      await inTime(this.path, this.#overwrite(bytes)).catch(() => {})
+      await this.#overwrite(bytes).catch(() => {})
     }
     this.#writing = undefined
     this.#syncTimer ??= setTimeout(() => void this.sync(), SYNC_AFTER_MS).unref()
@@ -50,6 +50,6 @@ export class Note<T> {
 
   async #overwrite(bytes: Buffer): Promise<void> {
     this.#file ??= await open(this.path, constants.O_WRONLY | constants.O_CREAT)
-    await writeAt(this.#file, [bytes], 0)
+    await writeAt(this.#file, this.path, [bytes], 0)
   }
 }

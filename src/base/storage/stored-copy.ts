@@ -3,7 +3,6 @@ import { closeSync, openSync, readSync } from 'node:fs'
 import { readdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { StartError } from '../../contract/errors.js'
 import { KEY_BYTES, type TableShape, columnsOf, recordBytesOf } from '../addon/layout.js'
 import type { Change, ShardMemory } from '../addon/shards.js'
 import type { KeysInMemory } from '../idempotency/memory.js'
@@ -11,7 +10,7 @@ import { KEY_RECORD_BYTES } from '../idempotency/records.js'
 import { Serial } from '../serial.js'
 import { readCheckpoint } from './checkpoint-reader.js'
 import { HEADER_BYTES, writeCheckpoint } from './checkpoint.js'
-import { damaged } from './faults.js'
+import { damaged, newerColumn } from './faults.js'
 import { type Entry, crcOf, entryOf } from './frames.js'
 import type { Place } from './journal-scan.js'
 import { type CopyRecord, type Manifest, randomId } from './manifest.js'
@@ -235,8 +234,7 @@ function readEntry({ path, at, bytes, crc }: Place, shape: TableShape, wayOut: s
     throw damaged(path, `the entry at byte ${at} does not match its checksum`, wayOut)
   const entry = decodeEntry(buffer)
   const known = columnsOf(shape).map(({ name }) => name)
-  if (entry.columns.join() === known.join()) return entry
-  throw new StartError(
-    `${path} has rows with the columns ${entry.columns.join(', ')}, from a newer hcomd; upgrade this one`,
-  )
+  const unknown = entry.columns.find((name) => !known.includes(name))
+  if (unknown) throw newerColumn(path, unknown)
+  return entry
 }

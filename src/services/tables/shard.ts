@@ -115,8 +115,9 @@ export class Shard {
       await this.log.append(prepared.map((each, i) => ({ ...each, idempotency: group[i]!.idempotency })))
     } catch (error) {
       // Nothing has changed. One write that is refused must not fail the others.
-      if (group.length > 1) for (const waiting of group) await this.#land([waiting])
-      else group[0]!.reject(error)
+      const isForAll = group.length === 1 || (error instanceof HcomdError && error.code === 'BUSY')
+      if (isForAll) for (const { reject } of group) reject(error)
+      else for (const waiting of group) await this.#land([waiting])
       return
     }
     try {

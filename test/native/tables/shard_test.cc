@@ -124,6 +124,32 @@ TEST(oneHeapHoldsSeveralShardsOfATable) {
   CHECK(runLookup(lookup, heapOf).ask == std::vector<ShardNumber>{1});
 }
 
+TEST(keysOfEveryLengthComeAndGoInAFullHeap) {
+  const TestTable table(KeyType::kString, 1 << 20);
+  std::mt19937 random(1);
+  Model model;
+  size_t refusals = 0;
+  for (uint64_t step = 0; step < 300; step++) {
+    Model rows;
+    for (int i = 0; i < 20; i++)
+      rows[std::string(random() % (1 + step * 10), 'k') + std::to_string(random())] = step;
+    try {
+      table.set(rows);
+      model.merge(rows);
+    } catch (const Error&) {
+      refusals++;
+      Model dropped;
+      for (const auto& row : model) {
+        if (random() % 3 != 0) dropped.insert(row);
+      }
+      const Batch batch = table.batchOf(dropped);
+      table.shard->erase(table.keysOf(batch));
+      std::erase_if(model, [&](const auto& row) { return dropped.contains(row.first); });
+    }
+  }
+  CHECK(table.read(model) == model && refusals > 0 && refusals < 100, refusals, " refusals");
+}
+
 TEST(deletedKeysMakeRoomForOthers) {
   const TestTable table(KeyType::kString);
   uint64_t settledBytes = 0;

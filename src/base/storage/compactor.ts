@@ -113,13 +113,12 @@ export class Compactor {
   /** Runs a pass if that would free much. Never rejects. */
   async tidy(): Promise<void> {
     await this.#passEnded
-    let freed = this.options.journal.weight - this.#keptWeight()
+    let freed = this.options.journal.weight
     let size = 0
     for (const copy of this.options.copies.values()) {
-      if (!copy.loaded) continue
       copy.measure()
-      freed += staleBytesOf(copy)
-      size += copy.wantedBytes
+      freed += copy.loaded ? staleBytesOf(copy) : -copy.loggedBytes
+      size += copy.loaded ? copy.wantedBytes : 0
     }
     if (freed > size * IDLE_SHARE) this.#begin(this.#mostWeight() * (1 - DUE_AT))
     await this.#passEnded
@@ -142,9 +141,7 @@ export class Compactor {
   #allowedWeight(most: number): number {
     if (!this.#pass) return most
     const { startWeight, room, writtenBytes, plannedBytes } = this.#pass
-    return (
-      startWeight + (Math.max(0, room) * (1 + 3 * Math.min(1, writtenBytes / Math.max(1, plannedBytes)))) / 4
-    )
+    return startWeight + (room * (1 + 3 * Math.min(1, writtenBytes / Math.max(1, plannedBytes)))) / 4
   }
 
   /** What is free beside the room that a pass needs. A shard that gets entries keeps room for a checkpoint. */
@@ -167,6 +164,8 @@ export class Compactor {
   #begin(room: number): void {
     if (this.#pass || performance.now() < this.#failedAt + RETRY_MS) return
     const { journal, totals, log, path } = this.options
+    // The journal can be past its most, as after a drop, and writers must not stand still for a whole pass.
+    room = Math.max(room, limits.journalSlackBytes * (1 - DUE_AT))
     this.#pass = { startWeight: journal.weight, room, plannedBytes: 0, writtenBytes: 0, draftBytes: 0 }
     this.#passEnded = this.#run(this.#pass)
       .catch((error: Error) => {

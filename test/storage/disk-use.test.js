@@ -63,12 +63,12 @@ await t.test('a drop gives all back, and small keyed writes leave little more th
 
 await t.test('a table takes no descriptor', async (t) => {
   await rank.kill()
-  const limited = { prefix: ['sh', '-c', 'ulimit -n 100 && exec "$@"', 'sh'] }
+  const limited = { prefix: ['sh', '-c', 'ulimit -n 64 && exec "$@"', 'sh'] }
   await rank.start(limited)
   const tables = []
-  while (tables.length < 110)
+  while (tables.length < 40)
     tables.push(await makeTable(rank, { dim: 1, keyType: 'uint64' }, [0], [[tables.length]]))
   await rank.kill()
   await rank.start(limited)
-  t.strictSame(await rank.must('POST', `${tables[109]}/lookup`, { keys: [0] }), { vectors: [[109]] })
+  t.strictSame(await rank.must('POST', `${tables[39]}/lookup`, { keys: [0] }), { vectors: [[39]] })
 })

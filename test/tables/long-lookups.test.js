@@ -45,12 +45,12 @@ t.test('they hold up no other lookup, and stop on every rank when their clients 
   const table = await makeTable(first, { dim: 65_536, keyType: 'index', rows: 2, durable: false })
   const leaving = new AbortController()
   const before = cluster.ranks.map(cpuOf)
-  const abandoned = [0, 0, 0, 0, 1, 1, 1, 1].map((key) =>
+  const abandoned = Array.from({ length: 6 }, () =>
     first
       .request(
         'POST',
         `${table}/lookup?pooling=sum`,
-        encodeSafetensors(oneBag(2 ** 20, [key])),
+        encodeSafetensors(oneBag(2 ** 20, [0, 1])),
         { 'content-type': SAFETENSORS_TYPE },
         { signal: leaving.signal },
       )

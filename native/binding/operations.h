@@ -17,8 +17,8 @@ struct PinnedOperations {
   std::vector<std::shared_ptr<void>> pins;
 };
 
-// From `encodeOperations` in src/base/addon/operations.ts. Each handle wraps a Block, or a Memory on the device.
-// Throws OUT_OF_RANGE for an extent that is not inside its memory.
+// From `encodeOperations` in src/base/addon/operations.ts. Each handle wraps a Block, or a Memory on the
+// device. Throws OUT_OF_RANGE for an extent that is not inside its memory.
 PinnedOperations toOperations(Napi::Value encoded);
 
 // From an array of whole numbers.

@@ -79,18 +79,22 @@ async function besideWatchers(bench: Bench, name: string): Promise<void> {
   const [url] = (await startCluster(bench)).urls as [string]
   const table: BenchTable = { name: 'rows', keyType: 'index', rows: ROWS }
   await loadTable(new Client(url), table, { durable: false })
-  const during = pacedLookups(url, table, WATCHED_LOOKUPS_PER_SECOND)
-  await during(sleep(SETTLE_MS))
+  const tenthOfPeak = Math.round((await lookupLoad(bench, url, table, PACED_KEYS)()) / PACED_KEYS / 10)
   const script = fileURLToPath(new URL('watchers.js', import.meta.url))
-  const p99s: number[] = []
-  for (let round = 0; round < bench.rounds; round++) {
-    const watchers = bench.spawn(process.execPath, [script, url, WATCHERS, ROUND_MS])
-    const ended = once(watchers, 'close')
-    await Promise.race([once(watchers.stdout!, 'data'), ended])
-    p99s.push(quantile(await during(sleep(ROUND_MS)), 0.99))
-    if ((await ended)[0] !== 0) throw new Error('the watchers did not get their events')
+  for (const perSecond of [tenthOfPeak, WATCHED_LOOKUPS_PER_SECOND]) {
+    const during = pacedLookups(url, table, perSecond)
+    const [alone, watched]: [number[], number[]] = [[], []]
+    for (let round = 0; round < bench.rounds; round++) {
+      alone.push(quantile(await during(sleep(ROUND_MS)), 0.99))
+      const watchers = bench.spawn(process.execPath, [script, url, WATCHERS, ROUND_MS])
+      const ended = once(watchers, 'close')
+      await Promise.race([once(watchers.stdout!, 'data'), ended])
+      watched.push(quantile(await during(sleep(ROUND_MS)), 0.99))
+      if ((await ended)[0] !== 0) throw new Error('the watchers did not get their events')
+    }
+    bench.report(`${name}, ${perSecond} requests/s`, 'ms', watched, WATCHED_BAR_MS)
+    bench.report('the same without watchers or events', 'ms', alone)
   }
-  bench.report(name, 'ms', p99s, WATCHED_BAR_MS)
 }
 
 async function tenTimesTheRows(bench: Bench, name: string): Promise<void> {

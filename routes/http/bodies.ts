@@ -4,6 +4,7 @@ import type { FastifyRequest } from 'fastify'
 import type { Hold } from '../../src/base/budget.js'
 import { Chunks } from '../../src/contract/chunks.js'
 import { HcomdError, invalid, quote } from '../../src/contract/errors.js'
+import { survey } from '../../src/contract/json-survey.js'
 import { parseJson } from '../../src/contract/json.js'
 import { limits, requireWithin } from '../../src/contract/limits.js'
 import type { App, BodyLimit } from './app.js'
@@ -16,6 +17,12 @@ type Done = (error: Error | null, body?: Buffer) => void
 /** Node reads 2 MiB from every socket in a turn, and accepts one connection. Long turns would keep newcomers out. */
 const BYTES_PER_TURN = 2 << 20
 
+/** Long JSON is looked at on its way in, so that what is past a limit is refused before the rest has come. */
+const SURVEY_AT_BYTES = [256 << 10, 12 << 20]
+
+/** A body is counted this far ahead of what has come, so that it is refused early and not when it is nearly in. */
+const COUNTED_AHEAD = 8
+
 class BodyReader {
   #bytesThisTurn = 0
   /** Bodies that have not ended, and whether each has moved since the last sweep. */
@@ -26,7 +33,9 @@ class BodyReader {
   }
 
   read(stream: IncomingMessage, limit: BodyLimit, hold: Hold, done: Done): void {
-    const chunks = new Chunks(Number(stream.headers['content-length'] ?? 0))
+    const declared = Number(stream.headers['content-length'] ?? 0)
+    const chunks = new Chunks(declared)
+    let received = 0
     const finish: Done = (error, body) => {
       if (!this.#unfinished.delete(finish)) return
       stream.off('data', onData)
@@ -36,10 +45,13 @@ class BodyReader {
     const onData = (chunk: Buffer) => {
       this.#unfinished.set(finish, true)
       try {
-        requireWithin(limit, hold.bytes + chunk.length, 'bytes of body')
-        hold.add(chunk.length)
+        requireWithin(limit, (received += chunk.length), 'bytes of body')
+        const more = Math.max(received, Math.min(declared, received * COUNTED_AHEAD)) - hold.bytes
+        if (more > 0) hold.add(more)
         chunks.add(chunk)
-        if (hold.bytes > chunk.length) this.#pace(stream, chunk.length)
+        const passes = (bytes: number) => received > bytes && received - chunk.length <= bytes
+        if (limit === 'jsonBodyBytes' && SURVEY_AT_BYTES.some(passes)) survey(chunks.peek())
+        if (received > chunk.length) this.#pace(stream, chunk.length)
       } catch (error) {
         finish(error as Error)
       }

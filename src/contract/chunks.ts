@@ -22,11 +22,17 @@ export class Chunks {
       chunks.push(Buffer.concat(chunks.splice(this.#joined++)))
   }
 
+  /** All that has been added, which stays. */
+  peek(): Buffer {
+    if (this.#whole) return this.#whole.subarray(0, this.#filled)
+    return this.#chunks.length === 1 ? this.#chunks[0]! : Buffer.concat(this.#chunks)
+  }
+
   /** All that was added since the last call. */
   take(): Buffer {
-    const chunks = this.#whole ? [this.#whole.subarray(0, this.#filled)] : this.#chunks
+    const all = this.peek()
     this.clear()
-    return chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks)
+    return all
   }
 
   clear(): void {

@@ -64,7 +64,7 @@ t.test('unread replies count until their clients leave', async (t) => {
 t.test('bodies count from their first byte, and large ones leave room for small ones', async (t) => {
   const silent = await send(t, postHead(2 * MiB))
   const stalled = await send(t, postHead(2 * MiB), Buffer.alloc(2 * MiB - 1))
-  await until('the body', () => budget.used.bodyBytesInFlight === 2 * MiB - 1)
+  await until('the body', () => budget.used.bodyBytesInFlight === 2 * MiB)
   const refused = await send(t, postHead(1.5 * MiB))
   t.equal(await statusOf(refused), '429', 'before its body is sent')
   const small = await send(t, postHead(400_000), Buffer.alloc(400_000))

@@ -1,4 +1,5 @@
 // Every failure leaves as application/problem+json, with a code from the catalogue.
+import type { ServerResponse } from 'node:http'
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify'
 import { HcomdError, type Problem, quote } from '../../src/contract/errors.js'
 import { REQUEST_ID_HEADER } from './request-log.js'
@@ -16,11 +17,21 @@ export function errorForClient(thrown: unknown, request: FastifyRequest): HcomdE
   return error
 }
 
+/** For `Connection: close`, Node would close under a client that is still sending, which then never reads the answer. */
+function closeOnlyAfterBody(response: ServerResponse): void {
+  if (response.shouldKeepAlive) return
+  response.shouldKeepAlive = true
+  const { req } = response
+  const close = () => req.socket.destroySoon()
+  response.once('finish', () => (req.complete ? close() : req.once('end', close)))
+}
+
 /** Sets the status and headers, and leaves the body to the caller. */
 export function startErrorReply(error: HcomdError, request: FastifyRequest, reply: FastifyReply): Problem {
   const problem = error.toProblem()
   // Fastify would close on a refused body, and a client that is still sending would lose this answer.
   reply.removeHeader('connection')
+  if (!request.raw.complete) closeOnlyAfterBody(reply.raw)
   request.raw.resume()
   if (problem.code === 'UNAUTHORIZED') reply.header('www-authenticate', 'Bearer')
   if (problem.code === 'BUSY') reply.header('retry-after', '1')

@@ -10,7 +10,7 @@ const MiB = 2 ** 20
 const RAW_TYPE = 'application/octet-stream'
 const [kind, url, seconds] = process.argv.slice(2)
 const endsAt = performance.now() + seconds * 1000
-/** By status, or by how the request ended without one. A wait runs from the request's last byte. */
+/** By status, or by how the request ended without one. A wait runs from before the connection is made. */
 const answers = {}
 
 function note(status, waitedMs = 0) {
@@ -25,11 +25,11 @@ async function post(path, type, body, signal) {
     agent: false,
     signal,
   })
-  let sentAt
-  sending.on('error', () => {}).end(body, () => (sentAt = performance.now()))
+  const startedAt = performance.now()
+  sending.on('error', () => {}).end(body)
   try {
     const [reply] = await once(sending, 'response')
-    note(reply.statusCode, performance.now() - (sentAt ?? Infinity))
+    note(reply.statusCode, performance.now() - startedAt)
     await once(reply.resume(), 'end')
     sending.destroy()
     if (reply.statusCode >= 400) await sleep(1000)

@@ -1,6 +1,7 @@
 // A server of its own, with small limits, as the real ones take gigabytes and half a minute to reach.
 import { once } from 'node:events'
 import { connect } from 'node:net'
+import { promisify } from 'node:util'
 import pino from 'pino'
 import t from 'tap'
 import { WebSocket } from 'ws'
@@ -71,6 +72,19 @@ t.test('bodies count from their first byte, and large ones leave room for small 
   t.equal(await statusOf(small), '200')
   for (const socket of [silent, stalled, refused, small]) socket.destroy()
 })
+
+t.test(
+  'a client that asks for a close may finish sending a refused body, and then has its answer',
+  async (t) => {
+    const head = postHead(300 * MiB).replace('Host:', 'Connection: close\r\nHost:')
+    const socket = await send(t, head)
+    const piece = Buffer.alloc(MiB)
+    for (let sent = 0; sent < 300; sent++) await promisify(socket.write).call(socket, piece)
+    await once(socket.resume(), 'end')
+    t.match(socket.text, /^HTTP\/1.1 413/)
+    socket.destroy()
+  },
+)
 
 t.test('half-sent WebSocket messages count, and not those that have ended', async (t) => {
   const [first, second] = [await openSocket(t), await openSocket(t)]

@@ -20,6 +20,7 @@ inline constexpr const char* kMismatch = "MISMATCH";
 inline constexpr const char* kCancelled = "CANCELLED";
 inline constexpr const char* kTooLarge = "TOO_LARGE";
 inline constexpr const char* kUnsupported = "UNSUPPORTED";
+inline constexpr const char* kBusy = "BUSY";
 inline constexpr const char* kInternal = "INTERNAL";
 inline constexpr const char* kEngineError = "ENGINE_ERROR";
 inline constexpr const char* kRankUnavailable = "RANK_UNAVAILABLE";

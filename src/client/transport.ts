@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import type { Readable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Agent } from 'undici'
 import { HcomdError, invalid, quote } from '../contract/errors.js'
@@ -22,7 +23,8 @@ export interface Call extends CallOptions {
   method: 'GET' | 'PUT' | 'POST' | 'DELETE'
   path: string
   query?: Record<string, string | number | boolean | undefined>
-  body?: { type: string; data: Uint8Array | string }
+  /** A function gives a stream anew for each try. */
+  body?: { type: string; data: Uint8Array | string | (() => Readable) }
   /** The type of a rank's reply, if it has a body and that is not JSON. */
   accept?: string
   /**
@@ -42,7 +44,8 @@ const JSON_TYPE = 'application/json'
 export const RAW_TYPE = 'application/octet-stream'
 
 /** Gives what a reply's body says, and throws if that is not what a rank would send. */
-type Decode<T> = (body: Buffer<ArrayBuffer>) => T
+type Decode<T> = (body: Buffer<ArrayBuffer>, headers: ReplyHeaders) => T
+type ReplyHeaders = Record<string, string | string[] | undefined>
 
 function parseUrl(text: string): URL {
   const url = URL.parse(text)
@@ -137,7 +140,7 @@ export class Transport {
 
   async #sendOnce<T>(url: URL, call: Call, headers: Record<string, string>, decode: Decode<T>): Promise<T> {
     let status: number
-    let type: string
+    let replyHeaders: ReplyHeaders
     let body: Buffer<ArrayBuffer>
     try {
       const reply = await this.#agent.request({
@@ -145,13 +148,13 @@ export class Transport {
         path: this.target(url, call.path, call.query),
         method: call.method,
         headers,
-        body: call.body?.data,
+        body: typeof call.body?.data === 'function' ? call.body.data() : call.body?.data,
         signal: call.signal,
         headersTimeout: this.timeoutMs + (call.waitMs ?? 0),
         bodyTimeout: this.timeoutMs,
       })
       status = reply.statusCode
-      type = String(reply.headers['content-type'])
+      replyHeaders = reply.headers
       body = Buffer.from(await reply.body.arrayBuffer())
     } catch (cause) {
       call.signal?.throwIfAborted()
@@ -159,8 +162,9 @@ export class Transport {
     }
     if (status >= 300) throw errorOfReply(url, status, body)
     try {
+      const type = String(replyHeaders['content-type'])
       if (status !== 204 && !type.startsWith(call.accept ?? JSON_TYPE)) throw new Error(`its type is ${type}`)
-      return decode(body)
+      return decode(body, replyHeaders)
     } catch (cause) {
       throw foreignReply(url, status, body, cause)
     }

@@ -78,6 +78,11 @@ export class Collection<Spec, Part = never> {
     await this.#submit({ type: 'drop', kind: this.kind, name })
   }
 
+  /** Calls `listener` whenever this rank's copy of the catalog has changed, in any kind. */
+  onChange(listener: () => void): void {
+    this.copy.on('change', listener)
+  }
+
   /** For a peer's NOT_FOUND, which may mean that it has heard of a change before this rank has. */
   async catchUp(): Promise<void> {
     await this.copy.exchangeWithAll()

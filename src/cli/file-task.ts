@@ -1,6 +1,7 @@
-// What import and export share: a progress bar, notices and a clean end on a signal.
+// What the commands that move files share: a progress bar, notices and a clean end on a signal.
 import { Presets, SingleBar } from 'cli-progress'
 import { HcomdError } from '../contract/errors.js'
+import { printable } from './printing.js'
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
 const BAR_STEPS = 1000
@@ -29,6 +30,8 @@ export async function runFileTask<T>(verb: string, task: (task: FileTask) => Pro
   )
   let started = false
   let inLastStep = false
+  /** A file may be read twice, and the parts of a folder say the same. */
+  const told = new Set<string>()
   const interrupted = new AbortController()
   const releaseSignals = () => SIGNALS.forEach((name) => process.off(name, interrupt))
   function interrupt(name: string) {
@@ -37,8 +40,11 @@ export async function runFileTask<T>(verb: string, task: (task: FileTask) => Pro
   }
   try {
     return await task({
-      notify: (notice) =>
-        console.error(`${started && process.stderr.isTTY ? '\r\x1b[K' : ''}Note: ${notice}.`),
+      notify(notice) {
+        if (!told.has(notice))
+          console.error(`${started && process.stderr.isTTY ? '\r\x1b[K' : ''}Note: ${printable(notice)}.`)
+        told.add(notice)
+      },
       onProgress(progress, rows) {
         if (!started) bar.start(BAR_STEPS, 0, { rows: 0 })
         bar.update(progress * BAR_STEPS, { rows })

@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander'
 import { standardError } from '../base/log-output.js'
 import { HcomdError, StartError } from '../contract/errors.js'
 import { version } from '../contract/version.js'
+import { printable } from './printing.js'
 import { hideSecretArguments, withoutSecrets } from './secrets.js'
 
 const EXIT_FAILED = 1
@@ -15,6 +16,12 @@ const commands: Record<string, () => Promise<Command>> = {
   serve: async () => (await import('./serve.js')).serveCommand(),
   import: async () => (await import('./import.js')).importCommand(),
   export: async () => (await import('./export.js')).exportCommand(),
+  tables: async () => (await import('./table-commands.js')).tablesCommand(),
+  lookup: async () => (await import('./row-commands.js')).lookupCommand(),
+  nearest: async () => (await import('./row-commands.js')).nearestCommand(),
+  rename: async () => (await import('./table-commands.js')).renameCommand(),
+  swap: async () => (await import('./table-commands.js')).swapCommand(),
+  drop: async () => (await import('./table-commands.js')).dropCommand(),
   topology: async () => (await import('./topology.js')).topologyCommand(),
   status: async () => (await import('./status.js')).statusCommand(),
   doctor: async () => (await import('./doctor/doctor.js')).doctorCommand(),
@@ -23,7 +30,7 @@ const commands: Record<string, () => Promise<Command>> = {
 }
 
 function complain(message: string): void {
-  standardError.write(withoutSecrets(message))
+  standardError.write(printable(withoutSecrets(message)))
 }
 
 function reasonOf(error: unknown): unknown {

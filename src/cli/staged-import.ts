@@ -1,111 +1,65 @@
-// An import fills a leased table and renames it into place, so the target is whole or untouched.
-import { randomBytes } from 'node:crypto'
-import { setTimeout as sleep } from 'node:timers/promises'
-import type { Client, Table, TableDefinition, TableInfo } from '../client/index.js'
+// An import that makes a table, or takes the place of one.
+import type { Client, TableDefinition, TableInfo } from '../client/index.js'
 import { HcomdError } from '../contract/errors.js'
-import type { RowSource } from './formats/rows.js'
-import { describeWhole } from './whole-table.js'
-
-const LEASE_MS = 5000
-const RENEWAL_MS = 1000
+import type { FileTask } from './file-task.js'
+import { type RowSource, counted } from './formats/rows.js'
+import { Staging, leaseRanOut } from './staging.js'
+import { type WholeTable, definitionOf } from './whole-table.js'
+import { writeBatches } from './write-batches.js'
 
 interface ImportOptions {
-  replace: boolean
-  signal: AbortSignal
-  /** From here on the signal is not heeded, and the table may change. */
-  onLastStep: () => void
-  onProgress: (progress: number, rows: number) => void
+  /** The table that has the name now. */
+  old?: TableInfo
+  dtype?: TableDefinition['dtype']
+  keepOld?: string
+  force: boolean
 }
 
 export interface Imported {
   rowsInFile: number
-  /** Fewer than the file's when keys repeat. */
-  rowsInTable: number
+  /** It has fewer rows than the file when keys repeat. */
+  table: WholeTable
 }
 
-async function describeIfPresent(table: Table): Promise<TableInfo | undefined> {
-  try {
-    return await table.describe()
-  } catch (error) {
-    if (error instanceof HcomdError && error.code === 'NOT_FOUND') return undefined
-    throw error
-  }
+function refusal({ name }: TableInfo, facts: string, otherwise = ''): HcomdError {
+  return new HcomdError(
+    'CONFLICT',
+    `${facts}, so ${name} was left as it is; ${otherwise}to replace it all the same, pass --force`,
+  )
 }
 
-/** A renewal that fails is let go: if the lease does run out, the writes or the check of the id say so. */
-async function renewUntil(signal: AbortSignal, staging: Table, definition: TableDefinition): Promise<void> {
-  while (await sleep(RENEWAL_MS, true, { signal }).catch(() => false)) {
-    await staging.create(definition).catch(() => {})
-  }
+/** How a file's rows differ from a table's, and the flag that may settle it. */
+export function mismatchOf(
+  table: TableInfo,
+  { dim, keyType }: RowSource,
+): [facts: string, flag: string] | undefined {
+  if (dim === table.dim && keyType === table.keyType) return undefined
+  const facts = `the file has dim ${dim} and ${keyType} keys, but the table has dim ${table.dim} and ${table.keyType} keys`
+  const flag =
+    table.keyType === 'index' ? '--no-keys' : keyType === 'index' ? '--keys' : `--key-type ${table.keyType}`
+  return [facts, dim === table.dim ? `if the keys were only misread, pass ${flag}; ` : '']
 }
 
-/** Reads the next batch while one is being written. Writes stay in order, so the last of equal keys wins. */
-async function fill(
-  staging: Table,
-  source: RowSource,
-  { signal, onProgress }: ImportOptions,
-): Promise<number> {
-  let rows = 0
-  let writing = Promise.resolve()
-  try {
-    for await (const { keys, vectors, progress } of source.batches) {
-      await writing
-      writing = staging
-        .write(keys, vectors, { signal })
-        .then(() => onProgress(progress, (rows += keys.length)))
-      // Its failure is thrown by the next await; until then it must not count as unhandled.
-      writing.catch(() => {})
-    }
-  } finally {
-    await writing
-  }
-  return rows
+/** A failed job or a cut copy leaves a file that is valid, but short. Rows on ranks that are away are not counted. */
+function refuseShrinking(old: TableInfo, rows: number): void {
+  const oldRows = old.shards.reduce((sum, { rowCount = 0 }) => sum + rowCount, 0)
+  if (rows < oldRows / 2)
+    throw refusal(old, `the file has ${counted(rows, 'row')}, under half of the table's ${oldRows}`)
 }
 
-function leaseRanOut(): HcomdError {
-  const cause = `this command could not reach the cluster for ${LEASE_MS / 1000} s`
-  return new HcomdError('TIMEOUT', `the staging table was dropped, by hand or because ${cause}; import again`)
+function definitionFor({ keyType, dim, rows, dtype }: RowSource, options: ImportOptions): TableDefinition {
+  const kept = options.old && definitionOf(options.old)
+  return { ...kept, keyType, dim, rows, dtype: options.dtype ?? kept?.dtype ?? dtype }
 }
 
-/**
- * Whether the rename has happened, or undefined if the cluster does not say. One whose answer was lost may still be on
- * its way, so "no" needs the staging table to be gone: renames and drops are put in one order.
- */
-async function wasMoved(staging: Table, target: Table, id: string): Promise<boolean | undefined> {
-  const isInPlace = async () => (await describeIfPresent(target))?.id === id
-  try {
-    if (await isInPlace()) return true
-    const dropped = await staging.drop().then(
-      () => true,
-      () => false,
-    )
-    if (dropped) return false
-    const gone = !(await describeIfPresent(staging))
-    return (await isInPlace()) || (gone ? false : undefined)
-  } catch {
-    return undefined
-  }
-}
-
-async function moveIntoPlace(staging: Table, target: Table, id: string, replace: boolean): Promise<void> {
-  try {
-    await staging.rename(target.name, { replace })
-  } catch (thrown) {
-    const error = HcomdError.from(thrown)
-    const { code, message, facts } = error
-    const refused = facts.outcome === undefined ? error.status < 500 : facts.outcome === 'none'
-    const moved = refused ? false : await wasMoved(staging, target, id)
-    if (moved) return
-    if (code === 'NOT_FOUND') throw error
-    const verdict =
-      moved === false
-        ? `The import changed nothing: the rows were read, but could not be put in place as ${target.name}.`
-        : `It is not known whether ${target.name} now holds the file: it does if GET /v1/tables/${target.name} gives the id ${id}.`
-    throw new HcomdError(code, `${message}\n${verdict}`, {
-      ...facts,
-      outcome: moved === false ? 'none' : 'unknown',
-    })
-  }
+async function swapIn(client: Client, staging: Staging, old: TableInfo, keepOld: string): Promise<void> {
+  const { table, id } = staging
+  const swap = { pairs: [[table.name, old.name]], ids: { [table.name]: id, [old.name]: old.id } }
+  await staging.moveBy(() => client.request('POST', '/v1/swaps', swap), 'import')
+  await table.rename(keepOld).catch((error: HcomdError) => {
+    const state = `${old.name} holds the file, but the old table may still be named ${table.name} and not ${keepOld}`
+    throw new HcomdError(error.code, `${error.message}\n${state}.`, error.facts)
+  })
 }
 
 export async function importRows(
@@ -113,32 +67,25 @@ export async function importRows(
   name: string,
   source: RowSource,
   options: ImportOptions,
+  task: FileTask,
 ): Promise<Imported> {
-  const target = client.table(name)
-  if ((await describeIfPresent(target)) && !options.replace) {
-    throw new HcomdError('CONFLICT', `the table ${name} exists; pass --replace to swap the file in for it`)
-  }
-  const { keyType, dtype, dim, rows } = source
-  const definition = { keyType, dtype, dim, rows, leaseMs: LEASE_MS }
-  const staging = client.table(`_import.${name.slice(0, 64)}.${randomBytes(6).toString('hex')}`)
-  const { id } = await staging.create(definition)
-  const filled = new AbortController()
-  const renewing = renewUntil(filled.signal, staging, definition)
+  const { old, keepOld } = options
+  const guarded = options.force ? undefined : old
+  const mismatch = guarded && mismatchOf(guarded, source)
+  if (mismatch) throw refusal(guarded, ...mismatch)
+  const signal = task.catchSignals()
+  const staging = await Staging.create(client, name, definitionFor(source, options))
   try {
-    // A renewal that arrived after the rename or the drop would make the table again.
-    const rowsInFile = await fill(staging, source, options).finally(() => {
-      filled.abort()
-      return renewing
-    })
-    const staged = await describeWhole(staging)
-    if (staged.id !== id) throw leaseRanOut()
-    options.signal.throwIfAborted()
-    options.onLastStep()
-    await moveIntoPlace(staging, target, id, options.replace)
-    return { rowsInFile, rowsInTable: staged.rowCount }
+    const rowsInFile = await writeBatches(staging.table, source, signal, task.onProgress)
+    const table = await staging.seal()
+    if (guarded) refuseShrinking(guarded, table.rowCount)
+    signal.throwIfAborted()
+    task.onLastStep()
+    if (old && keepOld !== undefined) await swapIn(client, staging, old, keepOld)
+    else await staging.moveBy(() => staging.table.rename(name, { replace: old !== undefined }), 'import')
+    return { rowsInFile, table }
   } catch (error) {
-    // If this fails too, the lease removes the table.
-    await staging.drop().catch(() => {})
+    await staging.discard()
     throw error instanceof HcomdError && error.code === 'NOT_FOUND' ? leaseRanOut() : error
   }
 }

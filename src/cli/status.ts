@@ -1,13 +1,10 @@
 import { Command } from 'commander'
-import type { ClusterInfo, TableInfo } from '../client/index.js'
+import type { ClusterInfo } from '../client/index.js'
 import { clientOf } from './client.js'
 import { columns } from './columns.js'
 import { type ClientFlags, option, withClientOptions } from './options.js'
 import { formatSize } from './sizes.js'
-
-function size(count: number | undefined): string {
-  return count === undefined ? '-' : formatSize(count)
-}
+import { tableLines } from './table-commands.js'
 
 function rankLines({ ranks }: ClusterInfo): string {
   const rows = ranks.map(({ rank, url, serverId, link, memory, state, reason }) => [
@@ -15,20 +12,10 @@ function rankLines({ ranks }: ClusterInfo): string {
     url,
     serverId ?? '-',
     link ?? '-',
-    memory ? `${size(memory.usedBytes)} of ${size(memory.limitBytes)}` : '-',
+    memory ? `${formatSize(memory.usedBytes)} of ${formatSize(memory.limitBytes)}` : '-',
     reason ? `${state}: ${reason}` : state,
   ])
   return columns([['RANK', 'URL', 'SERVER', 'LINK', 'MEMORY', 'STATE'], ...rows])
-}
-
-function tableLines(tables: TableInfo[]): string {
-  const rows = tables.map(({ name, keyType, dim, dtype, rowCount, bytes, shards }) => {
-    const troubles = shards
-      .filter(({ state }) => state !== 'up')
-      .map(({ rank, state }) => `rank ${rank} ${state}`)
-    return [name, keyType, dim, dtype, rowCount ?? '-', size(bytes), troubles.join(', ') || 'up']
-  })
-  return columns([['TABLE', 'KEYS', 'DIM', 'DTYPE', 'ROWS', 'MEMORY', 'SHARDS'], ...rows])
 }
 
 async function status({ json, ...flags }: ClientFlags & { json?: boolean }): Promise<void> {

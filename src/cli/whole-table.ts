@@ -1,4 +1,4 @@
-import type { Table, TableInfo } from '../client/index.js'
+import type { Table, TableDefinition, TableInfo } from '../client/index.js'
 import { HcomdError, unavailable } from '../contract/errors.js'
 
 export type WholeTable = TableInfo & { rowCount: number }
@@ -14,4 +14,22 @@ export async function describeWhole(table: Table, signal?: AbortSignal): Promise
   if (ranks.length === 0) throw unavailable(ranksThatAre('unavailable'))
   const detail = `the rows of ${table.name} on rank ${ranks.join(', ')} are lost; import it again with --replace`
   throw new HcomdError('DATA_LOST', detail, { ranks })
+}
+
+export async function describeIfPresent(table: Table): Promise<TableInfo | undefined> {
+  try {
+    return await table.describe()
+  } catch (error) {
+    if (error instanceof HcomdError && error.code === 'NOT_FOUND') return undefined
+    throw error
+  }
+}
+
+/** What makes another table like this one. The compiler sees to it that no field is forgotten. */
+export function definitionOf(table: TableInfo): TableDefinition {
+  const { dim, keyType, rows, dtype, durable } = table
+  return { dim, keyType, rows, dtype, durable } satisfies Record<
+    Exclude<keyof TableDefinition, 'leaseMs'>,
+    unknown
+  >
 }

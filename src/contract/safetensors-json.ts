@@ -45,3 +45,18 @@ function requireOtherField(json: Uint8Array, fieldAt: number): void {
   if (SIZE_LISTS.some((name) => name.every((code, at) => json[fieldAt + at] === code)))
     throw invalid('safetensors: a shape and data_offsets must be written in digits alone')
 }
+
+/** For the message, once `countMembers` has shown that there is one. `json` is valid. */
+export function repeatedName(json: string): string | undefined {
+  const open: Set<string>[] = []
+  for (const [token, text, colon] of json.matchAll(/("[^"\\]*(?:\\.[^"\\]*)*")\s*(:)?|[{}]/g)) {
+    if (token === '{') open.push(new Set())
+    else if (token === '}') open.pop()
+    else if (colon && open.length <= ENTRY_DEPTH) {
+      const name = JSON.parse(text!) as string
+      if (open.at(-1)!.has(name)) return name
+      open.at(-1)!.add(name)
+    }
+  }
+  return undefined
+}

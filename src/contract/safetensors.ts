@@ -3,7 +3,7 @@
 import { dtypes } from './dtypes.js'
 import { HcomdError, invalid, quote } from './errors.js'
 import { requireWithin } from './limits.js'
-import { countMembers } from './safetensors-json.js'
+import { countMembers, repeatedName } from './safetensors-json.js'
 
 export const SAFETENSORS_TYPE = 'application/x-safetensors'
 export const LENGTH_PREFIX_BYTES = 8
@@ -107,17 +107,25 @@ function parseMetadata(given: unknown): Metadata {
 /** Each byte of the data must belong to exactly one tensor. */
 function requireEndToEnd(tensors: Header['tensors'], dataBytes: number): void {
   let next = 0
+  let previous = ''
   for (const [name, { begin, end }] of [...tensors].sort(
     ([, a], [, b]) => a.begin - b.begin || a.end - b.end,
   )) {
-    if (begin !== next)
-      throw badTensor(name, `begins at byte ${begin}, not ${next}; tensors must lie end to end`)
+    if (begin !== next) {
+      const fault = begin < next ? `overlaps ${quote(previous)}` : `leaves a gap of ${begin - next} bytes`
+      throw badTensor(
+        name,
+        `begins at byte ${begin}, not ${next}, and so ${fault}; tensors must lie end to end`,
+      )
+    }
     next = end
+    previous = name
   }
-  if (next < dataBytes) throw invalid(`safetensors: the last ${dataBytes - next} bytes belong to no tensor`)
+  if (next < dataBytes && dataBytes < Infinity)
+    throw invalid(`safetensors: the last ${dataBytes - next} bytes are extra, and belong to no tensor`)
 }
 
-/** Parses the JSON header and checks it against the `dataBytes` that follow it. */
+/** Parses the JSON header and checks it against the `dataBytes` that follow it, Infinity if that is not known. */
 export function parseHeader(json: Uint8Array, dataBytes: number): Header {
   let members = countMembers(json)
   let parsed: unknown
@@ -134,7 +142,8 @@ export function parseHeader(json: Uint8Array, dataBytes: number): Header {
     else if (entry !== null) header.metadata = parseMetadata(entry)
     members -= 1 + Object.keys(entry ?? {}).length
   }
-  if (members > 0) throw invalid('safetensors: the header has a name twice')
+  if (members > 0)
+    throw invalid(`safetensors: the header has a name twice: ${quote(repeatedName(utf8.decode(json)))}`)
   requireEndToEnd(header.tensors, dataBytes)
   return header
 }

@@ -47,7 +47,7 @@ t.test('every row of a file reads back through every rank', async (t) => {
 t.test('an existing table is replaced only when asked, and duplicates are counted', async (t) => {
   const path = save('cat 1\ndog 2\ncat 3\n')
   t.match(await hcomd('import', 'words', path), { code: 1, stderr: /CONFLICT.*--replace/ })
-  t.match(await hcomd('import', 'words', path, '--replace'), {
+  t.match(await hcomd('import', 'words', path, '--replace', '--force'), {
     code: 0,
     stdout: /2 rows of 1 .*\n1 duplicate key/,
   })
@@ -182,7 +182,7 @@ t.test('an import whose rename fails says what became of the table', async (t) =
       renamed = path.endsWith('/rename')
       return renamed ? rename(pass) : pass()
     })
-    const ended = await hcomd('import', 'words', save(`cat ${value}\n`), '--replace', '--url', url)
+    const ended = await hcomd('import', 'words', save(`cat ${value}\ndog 2\n`), '--replace', '--url', url)
     return { ...ended, cat: (await vectorsOf('words', ['cat']))[0] }
   }
   const landed = (pass) => pass().then(() => badGateway)

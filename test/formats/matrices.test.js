@@ -105,7 +105,7 @@ t.test('sharded safetensors', async (t) => {
   t.strictSame(await rowsOf(index({ norm: 'absent', embed: 'model-2' }), { tensor: 'embed' }), numbered)
   await t.rejects(load(index({ norm: 'absent', embed: 'model-2' })), refusal(/cannot read .*absent/))
   await t.rejects(load(index({ embed: '../model-2' })), refusal(/not a file in the index's folder/))
-  await t.rejects(load('{"model": {}}'), refusal(/no weight_map.*--vocab/))
+  await t.rejects(load('{"model": {}}', { format: 'safetensors' }), refusal(/no weight_map.*--vocab/))
 })
 
 t.test('--keys', async (t) => {
@@ -174,7 +174,10 @@ t.test('what is not a float matrix is refused with the cause', async (t) => {
     [npy('<f8', [2, 1], raw(Float64Array.of(1, 1e300))), /row 1 holds 1e\+300/],
     [gzipSync(matrix), /gunzip it first/],
     [safetensors({ w: ['F32', [2, 3], values] }).subarray(0, -1), /file-\d+: .*cut short/],
-    [safetensors({ vectors: ['F32', [2, 3], values], keys: ['I64', [3], values] }), /needs 2 integers/],
+    [
+      safetensors({ vectors: ['F32', [2, 3], values], keys: ['I64', [3], values] }),
+      /3 keys, but "vectors" has 2 rows/,
+    ],
     [
       safetensors({
         vectors: ['F32', [2, 3], values],

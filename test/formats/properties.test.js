@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict'
+import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import t from 'tap'
 import { widen } from '../../dist/src/client/tensors.js'
-import { parseNumber, parseNumberAt } from '../../dist/src/cli/formats/decimal.js'
+import { NumberRun, parseNumber } from '../../dist/src/cli/formats/decimal.js'
 import { importFormats } from '../../dist/src/cli/formats/rows.js'
 import { writeRows } from '../../dist/src/cli/formats/write-rows.js'
 import {
@@ -53,18 +54,25 @@ const keyedWriters = {
   'word2vec-binary': (rows) => word2vecBinary(rows),
   csv: (rows) => lines(rows, ',', (key) => `"${key.replaceAll('"', '""')}"`),
   tsv: (rows) => lines(rows, '\t'),
+  jsonl: (rows) =>
+    rows.map(([key, values]) => `{"key": ${JSON.stringify(key)}, "v": [${values.map(spell)}]}\n`).join(''),
 }
 
-t.test('the fast path for decimals agrees with the plain one', (t) =>
-  holds(
-    t,
-    3000,
-    [fc.oneof(fc.stringMatching(/^[-+]?\d{0,10}\.?\d{0,10}$/), fc.stringMatching(/^[-+.\de]{1,6}$/))],
-    (text) => {
-      assert.equal(parseNumberAt(Buffer.from(`9${text}9`), 1, text.length + 1), parseNumber(text))
-    },
-  ),
-)
+t.test('the fast path for decimals agrees with the plain one, or leaves the number to it', (t) => {
+  const halfway = fc.float({ noNaN: true, min: 1, max: 2 }).map((value) => (value + 2 ** -24).toFixed(19))
+  const texts = fc.oneof(
+    fc.stringMatching(/^[-+]?\d{0,12}\.?\d{0,20}(e[-+]?\d{1,2})?$/),
+    fc.stringMatching(/^[-+.\de]{1,6}$/),
+    halfway,
+  )
+  return holds(t, 3000, [texts], (text) => {
+    const out = new Float32Array(1)
+    const count = new NumberRun(0x2c).read(Buffer.from(`9${text}9`), 1, text.length + 1, out, 0, 1)
+    if (count === 1) assert.equal(out[0], Math.fround(parseNumber(text) ?? NaN))
+    else assert.doesNotMatch(text, /^-?\d{1,6}\.\d{0,9}$/)
+    assert.ok(Number.isFinite(out[0]))
+  })
+})
 
 for (const [format, write] of Object.entries(keyedWriters)) {
   t.test(`${format} round-trips`, (t) =>
@@ -127,7 +135,7 @@ t.test('an export to safetensors imports back exactly', (t) =>
   }),
 )
 
-t.test('an export to npy or word2vec imports back with the same keys and values', (t) =>
+t.test('an export to npy, Parquet or word2vec imports back with the same keys and values', (t) =>
   holds(
     t,
     60,
@@ -136,6 +144,8 @@ t.test('an export to npy or word2vec imports back with the same keys and values'
       const keys = join(folder, keysName)
       await writeRows(exported, table, pages, { format: 'npy', keys, notify })
       assert.deepEqual((await loadPath(exported, { keys })).rows, rows)
+      await writeRows(exported, table, pages, { format: 'parquet', notify })
+      assert.deepEqual((await loadPath(exported)).rows, rows)
       await writeRows(exported, table, pages, { format: 'word2vec', notify })
       assert.deepEqual(
         (await loadPath(exported)).rows,
@@ -205,6 +215,9 @@ t.test('a mutated file loads or is refused, also as the wrong format', (t) => {
   const contents = [
     ...sized,
     ...Object.values(keyedWriters).map((write) => write(sample)),
+    ...['rows.parquet', 'matrix.npz', 'array.csv'].map((name) =>
+      readFileSync(new URL(`../fixtures/imports/${name}`, import.meta.url)),
+    ),
     '{"weight_map": {"vectors": "shard"}}',
   ]
   const format = fc.option(fc.constantFrom(...importFormats), { nil: undefined, freq: 2 })

@@ -44,6 +44,7 @@ t.test('other spellings of the same rows', async (t) => {
     '"cat","0.5","-1.25"\n"dög","3","4"',
     'cat, 0.5, -1.25,\n,,,\ndög, 3, 4,',
     'sep=;\ncat;0,5;-1,25\ndög;3;4',
+    'cat 0,5 -1,25\ndög 3,0 4,0',
     'cat|0.5|-1.25\ndög|3|4',
   ]) {
     t.strictSame(await rowsOf(text), animals, JSON.stringify(text))
@@ -115,26 +116,24 @@ t.test('a broken file is refused with its line and the cause', async (t) => {
     ['a 1 2\n\nb 3\n', /line 3 has 1 number after the key "b", but line 1 \("a"\) has 2/],
     ['a 1 2\r\nb 3 4 5\r\n', /line 2 has 3 numbers/],
     ['a 1 2\nb 3 0x10\n', /line 2: "0x10" is not a number/],
-    ['a 0,5 0,25\n', /line 1/],
-    ['a 1 2\nb 3 1e39\n', /line 2: number 2 is too large for float32/],
-    ['a 1 2\nb 1e999 3\n', /line 2: number 1 is too large/],
+    ['a 1 2\nb 3 1e39\n', /line 2: "1e39" is too large for float32/],
+    ['a 1 2\nb 1e999 3\n', /line 2: "1e999" is too large/],
     [Buffer.from('a 1\ncaf\xe9 2\n', 'latin1'), /line 2: the key .* is not valid UTF-8/],
     [Buffer.from('a,1\ncaf\xe9,2\n', 'latin1'), /line 2: the key .* is not valid UTF-8/],
-    [Buffer.from('\uFEFFa 1 2\n', 'utf16le'), /save it as UTF-8/],
+    [Buffer.from('\uFEFFa 1 2\n', 'utf16le'), /--encoding utf-16le/],
     [`${'k'.repeat(16385)} 1\n`, /line 1: the key .* is longer than 16384 bytes/],
     [`a${' 1'.repeat(65537)}\n`, /65537 values/],
     ['a'.repeat(5_000_000), /line 1 is longer than/],
     ['3 2\na 1 2\nb 3 4\n', /promises 3 rows, but the file ends after 2/],
     ['1 2\na 1 2\nb 3 4\n', /line 3 is one too many/],
-    ['1 1\na x.yz\n', /line 2 has 0 numbers/],
+    ['1 1\na x.yz\n', /line 2: "x.yz" is not a number/],
     ['1 999999999999\na 1\n', /999999999999 values/],
     ['a,1,2\r\n\r\nb,,4\r\n', /line 3, column 2: "" is not a number/],
     ['a,1,2\nb,3\n', /line 2 has 1 number/],
     ['a,1,2\n,3,4\n', /line 2 has no key/],
     ['a,1,2\n\n"b,3,4\nc,5,6\n', /line 3 opens a quote that is never closed/],
     ['a,1,2\n",3,4\nc,5,6\n",7,8\n', /line 2 opens a quote that takes whole rows/],
-    ['word\tx\n"two\nlines"\t1\nb\t2\n', /line 2 quotes a tab or a line break/],
-    ['a\t1\n"b\tc"\t2\n', /line 2 quotes a tab or a line break/],
+    ['word\tx\n"two\nlines"\t1\nb\t2\n', /line 2 quotes a line break/],
     ['a;0.5;1\nb;1,234;2\n', /line 2, column 2: "1,234" differs from the decimal mark/],
     [gzipSync('a 1 2\nb 3 4\n').subarray(0, -6), /gzip data is damaged or cut short/],
     [Buffer.from([0xba, 0x16, 0x4f, 0x2f, 12, 0, 0, 0, 5]), /fastText model.*\.vec/],
@@ -143,8 +142,8 @@ t.test('a broken file is refused with its line and the cause', async (t) => {
     await t.rejects(load(content), refusal(message), String(message))
   }
   await t.rejects(loadPath(`${folder}/absent`), refusal(/cannot read .*absent.*no such file/))
-  await t.rejects(loadPath(folder), refusal(/is a folder/))
-  await t.rejects(load('a 1\n', { keys: 'ids.txt' }), refusal(/has its own keys/))
+  await t.rejects(loadPath('/dev/null'), refusal(/pipe or device/))
+  await t.rejects(load('1 1\na 1\n', { keyColumn: '1' }), refusal(/--key-column is for.*word2vec/))
 })
 
 t.test('NaN and infinity are kept, with one notice', async (t) => {

@@ -56,7 +56,7 @@ export function loadPath(path, options = {}) {
   return readRows(path, { ...options, notify: (notice) => notices.push(notice) }, async (source, format) => {
     const { keyType, dtype, dim } = source
     const rows = []
-    for await (const { keys, vectors } of source.batches) {
+    for await (const { keys, vectors } of source.batches()) {
       const values = widen(vectors)
       keys.forEach((key, row) => rows.push([key, [...values.subarray(row * dim, (row + 1) * dim)]]))
     }

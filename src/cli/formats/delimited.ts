@@ -1,148 +1,282 @@
-// CSV and TSV: on each line a key, then its numbers.
-import { Readable, pipeline } from 'node:stream'
-import { CsvError, type Info, parse } from 'csv-parse'
+// CSV and TSV: on each line a key, and its numbers in a column each or all in one.
 import { quote } from '../../contract/errors.js'
-import { parseNumber } from './decimal.js'
-import { PREVIEW_ROWS, type PreviewRow, findFirstRow } from './header-row.js'
+import { Cells } from './cells.js'
+import { type ColumnChoice, chooseColumns } from './column-choice.js'
+import { NumberRun, isNumber } from './decimal.js'
+import { type Top, findTop, namesOf, widthOf } from './header-row.js'
 import type { InputFile } from './input-file.js'
-import { type KeyedRow, keyedSource } from './keyed-rows.js'
-import { decodeKey, isIntegerKey } from './keys.js'
-import { MAX_LINE_BYTES, readLines, takeFirst } from './lines.js'
-import type { Notify, ReadOptions, RowSource, TextKeyType } from './rows.js'
+import { type RowCursor, type RowFile, blocksOf } from './keyed-rows.js'
+import { HOW_TO_QUOTE, Lines, SPACE, TAB, isBlank } from './lines.js'
+import { parseList, readPlainList } from './list-cell.js'
+import { type ReadOptions, counted } from './rows.js'
+import { sampleCells } from './separator.js'
+import { numberOf } from './values.js'
 
-/** Of equally likely ones the first wins, since a comma may be a decimal mark. */
-const DELIMITERS = ['\t', ';', '|', ','] as const
-export type Delimiter = (typeof DELIMITERS)[number]
+/** Either a decimal comma or one between thousands. */
+const UNCLEAR_COMMA = /^-?[1-9]\d{0,2},\d{3}$/
 
-function unquote(cell: string): string {
-  const quoted = cell.length > 1 && cell.startsWith('"') && cell.endsWith('"')
-  return quoted ? cell.slice(1, -1).replaceAll('""', '"') : cell
+interface Layout extends ColumnChoice {
+  delimiter: number
+  firstLine: number
+  header?: string[]
+  names?: string[]
+  width: number
+  dim: number
+  decimalMark: '.' | ','
 }
 
-/** The delimiter that sets off a number on most of `lines`; none does in text with spaces between. */
-export function findDelimiter(lines: string[]): Delimiter | undefined {
-  const isNumber = (cell: string) => parseNumber(unquote(cell.trim()).replace(',', '.')) !== undefined
-  const withDigits = lines.filter((line) => /\d/.test(line))
-  const scores = DELIMITERS.map(
-    (mark) => withDigits.filter((line) => line.split(mark).slice(1).some(isNumber)).length,
-  )
-  const best = Math.max(...scores)
-  return best > 0 && best >= withDigits.length / 2 ? DELIMITERS[scores.indexOf(best)] : undefined
-}
+class DelimitedRows implements RowCursor {
+  readonly lines: Lines
+  readonly #cells: Cells
+  readonly #run: NumberRun
+  /** By column: where its value goes, or -1; and how many columns from there on go side by side. */
+  readonly #targets: Int32Array
+  readonly #runLengths: Int32Array
+  readonly #lastUsed: number
+  readonly #headerStart: Buffer | undefined
 
-/** The text is read as latin1, byte for byte, so that a key that is not UTF-8 can be refused with its line. */
-async function* readRecords(file: InputFile, delimiter: Delimiter): AsyncGenerator<PreviewRow, void> {
-  // TSV is often written with no quoting at all, and then a lone quote is a word.
-  const quoting = delimiter !== '\t'
-  const parser = parse({
-    delimiter,
-    encoding: 'latin1',
-    info: true,
-    max_record_size: MAX_LINE_BYTES,
-    quote: quoting && '"',
-    record_delimiter: ['\r\n', '\n', '\r'],
-    relax_column_count: true,
-    relax_quotes: true,
-  })
-  const records = pipeline(Readable.from(file.chunks(), { objectMode: false }), parser, () => {})
-  let lastLine = 0
-  try {
-    for await (const { record, info } of records as AsyncIterable<{ record: string[]; info: Info }>) {
-      const line = lastLine + 1
-      lastLine = info.lines
-      const [key = '', ...rest] = record
-      const cells = rest.map((cell) => unquote(cell.trim()))
-      while (cells.at(-1) === '') cells.pop()
-      if (
-        !quoting &&
-        /^"(?!.*"$)/.test(key) &&
-        parseNumber(cells[0]?.replace(',', '.') ?? '') === undefined
-      ) {
-        throw file.error(
-          `line ${line} quotes a tab or a line break, which TSV cannot hold; save the file as CSV`,
-        )
-      }
-      if (cells.length > 0 || /[^ \t]/.test(key)) yield { line, key: quoting ? key : unquote(key), cells }
+  constructor(
+    private readonly file: InputFile,
+    private readonly layout: Layout,
+  ) {
+    const { delimiter, width, values, isList, decimalMark, header } = layout
+    this.lines = new Lines(file, delimiter)
+    this.#cells = new Cells(this.lines, delimiter)
+    this.#run = new NumberRun(
+      delimiter,
+      decimalMark.charCodeAt(0) === delimiter ? -1 : decimalMark.charCodeAt(0),
+    )
+    this.#targets = new Int32Array(width).fill(-1)
+    this.#runLengths = new Int32Array(width + 1)
+    for (let at = values.length - 1; at >= 0; at--) {
+      const column = values[at]!
+      this.#targets[column] = at
+      if (!isList)
+        this.#runLengths[column] = 1 + (values[at + 1] === column + 1 ? this.#runLengths[column + 1]! : 0)
     }
-  } catch (error) {
-    if (!(error instanceof CsvError)) throw error
-    const cause =
-      error.code === 'CSV_QUOTE_NOT_CLOSED'
-        ? 'opens a quote that is never closed'
-        : `is not CSV (${error.code})`
-    throw file.error(
-      `line ${Number(error.records) + 1} ${cause}; a key with a quote in it is written like "5"" disk"`,
+    this.#lastUsed = this.#targets.findLastIndex((target) => target >= 0)
+    this.#headerStart = header && Buffer.from(header[0]!)
+  }
+
+  get place(): string {
+    return this.lines.place
+  }
+
+  next(): boolean {
+    while (this.lines.next()) if (this.lines.number >= this.layout.firstLine && this.#isRow()) return true
+    return false
+  }
+
+  key(): Buffer | null {
+    const cells = this.#cells
+    const column = this.layout.key!
+    cells.rewind()
+    for (let at = 0; at <= column; at++) if (!this.#nextCell()) return null
+    const key = cells.content()
+    if (cells.quoted) this.#refuseRowsIn(key.toString())
+    if (key.length === 0) return null
+    // Padding goes. Tokenizers' words start with a space or are all spaces, and stay so.
+    const isPadded = isBlank(key.at(-1)) || (column > 0 && key[0] === SPACE && this.#spacesFollowDelimiters())
+    if (cells.quoted || !isPadded || key.every(isBlank)) return key
+    return key.subarray(
+      key.findIndex((byte) => !isBlank(byte)),
+      key.findLastIndex((byte) => !isBlank(byte)) + 1,
+    )
+  }
+
+  readValues(out: Float32Array, at: number): void {
+    const cells = this.#cells
+    const { bytes, end } = this.lines
+    const { width, isList } = this.layout
+    let column = 0
+    for (cells.rewind(); column < width; column++) {
+      const length = this.#runLengths[column]!
+      if (length > 0) {
+        const first = at + this.#targets[column]!
+        const count = this.#run.read(bytes, cells.at, end, out, first, first + length)
+        cells.at = this.#run.at
+        column += count - 1
+        if (count > 0) continue
+        column++
+      }
+      if (!this.#nextCell()) break
+      const target = this.#targets[column]!
+      if (target < 0) continue
+      if (isList) this.#readList(column, out, at)
+      else out[at + target] = this.#readNumber(column)
+    }
+    if (column <= this.#lastUsed) throw this.#wrongWidth()
+    while (cells.next()) if (cells.text() !== '') throw this.#wrongWidth()
+  }
+
+  /** Not a line of bare delimiters, nor the header again, which comes of joining files. */
+  #isRow(): boolean {
+    const cells = this.#cells
+    const start = this.#headerStart
+    cells.rewind()
+    cells.next()
+    const isEmpty =
+      cells.start === cells.end ||
+      isBlank(this.lines.bytes[cells.start]) ||
+      isBlank(this.lines.bytes[cells.end - 1])
+    if (!isEmpty && !(start?.length === cells.end - cells.start && cells.content().equals(start))) return true
+    const texts = cells.texts()
+    const { header } = this.layout
+    return (
+      texts.some((text) => text !== '') && !header?.every((name, column) => name === (texts[column] ?? ''))
+    )
+  }
+
+  #nextCell(): boolean {
+    const cells = this.#cells
+    if (!cells.next()) return false
+    if (!cells.malformed) return true
+    const spark = cells.text().includes('\\"') ? ". Spark writes it so with the option escape='\"'" : ''
+    throw this.file.error(
+      `${cells.place}: ${quote(cells.text())} goes on after its closing quote; ${HOW_TO_QUOTE}${spark}`,
+    )
+  }
+
+  #spacesFollowDelimiters(): boolean {
+    const { bytes, start, end } = this.lines
+    return bytes
+      .subarray(start, end)
+      .every((byte, at) => byte !== this.layout.delimiter || bytes[start + at + 1] === SPACE)
+  }
+
+  #refuseRowsIn(key: string): void {
+    if (!/\d *[\r\n]/.test(key) || !key.includes(String.fromCharCode(this.layout.delimiter))) return
+    throw this.file.error(
+      `${this.place} opens a quote that takes whole rows into its key; write a lone quote as """"`,
+    )
+  }
+
+  #cellError(column: number, cause: string): Error {
+    const name = this.layout.names?.[column]
+    return this.file.error(
+      `${this.#cells.place}, column ${column + 1}${name ? ` (${quote(name)})` : ''}: ${cause}`,
+    )
+  }
+
+  #readNumber(column: number): number {
+    const text = this.#cells.text()
+    const { decimalMark } = this.layout
+    const plain = text.replace(',', '.')
+    const value = numberOf(isNumber(plain) ? plain : text)
+    if (typeof value === 'string') {
+      const isWord = /is not a number$/.test(value) && /^\p{L}/u.test(text)
+      throw this.#cellError(
+        column,
+        `${value}${isWord ? '; if this column holds no values, choose those that do with --vector-column' : ''}`,
+      )
+    }
+    if (!text.includes(decimalMark === '.' ? ',' : '.')) return value
+    throw this.#cellError(
+      column,
+      `${quote(text)} differs from the decimal mark "${decimalMark}" used before; save the numbers without marks between thousands`,
+    )
+  }
+
+  #readList(column: number, out: Float32Array, at: number): void {
+    const cells = this.#cells
+    const { dim, firstLine } = this.layout
+    if (readPlainList(this.lines.bytes, cells.start, cells.end, out, at, dim)) return
+    const values = parseList(cells.text())
+    if (typeof values === 'string') throw this.#cellError(column, values)
+    if (values.length !== dim)
+      throw this.#cellError(
+        column,
+        `it has ${counted(values.length, 'number')}, but line ${firstLine} has ${dim}`,
+      )
+    out.set(values, at)
+  }
+
+  #wrongWidth(): Error {
+    const { width, dim, firstLine, delimiter, key, isList } = this.layout
+    const cells = this.#cells.texts()
+    const found = widthOf({ line: 0, cells })
+    if (delimiter === TAB && /^"(?!.*"$)/.test(cells[0]!))
+      return this.file.error(`${this.place} quotes a line break, which TSV cannot hold; save the file as CSV`)
+    if (key === 0 && !isList && width === dim + 1)
+      return this.file.error(
+        `${this.place} has ${counted(found - 1, 'number')} after the key ${quote(cells[0])}, but line ${firstLine} has ${dim}`,
+      )
+    return this.file.error(
+      `${this.place}, which starts ${quote(cells[0])}, has ${counted(found, 'column')}, but line ${firstLine} has ${width}`,
     )
   }
 }
 
-async function* rowsFrom(
+function findDecimalMark(
   file: InputFile,
-  delimiter: Delimiter,
-  firstLine: number,
-  notify: Notify,
-): AsyncGenerator<KeyedRow, void> {
-  let decimalMark: string | undefined
-  let sawPaddedKey = false
-  for await (const { line, key: keyBytes, cells } of readRecords(file, delimiter)) {
-    if (line < firstLine) continue
-    const place = `line ${line}`
-    const values = cells.map((cell, index) => {
-      const mark = cell.includes('.') ? '.' : cell.includes(',') ? ',' : undefined
-      if (mark === ',' && !decimalMark)
-        notify(`the comma in ${quote(cell)} (${place}) is taken as a decimal mark`)
-      decimalMark ??= mark
-      const value = parseNumber(mark === ',' ? cell.replace(',', '.') : cell)
-      if (value !== undefined && (!mark || mark === decimalMark)) return value
-      const cause =
-        value === undefined ? 'is not a number' : `differs from the decimal mark "${decimalMark}" used before`
-      throw file.error(
-        `${place}, column ${index + 2}: ${quote(Buffer.from(cell, 'latin1').toString())} ${cause}`,
-      )
-    })
-    const key = decodeKey(file, place, Buffer.from(keyBytes, 'latin1'))
-    if (key === '') throw file.error(`${place} has no key in its first column`)
-    if (/[\r\n]/.test(key) && key.includes(delimiter) && /\d *[\r\n]/.test(key)) {
-      throw file.error(
-        `${place} opens a quote that takes whole rows into its key; write a lone quote as """"`,
-      )
-    }
-    if (!sawPaddedKey && /^ | $/.test(key) && !isIntegerKey(key)) {
-      notify(`the spaces around the key ${quote(key)} (${place}) are part of it, as in any later key`)
-      sawPaddedKey = true
-    }
-    yield { place, key, values }
-  }
-}
-
-/** Reads on until a key is a word. For a file of ids that is a whole pass, so it looks only at line starts. */
-async function findKeyType(
-  file: InputFile,
-  delimiter: Delimiter,
-  firstLine: number,
-  notify: Notify,
-): Promise<TextKeyType> {
-  for await (const { number: line, bytes } of readLines(file)) {
-    const end = bytes.indexOf(delimiter)
-    const key = unquote(bytes.toString('latin1', 0, end < 0 ? bytes.length : end))
-    if (line < firstLine || /^ *$/.test(key) || isIntegerKey(key)) continue
-    if (line > firstLine) notify(`the key on line ${line} is not an integer, so all keys are strings`)
-    return 'string'
-  }
-  return 'uint64'
-}
-
-export async function readDelimited(
-  file: InputFile,
-  delimiter: Delimiter,
-  options: ReadOptions,
-): Promise<RowSource> {
-  const { line, cells } = findFirstRow(
-    file,
-    await takeFirst(readRecords(file, delimiter), PREVIEW_ROWS),
-    options,
+  { rows }: Top,
+  columns: number[],
+  separator: string,
+  { notify }: ReadOptions,
+): '.' | ',' {
+  const marked = rows.flatMap(({ line, cells }) =>
+    columns
+      .map((column) => ({ line, cell: cells[column] ?? '' }))
+      .filter(({ cell }) => /[.,]/.test(cell) && isNumber(cell.replace(',', '.'))),
   )
-  const keyType = options.keyType ?? (await findKeyType(file, delimiter, line, options.notify))
-  const layout = { keyType, dim: cells.length, dimOrigin: `line ${line} has ${cells.length}` }
-  return keyedSource(file, rowsFrom(file, delimiter, line, options.notify), layout, options.notify)
+  const [first] = marked
+  if (!first) return separator === ';' ? ',' : '.'
+  if (first.cell.includes('.')) return '.'
+  const fact = `the comma in ${quote(first.cell)} (line ${first.line})`
+  if (separator !== ';' && marked.every(({ cell }) => cell.includes('.') || UNCLEAR_COMMA.test(cell)))
+    throw file.error(
+      `${fact} may be a decimal mark or part thousands; save the numbers with a decimal point and nothing between thousands`,
+    )
+  notify(`${fact} is taken as a decimal mark`)
+  return ','
+}
+
+export async function openDelimited(
+  file: InputFile,
+  separator: string,
+  options: ReadOptions,
+): Promise<RowFile> {
+  const top = findTop(file, await sampleCells(file, separator), options)
+  const { header, rows } = top
+  const first = rows[0]!
+  const names = namesOf(file, top, options)
+  const width = names?.length ?? widthOf(first)
+  // Footers and repeated headers say nothing of the columns.
+  const telling = rows.filter(
+    (row) => row === first || (row.cells.length >= width && row.cells.join() !== header?.cells.join()),
+  )
+  const columns = Array.from({ length: width }, (_, at) => ({
+    name: names?.[at],
+    samples: telling.map(({ cells }) => cells[at] ?? ''),
+  }))
+  const choice = chooseColumns(file, columns, `line ${first.line}`, options)
+
+  let dim = choice.values.length
+  if (choice.isList) {
+    const values = parseList(first.cells[choice.values[0]!] ?? '')
+    const place = `line ${first.line}, column ${choice.values[0]! + 1}`
+    if (typeof values === 'string' || values.length === 0)
+      throw file.error(`${place}: ${typeof values === 'string' ? values : 'it has no numbers'}`)
+    dim = values.length
+  }
+  const layout: Layout = {
+    ...choice,
+    delimiter: separator.charCodeAt(0),
+    firstLine: first.line,
+    header: header?.cells,
+    names,
+    width,
+    dim,
+    decimalMark: choice.isList ? '.' : findDecimalMark(file, top, choice.values, separator, options),
+  }
+  return {
+    file,
+    dim,
+    valueNames: names && choice.values.map((column) => names[column]!),
+    mayHaveTotals: true,
+    blocks() {
+      const cursor = new DelimitedRows(file, layout)
+      return blocksOf(cursor.lines.blocks(), cursor)
+    },
+  }
 }

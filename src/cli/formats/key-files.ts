@@ -1,73 +1,100 @@
 // The files of --keys and --vocab, which name the rows of a matrix.
 import { quote } from '../../contract/errors.js'
 import { isRecord } from '../../contract/safetensors.js'
-import { type InputFile, startsWith } from './input-file.js'
+import { refuseOtherContent } from './detect.js'
+import { CHUNK_BYTES, type InputFile, headOf, startsWith } from './input-file.js'
 import { opensJsonObject, readJson } from './json-file.js'
+import { openKeyLines } from './key-lines.js'
 import {
-  KEY_COLUMN_NAME,
+  type Key,
   type KeyColumn,
-  checkKey,
-  decodeKey,
-  isIntegerKey,
-  spans,
-  typedKeys,
+  KeyReader,
+  KeySurvey,
+  isIdLike,
+  isKeyName,
+  mayBeKeyName,
+  textColumn,
 } from './keys.js'
-import { readLines } from './lines.js'
 import { NPY_MAGIC, readNpyKeys } from './npy.js'
 import { type ReadOptions, counted } from './rows.js'
 
 /** Models round their embedding matrix up to a multiple of this, past the end of the vocabulary. */
 const PADDING_MULTIPLE = 64
 const MOST_PADDING = 0.05
+const IF_PADDED = '; if the last rows are padding, pass --padded to leave them out'
 
-function wrongCount(file: InputFile, count: number, rows: number, hint = ''): Error {
-  return file.error(`it has ${counted(count, 'key')}, but the matrix has ${counted(rows, 'row')}${hint}`)
+/** There must be a key for each row, as one too few shifts all that follow. */
+function checkCount(
+  file: InputFile,
+  count: number,
+  rows: number,
+  { padded, notify }: ReadOptions,
+  hint = count < rows ? IF_PADDED : '',
+): void {
+  if (count === rows) return
+  if (count > rows || !padded)
+    throw file.error(`it has ${counted(count, 'key')}, but the matrix has ${counted(rows, 'row')}${hint}`)
+  notify(`the matrix is padded with ${counted(rows - count, 'row')} past the last key, left out`)
 }
 
-async function* textKeys(file: InputFile): AsyncGenerator<{ line: number; key: string }, void> {
-  for await (const { number, bytes } of readLines(file))
-    yield { line: number, key: decodeKey(file, `line ${number}`, bytes) }
-}
-
-/** One key a line. The count is checked in a pass of its own, since one line too few shifts every later key. */
+/** One key a line. They are counted in a pass of their own. */
 async function readTextKeys(file: InputFile, rows: number, options: ReadOptions): Promise<KeyColumn> {
+  const source = await openKeyLines(file, options)
+  const [all, belowFirst] = [new KeySurvey(), new KeySurvey()]
   let count = 0
   let first = ''
-  let restAreIntegers = true
   let firstBlankLine: number | undefined
-  for await (const { line, key } of textKeys(file)) {
-    if (++count === 1) first = key
-    else restAreIntegers &&= isIntegerKey(key)
-    if (line !== count) firstBlankLine ??= count
+  for await (const line of source.blocks()) {
+    while (line.next()) {
+      const key = line.key()?.toString() ?? ''
+      if (++count === 1) first = key
+      else belowFirst.add(file, line, key)
+      all.add(file, line, key)
+      if (line.number !== count) firstBlankLine ??= count
+    }
   }
-  const looksLikeHeader = KEY_COLUMN_NAME.test(first) || (restAreIntegers && !isIntegerKey(first))
-  const header = options.header ?? (count === rows + 1 && looksLikeHeader)
-  if (header) count--
-  if (count !== rows) {
-    const blank =
-      count < rows && firstBlankLine ? `; blank lines, such as line ${firstBlankLine}, hold no key` : ''
-    throw wrongCount(
-      file,
-      count,
-      rows,
-      count === rows + 1 ? `; if ${quote(first)} is a header, pass --header` : blank,
+  const aboveIds = belowFirst.hasOnlyIds && !isIdLike(first)
+  const isOneOver = count === rows + 1
+  const header =
+    source.hasHeader ||
+    (options.header === undefined
+      ? isOneOver && (aboveIds || mayBeKeyName(first))
+      : options.header && count !== rows)
+  const seemsHeader =
+    options.header ??
+    (options.vocab === undefined &&
+      (aboveIds ? !options.keyType : isKeyName(first) && /^[a-z]+$/i.test(first)))
+  if (!header && count === rows && seemsHeader && !(options.header && !aboveIds && !mayBeKeyName(first))) {
+    throw file.error(
+      `${quote(first)} seems to be a header, and below it are ${counted(count - 1, 'key')} for ${counted(rows, 'row')}; ` +
+        'add the missing key, or pass --no-header if that line is one',
     )
   }
+  if (header) count--
+  const blank =
+    count < rows && firstBlankLine ? `; blank lines, such as line ${firstBlankLine}, hold no key` : undefined
+  checkCount(
+    file,
+    count,
+    rows,
+    options,
+    !header && isOneOver ? `; if ${quote(first)} is a header, pass --header` : blank,
+  )
   if (header) options.notify(`${quote(first)} in ${file.path} is taken as a header`)
-  const keyType =
-    options.keyType ?? (restAreIntegers && (header || isIntegerKey(first)) ? 'uint64' : 'string')
+  const keyType = options.keyType ?? (header ? belowFirst : all).keyType(options)
   return {
     keyType,
     count,
     async *chunks(size) {
-      const all = textKeys(file)
-      if (header) await all.next()
-      const keys: string[] = []
-      for await (const { line, key } of all) {
-        checkKey(file, `line ${line}`, key, keyType)
-        if (keys.push(key) === size) yield typedKeys(keys.splice(0), keyType)
+      const reader = new KeyReader(keyType, options)
+      const keys: Key[] = []
+      let skips = header
+      for await (const line of source.blocks()) {
+        for (; line.next(); skips = false)
+          if (!skips && keys.push(reader.read(file, line, line.key())) === size) yield keys.splice(0)
       }
-      if (keys.length > 0) yield typedKeys(keys, keyType)
+      if (keys.length > 0) yield keys
+      reader.finish()
     },
   }
 }
@@ -85,39 +112,59 @@ function tokensWithIds(file: InputFile, json: unknown): [token: unknown, id: unk
   return [...listed, ...extra.map(({ content, id }): [unknown, unknown] => [content, id])]
 }
 
-async function readTokenizer(file: InputFile, rows: number, { notify }: ReadOptions): Promise<KeyColumn> {
+async function readTokenizer(file: InputFile, rows: number, options: ReadOptions): Promise<KeyColumn> {
   const byId = new Map<number, string>()
+  let count = 0
   for (const [token, id] of tokensWithIds(file, await readJson(file))) {
-    if (typeof token !== 'string' || !Number.isSafeInteger(id)) {
+    if (typeof token !== 'string' || typeof id !== 'number' || !Number.isSafeInteger(id) || id < 0)
       throw file.error(
         `${quote(token)} has the id ${quote(id)}; give a tokenizer.json, vocab.json or vocab.txt`,
       )
-    }
-    checkKey(file, `id ${id as number}`, token, 'string')
-    byId.set(id as number, token)
+    byId.set(id, token)
+    count = Math.max(count, id + 1)
   }
-  const count = byId.size
-  const padded = count < rows && rows % PADDING_MULTIPLE === 0 && rows - count <= rows * MOST_PADDING
-  if (count !== rows && !padded)
-    throw wrongCount(file, count, rows, '; is it the vocabulary of another model?')
-  for (let id = 0; id < count; id++) if (!byId.has(id)) throw file.error(`no token has the id ${id}`)
-  if (padded)
-    notify(`the matrix is padded with ${counted(rows - count, 'row')} past the last token, left out`)
-  return {
-    keyType: 'string',
+  for (let id = 0; id < count && !options.padded; id++) {
+    if (!byId.has(id))
+      throw file.error(`no token has the id ${id}; to leave out the rows that have none, pass --padded`)
+  }
+  const padded = options.padded || (rows % PADDING_MULTIPLE === 0 && rows - count <= rows * MOST_PADDING)
+  checkCount(
+    file,
     count,
-    *chunks(size) {
-      for (const [first, length] of spans(count, size))
-        yield Array.from({ length }, (_, index) => byId.get(first + index)!)
-    },
-  }
+    rows,
+    { ...options, padded },
+    `. Is it the vocabulary of another model?${count < rows ? ` Or,${IF_PADDED.slice(1)}` : ''}`,
+  )
+  return textColumn(
+    file,
+    count,
+    (first, length) => Array.from({ length }, (_, index) => byId.get(first + index)),
+    options,
+  )
+}
+
+/** As json.dump writes a list of words or ids. */
+async function readJsonList(file: InputFile, options: ReadOptions): Promise<KeyColumn> {
+  const keys = (await readJson(file)) as unknown[]
+  const keyType = options.keyType ?? (typeof keys[0] === 'number' ? 'uint64' : 'string')
+  return textColumn(file, keys.length, (first, length) => keys.slice(first, first + length), {
+    ...options,
+    keyType,
+  })
 }
 
 export async function readKeyFile(file: InputFile, rows: number, options: ReadOptions): Promise<KeyColumn> {
-  const head = await file.head(4096)
-  if (opensJsonObject(head)) return readTokenizer(file, rows, options)
-  if (!startsWith(head, NPY_MAGIC)) return readTextKeys(file, rows, options)
-  const keys = readNpyKeys(file)
-  if (keys.count !== rows) throw wrongCount(file, keys.count, rows)
+  const stored = await headOf(file.chunks(), CHUNK_BYTES)
+  let keys: KeyColumn
+  if (startsWith(stored, NPY_MAGIC)) keys = readNpyKeys(file, options)
+  else {
+    refuseOtherContent(file, stored, 'an npy, JSON or text file of keys')
+    const head = await headOf(file.text(), 4096)
+    if (opensJsonObject(head)) return readTokenizer(file, rows, options)
+    if (!/^\uFEFF?\s*\[\s*("([^"\\\n]|\\.)*"|-?\d+)\s*,/.test(head.toString()))
+      return readTextKeys(file, rows, options)
+    keys = await readJsonList(file, options)
+  }
+  checkCount(file, keys.count, rows, options)
   return keys
 }

@@ -3,12 +3,14 @@ import { type FloatDtype, viewAs } from '../../contract/dtypes.js'
 import { quote } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import { type InputFile, startsWith } from './input-file.js'
-import { type KeyColumn, checkKey, decodeKey, spans } from './keys.js'
+import { type KeyColumn, idColumn, textColumn } from './keys.js'
 import type { Matrix } from './matrix.js'
+import type { NamedArray } from './named-arrays.js'
+import type { ReadOptions } from './rows.js'
 
 export const NPY_MAGIC = Buffer.from('\x93NUMPY', 'latin1')
 export const CODE_POINT_BYTES = 4
-const MAX_HEADER_BYTES = 1024 * 1024
+const HEAD_BYTES = 256 * 1024
 const FLOATS: Partial<Record<string, FloatDtype>> = { f2: 'float16', f4: 'float32', f8: 'float64' }
 const KIND_NAMES: Partial<Record<string, string>> = { i: 'int', u: 'uint', f: 'float', c: 'complex' }
 
@@ -23,15 +25,18 @@ interface NpyArray {
   dataStart: number
 }
 
-function readHeader(file: InputFile): NpyArray {
-  if (!startsWith(file.readUpTo(0, NPY_MAGIC.length), NPY_MAGIC)) throw file.error('this is not an npy file')
-  const version = file.read(NPY_MAGIC.length, 1)[0]!
-  if (version < 1 || version > 3) throw file.error(`npy version ${version} is unknown; 1, 2 and 3 are read`)
+function readHeader(file: InputFile, head = file.readUpTo(0, HEAD_BYTES)): NpyArray {
   const lengthAt = NPY_MAGIC.length + 2
+  if (!startsWith(head, NPY_MAGIC)) throw file.error('this is not an npy file')
+  if (head.length < lengthAt + 4) throw file.error('the file is cut short in its header')
+  const version = head[NPY_MAGIC.length]!
+  if (version < 1 || version > 3) throw file.error(`npy version ${version} is unknown; 1, 2 and 3 are read`)
   const lengthBytes = version === 1 ? 2 : 4
-  const headerBytes = file.read(lengthAt, lengthBytes).readUIntLE(0, lengthBytes)
-  if (headerBytes > MAX_HEADER_BYTES) throw file.error(`an npy header of ${headerBytes} bytes is damaged`)
-  const header = file.read(lengthAt + lengthBytes, headerBytes).toString()
+  const headerBytes = head.readUIntLE(lengthAt, lengthBytes)
+  const dataStart = lengthAt + lengthBytes + headerBytes
+  if (dataStart > head.length)
+    throw file.error(`an npy header of ${headerBytes} bytes is damaged or cut short`)
+  const header = head.toString('utf8', lengthAt + lengthBytes, dataStart)
 
   const descr = /['"]descr['"]\s*:\s*(?:['"]([^'"]*)['"]|(\[.*\]))/.exec(header)
   const order = /['"]fortran_order['"]\s*:\s*(True|False)/.exec(header)
@@ -47,7 +52,7 @@ function readHeader(file: InputFile): NpyArray {
     bigEndian: byteOrder === '>',
     fortranOrder: order[1] === 'True',
     shape: (shape[1]!.match(/\d+/g) ?? []).map(Number),
-    dataStart: lengthAt + lengthBytes + headerBytes,
+    dataStart,
   }
 }
 
@@ -55,6 +60,13 @@ function describeDtype({ descr, kind, size }: NpyArray): string {
   if (descr.startsWith('[')) return `structured, ${quote(descr)}`
   if (kind === 'O') return 'object, which is pickled'
   return KIND_NAMES[kind] ? `${KIND_NAMES[kind]}${size * 8} (${descr})` : quote(descr)
+}
+
+export function describeNpy(file: InputFile, head: Buffer): Pick<NamedArray, 'dtype' | 'shape' | 'holds'> {
+  const array = readHeader(file, head)
+  const { kind, size, shape } = array
+  const holds = FLOATS[`${kind}${size}`] ? 'floats' : 'iub'.includes(kind) && size === 1 ? 'codes' : 'other'
+  return { dtype: KIND_NAMES[kind] ? `${KIND_NAMES[kind]}${size * 8}` : array.descr, shape, holds }
 }
 
 function checkLength(file: InputFile, { shape, dataStart }: NpyArray, elementBytes: number): void {
@@ -117,19 +129,15 @@ export function integerKeys(bytes: Buffer, elementBytes: number, signed: boolean
 }
 
 /** NumPy pads its strings with NUL: kind S holds bytes, and kind U code points. */
-function stringKey(file: InputFile, array: NpyArray, row: number, elementBytes: number): string {
-  const place = `row ${row}`
-  const bytes = file.read(array.dataStart + row * elementBytes, elementBytes)
+function stringKey(file: InputFile, array: NpyArray, row: number, bytes: Buffer): Buffer | string {
   const units =
     array.kind === 'S' ? bytes : viewAs(Uint32Array, toLittleEndian(bytes, array, CODE_POINT_BYTES))
   const used = units.subarray(0, units.findLastIndex((unit) => unit !== 0) + 1)
-  if (used.some((unit) => unit > 0x10ffff)) throw file.error(`${place}: the key is not Unicode`)
-  const key = Buffer.isBuffer(used) ? decodeKey(file, place, used) : String.fromCodePoint(...used)
-  checkKey(file, place, key, 'string')
-  return key
+  if (used.some((unit) => unit > 0x10ffff)) throw file.error(`row ${row}: the key is not Unicode`)
+  return Buffer.isBuffer(used) ? used : String.fromCodePoint(...used)
 }
 
-export function readNpyKeys(file: InputFile): KeyColumn {
+export function readNpyKeys(file: InputFile, options: ReadOptions): KeyColumn {
   const array = readHeader(file)
   const { kind, size, shape, dataStart } = array
   const integers = (kind === 'i' || kind === 'u') && [1, 2, 4, 8].includes(size)
@@ -144,16 +152,21 @@ export function readNpyKeys(file: InputFile): KeyColumn {
   }
   const elementBytes = kind === 'U' ? size * CODE_POINT_BYTES : size
   checkLength(file, array, elementBytes)
-  return {
-    keyType: integers ? 'uint64' : 'string',
-    count,
-    *chunks(chunkSize) {
-      for (const [first, length] of spans(count, chunkSize)) {
-        if (integers) {
-          const bytes = file.read(dataStart + first * size, length * size)
-          yield integerKeys(toLittleEndian(bytes, array, size), size, kind === 'i')
-        } else yield Array.from({ length }, (_, index) => stringKey(file, array, first + index, elementBytes))
-      }
-    },
+  if (integers) {
+    const read = (first: number, length: number) =>
+      integerKeys(
+        toLittleEndian(file.read(dataStart + first * size, length * size), array, size),
+        size,
+        kind === 'i',
+      )
+    return idColumn(count, read, options)
   }
+  const read = (row: number) =>
+    stringKey(file, array, row, file.read(dataStart + row * elementBytes, elementBytes))
+  return textColumn(
+    file,
+    count,
+    (first, length) => Array.from({ length }, (_, index) => read(first + index)),
+    options,
+  )
 }

@@ -4,6 +4,9 @@ import type { KeyType, TableDtype } from '../../contract/dtypes.js'
 export const importFormats = [
   'safetensors',
   'npy',
+  'npz',
+  'parquet',
+  'jsonl',
   'glove',
   'word2vec',
   'word2vec-binary',
@@ -17,14 +20,36 @@ export type TextKeyType = Exclude<KeyType, 'index'>
 /** Tells the user of a choice made for them, or of a conversion. */
 export type Notify = (notice: string) => void
 
+export const badKeyChoices = ['error', 'skip', 'replace'] as const
+
 export interface ReadOptions {
   format?: ImportFormat
   tensor?: string
   vocab?: string
   keys?: string
+  noKeys?: boolean
+  padded?: boolean
+  keyColumn?: string
+  vectorColumn?: string
   keyType?: TextKeyType
+  badKeys?: (typeof badKeyChoices)[number]
   header?: boolean
+  delimiter?: string
+  encoding?: string
+  /** The table's, where the file does not decide it. A value that it cannot hold is refused. */
+  dtype?: TableDtype
+  /** Refuses NaN and infinity, with this as the remedy. */
+  onlyFinite?: string
   notify: Notify
+}
+
+/** The file of --keys or --vocab. */
+export function keyFileOf({ keys, vocab }: ReadOptions): string | undefined {
+  return keys ?? vocab
+}
+
+export function takesOwnKeys(options: ReadOptions): boolean {
+  return !options.noKeys && keyFileOf(options) === undefined
 }
 
 export interface RowLayout {
@@ -38,11 +63,12 @@ export interface Batch extends Rows {
   progress: number
 }
 
-/** A file as every reader presents it. A fault further on in the file is thrown by `batches`. */
+/** A file as every reader presents it. */
 export interface RowSource extends RowLayout {
   /** The size of an index table. */
   rows?: number
-  batches: AsyncIterable<Batch> | Iterable<Batch>
+  /** Each call reads from the start. A fault further on in the file is thrown here. */
+  batches(): AsyncIterable<Batch>
 }
 
 const BATCH_VALUES = 2 ** 19

@@ -1,4 +1,4 @@
-// Picks a matrix from one safetensors file, or from the shards that an index JSON lists.
+// The tensors of one safetensors file, or of the shards that an index JSON lists.
 import { dirname, isAbsolute, join } from 'node:path'
 import { dtypeOfSafetensors, dtypes, isFloat, viewAs } from '../../contract/dtypes.js'
 import { quote } from '../../contract/errors.js'
@@ -10,13 +10,14 @@ import {
   parseHeader,
   readHeaderLength,
 } from '../../contract/safetensors.js'
-import type { InputFile, InputFiles } from './input-file.js'
+import { type InputFile, type InputFiles, headOf } from './input-file.js'
 import { opensJsonObject, readJson } from './json-file.js'
-import { type KeyColumn, decodeKey, spans } from './keys.js'
+import { type KeyColumn, idColumn, textColumn } from './keys.js'
 import type { Matrix } from './matrix.js'
+import type { NamedArray } from './named-arrays.js'
 import { integerKeys } from './npy.js'
+import type { ReadOptions } from './rows.js'
 
-const LISTED_TENSORS = 40
 const OFFSET_BYTES = 8
 
 /** `begin` and `end` count from the start of `file`. */
@@ -70,55 +71,19 @@ async function listShardedTensors(
   })
 }
 
-function isFloatMatrix({ dtype, shape }: StoredTensor): boolean {
+function integerColumn({ file, name, dtype, shape, begin }: StoredTensor, options: ReadOptions): KeyColumn {
   const known = dtypeOfSafetensors(dtype)
-  return shape.length === 2 && known !== undefined && isFloat(known)
-}
-
-/** Embeddings come first, as a whole model has hundreds of tensors. */
-function describe(tensors: StoredTensor[]): string {
-  const isEmbedding = ({ name }: StoredTensor) => Number(/emb|wte/i.test(name))
-  const listed = tensors
-    .toSorted((a, b) => isEmbedding(b) - isEmbedding(a))
-    .slice(0, LISTED_TENSORS)
-    .map(({ name, dtype, shape }) => `\n  ${quote(name)} ${quote(dtype).slice(1, -1)} [${shape.join(', ')}]`)
-  const more = tensors.length - listed.length
-  return `${listed.join('') || ' none'}${more > 0 ? `\n  and ${more} more` : ''}`
-}
-
-function chooseTensor(file: InputFile, tensors: StoredTensor[], wanted?: string): StoredTensor {
-  const matrices = tensors.filter(isFloatMatrix)
-  if (matrices.length === 0) {
-    throw file.error(`it holds no matrix of F16, BF16, F32 or F64. Its tensors:${describe(tensors)}`)
-  }
-  if (wanted === undefined && matrices.length === 1) return matrices[0]!
-  const chosen = matrices.find(({ name }) => name === wanted)
-  if (chosen) return chosen
-  const cause =
-    wanted === undefined
-      ? `it holds ${matrices.length} float matrices`
-      : `it has no float matrix named ${quote(wanted)}`
-  throw file.error(`${cause}; choose one with --tensor:${describe(matrices)}`)
-}
-
-function integerColumn({ file, dtype, shape, begin }: StoredTensor, rows: number): KeyColumn {
-  const known = dtypeOfSafetensors(dtype)
-  if (!known || isFloat(known) || shape.join() !== String(rows)) {
-    throw file.error(`"keys" is ${quote(dtype)} ${quote(shape)}, but "vectors" needs ${rows} integers`)
-  }
+  if (!known || isFloat(known))
+    throw file.error(
+      `${quote(name)} is ${dtype}, and keys must be integers; save them as I64, or pass --no-keys`,
+    )
   const { bytes } = dtypes[known]
-  return {
-    keyType: 'uint64',
-    count: rows,
-    *chunks(size) {
-      for (const [first, count] of spans(rows, size)) {
-        yield integerKeys(file.read(begin + first * bytes, count * bytes), bytes, known.startsWith('int'))
-      }
-    },
-  }
+  const read = (first: number, count: number) =>
+    integerKeys(file.read(begin + first * bytes, count * bytes), bytes, known.startsWith('int'))
+  return idColumn(shape[0]!, read, options)
 }
 
-function readStrings(text: StoredTensor, offsets: StoredTensor, first: number, count: number): string[] {
+function readStrings(text: StoredTensor, offsets: StoredTensor, first: number, count: number): Buffer[] {
   const stored = offsets.file.read(offsets.begin + first * OFFSET_BYTES, (count + 1) * OFFSET_BYTES)
   const bounds = Array.from(viewAs(BigUint64Array, stored), Number)
   for (let index = 0; index < count; index++) {
@@ -129,45 +94,11 @@ function readStrings(text: StoredTensor, offsets: StoredTensor, first: number, c
   const base = bounds[0]!
   const bytes = text.file.read(text.begin + base, bounds[count]! - base)
   return Array.from({ length: count }, (_, index) =>
-    decodeKey(
-      text.file,
-      `row ${first + index}`,
-      bytes.subarray(bounds[index]! - base, bounds[index + 1]! - base),
-    ),
+    bytes.subarray(bounds[index]! - base, bounds[index + 1]! - base),
   )
 }
 
-function stringColumn(text: StoredTensor, offsets: StoredTensor | undefined, rows: number): KeyColumn {
-  if (!offsets || !['I64', 'U64'].includes(offsets.dtype) || offsets.shape.join() !== String(rows + 1)) {
-    throw text.file.error(`"keyBytes" needs "keyOffsets", a tensor of ${rows + 1} I64 values`)
-  }
-  return {
-    keyType: 'string',
-    count: rows,
-    *chunks(size) {
-      for (const [first, count] of spans(rows, size)) yield readStrings(text, offsets, first, count)
-    },
-  }
-}
-
-/** An export names its tensors as the body of a write does. */
-function ownKeys(tensors: StoredTensor[], rows: number): Matrix['ownKeys'] {
-  const [keys, text, offsets] = ['keys', 'keyBytes', 'keyOffsets'].map((wanted) =>
-    tensors.find(({ name }) => name === wanted),
-  )
-  if (keys) return () => integerColumn(keys, rows)
-  return text && (() => stringColumn(text, offsets, rows))
-}
-
-export async function readSafetensorsMatrix(
-  given: InputFile,
-  files: InputFiles,
-  wanted?: string,
-): Promise<Matrix> {
-  const head = await given.head(4096)
-  const sharded = !opensSafetensors(head) && opensJsonObject(head)
-  const tensors = sharded ? await listShardedTensors(given, files, wanted) : listTensors(given)
-  const { name, file, dtype: stored, shape, begin } = chooseTensor(given, tensors, wanted)
+function matrixOf({ file, dtype: stored, shape, begin }: StoredTensor): Matrix {
   const dtype = dtypeOfSafetensors(stored) as Matrix['dtype']
   const [rows, dim] = shape as [number, number]
   const rowBytes = dim * dtypes[dtype].bytes
@@ -177,6 +108,42 @@ export async function readSafetensorsMatrix(
     rows,
     dim,
     read: (firstRow, rowCount) => file.read(begin + firstRow * rowBytes, rowCount * rowBytes),
-    ownKeys: name === 'vectors' ? ownKeys(tensors, rows) : undefined,
   }
+}
+
+function arrayOf(tensor: StoredTensor, all: StoredTensor[], options: ReadOptions): NamedArray {
+  const { name, file, dtype, shape } = tensor
+  const known = dtypeOfSafetensors(dtype)
+  const holds = known && isFloat(known) ? 'floats' : known && dtypes[known].bytes > 1 ? 'other' : 'codes'
+  const array = {
+    name,
+    dtype,
+    shape,
+    holds,
+    matrix: () => matrixOf(tensor),
+    keys: () => integerColumn(tensor, options),
+  } as const
+  if (name !== 'keyBytes') return array
+  // An export has string keys as the body of a write has them, in two tensors.
+  const offsets = all.find((other) => other.name === 'keyOffsets')
+  if (!offsets || !['I64', 'U64'].includes(offsets.dtype) || offsets.shape.length !== 1)
+    throw file.error('"keyBytes" needs "keyOffsets", a list of I64 values')
+  const count = offsets.shape[0]! - 1
+  const read = (first: number, length: number) => readStrings(tensor, offsets, first, length)
+  return { ...array, shape: [count], keys: () => textColumn(file, count, read, options) }
+}
+
+/** `given` is a safetensors file, or the index of several. */
+export async function listSafetensors(
+  given: InputFile,
+  files: InputFiles,
+  options: ReadOptions,
+): Promise<NamedArray[]> {
+  const head = await headOf(given.chunks(), 4096)
+  const sharded = !opensSafetensors(head) && opensJsonObject(head)
+  const wanted = options.keyColumn === undefined ? options.tensor : undefined
+  const tensors = sharded ? await listShardedTensors(given, files, wanted) : listTensors(given)
+  return tensors
+    .filter(({ name }) => name !== 'keyOffsets')
+    .map((tensor) => arrayOf(tensor, tensors, options))
 }

@@ -7,7 +7,7 @@ import { npyWriter } from './write-npy.js'
 import { safetensorsWriter } from './write-safetensors.js'
 import { word2vecWriter } from './write-word2vec.js'
 
-export const exportFormats = ['safetensors', 'npy', 'word2vec'] as const
+export const exportFormats = ['safetensors', 'npy', 'parquet', 'word2vec'] as const
 export type ExportFormat = (typeof exportFormats)[number]
 
 export interface WriteOptions {
@@ -21,6 +21,7 @@ type TableLayout = RowLayout & { rowCount: number }
 const FORMAT_OF_EXTENSION: Partial<Record<string, ExportFormat>> = {
   '.safetensors': 'safetensors',
   '.npy': 'npy',
+  '.parquet': 'parquet',
   '.txt': 'word2vec',
   '.vec': 'word2vec',
   '.w2v': 'word2vec',
@@ -30,7 +31,7 @@ export function formatOfName(path: string): ExportFormat | undefined {
   return FORMAT_OF_EXTENSION[extname(path).toLowerCase()]
 }
 
-function openWriter(
+async function openWriter(
   files: OutputFiles,
   path: string,
   table: TableLayout,
@@ -45,6 +46,7 @@ function openWriter(
   }
   if (table.dtype === 'bfloat16')
     notify(`${format} has no bfloat16, so the values are widened to float32, which is exact`)
+  if (format === 'parquet') return (await import('./write-parquet.js')).parquetWriter(files, path, table)
   return format === 'npy'
     ? npyWriter(files, path, table, keys)
     : word2vecWriter(files, path, table.dim, table.rowCount)

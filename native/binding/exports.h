@@ -8,6 +8,7 @@ namespace hcomd::binding {
 void exportProcess(Napi::Object exports);
 void exportRuntime(Napi::Object exports);
 void exportMemory(Napi::Object exports);
+void exportSegments(Napi::Object exports);
 void exportFloats(Napi::Object exports);
 void exportIntegers(Napi::Object exports);
 void exportTables(Napi::Object exports);

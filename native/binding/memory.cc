@@ -38,12 +38,20 @@ Napi::Value copy(const Arguments& arguments) {
   });
 }
 
+// The heap stays mapped, so the Buffer need not keep the block, which would then last until a collection.
+Napi::Value view(const Arguments& arguments) {
+  const auto block = unwrap<Block>(arguments[0]);
+  if (block->segment() != nullptr) throw Error(code::kInternal, "a segment has no view");
+  return Napi::Buffer<std::byte>::New(arguments.Env(), block->data(), block->size());
+}
+
 }  // namespace
 
 void exportMemory(Napi::Object exports) {
   define(exports, "usedBytes", usedBytes);
   define(exports, "allowOverdraft", allowOverdraft);
   define(exports, "allocate", allocate);
+  define(exports, "viewBlock", view);
   define(exports, "readBlock", copy<false>);
   define(exports, "writeBlock", copy<true>);
 }

@@ -23,6 +23,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exportProcess(exports);
   exportRuntime(exports);
   exportMemory(exports);
+  exportSegments(exports);
   exportFloats(exports);
   exportIntegers(exports);
   exportTables(exports);

@@ -29,6 +29,8 @@ struct Phases {
   // Fills `shares` from the members, each of which has filled its own.
   std::function<void(Schedule&, const Pieces& shares)> allGather;
   size_t channels = Runner::kChannels;
+  // If set, it brings the root's `bytes` to every member's, in place of a scatter and an allgather.
+  std::function<void(Schedule&, size_t root, Memory bytes)> broadcast;
 };
 
 Phases directPhases();

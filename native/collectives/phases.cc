@@ -17,6 +17,15 @@ void reduceToRoot(Schedule& schedule, const Operation& operation, const Phases& 
   }
 }
 
+void broadcastWhole(Schedule& schedule, const Operation& operation, const Phases& phases,
+                    const Slice& slice) {
+  const Memory input = {slice.inputs[0].address, bytesOf(slice.inputs)};
+  const Memory output = {slice.outputs[0].address, bytesOf(slice.outputs)};
+  const bool isRoot = operation.self == operation.root;
+  phases.broadcast(schedule, operation.root, isRoot ? input : output);
+  if (isRoot) schedule.copy(input, output);
+}
+
 // Scatter, then allgather: the root sends about 2B whatever the number of members.
 void broadcast(Schedule& schedule, const Operation& operation, const Phases& phases, const Slice& slice) {
   const size_t self = operation.self;
@@ -39,7 +48,8 @@ void broadcast(Schedule& schedule, const Operation& operation, const Phases& pha
 void scheduleSlice(Schedule& schedule, const Operation& operation, const Phases& phases, const Slice& slice) {
   const size_t self = operation.self;
   if (operation.op == Op::kReduce) return reduceToRoot(schedule, operation, phases, slice);
-  if (operation.op == Op::kBroadcast) return broadcast(schedule, operation, phases, slice);
+  if (operation.op == Op::kBroadcast)
+    return (phases.broadcast ? broadcastWhole : broadcast)(schedule, operation, phases, slice);
 
   if (reduces(operation.op)) {
     phases.reduceScatter(schedule, {operation.dtype, operation.reduction}, slice.inputs, slice.outputs[self]);

@@ -33,8 +33,21 @@ void allGather(Schedule& schedule, const Pieces& shares) {
   }
 }
 
+// Down the ring from the root, so that each member receives every byte once and sends it at most once.
+void broadcast(Schedule& schedule, size_t root, Memory bytes) {
+  const Team& team = schedule.team();
+  if (team.self != root) {
+    schedule.nextStep();
+    schedule.receive(team.behind(1), bytes);
+  }
+  schedule.nextStep();
+  if (team.ahead(1) != root) schedule.send(team.ahead(1), bytes);
+}
+
 }  // namespace
 
-Phases ringPhases() { return {reduceScatter, allGather}; }
+Phases ringPhases() {
+  return {.reduceScatter = reduceScatter, .allGather = allGather, .broadcast = broadcast};
+}
 
 }  // namespace hcomd

@@ -42,7 +42,8 @@ class Lane {
 
   virtual ~Lane() = default;
 
-  // `block` lies in this rank's heap and stays unchanged until settled. Waits only while the window is full.
+  // `block` lies in this rank's heap or a segment and stays unchanged until settled. Waits only while the
+  // window is full.
   virtual void offer(std::span<const std::byte> block) = 0;
   // Waits until all but the newest `outstanding` offers may be changed. That may need the peer to have
   // released them, and does not prove that it has.

@@ -1,7 +1,5 @@
 #include "memory/heap.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -18,10 +16,6 @@ constexpr uint64_t kAddressSpaceFactor = 4;
 // Left for the rest of the process. More would leave a small container no room for any table.
 constexpr uint64_t kMachineReserveBytes = 64 << 20;
 
-// Linux 5.14 and 6.1; older C libraries lack the names, and older kernels refuse them harmlessly.
-constexpr int kPopulateWrite = 23;
-constexpr int kCollapse = 25;
-
 uint64_t footprint(uint64_t bytes) { return roundUp(std::max<uint64_t>(bytes, 1), kBlockAlignment); }
 
 }  // namespace
@@ -29,7 +23,18 @@ uint64_t footprint(uint64_t bytes) { return roundUp(std::max<uint64_t>(bytes, 1)
 Block::Block(std::shared_ptr<Heap> heap, Address address, uint64_t size)
     : heap_(std::move(heap)), address_(address), size_(size), data_(heap_->bytes().data() + address) {}
 
-Block::~Block() { heap_->free(address_, footprint(size_)); }
+Block::Block(std::shared_ptr<Heap> heap, std::unique_ptr<SharedFile> segment, uint64_t size)
+    : heap_(std::move(heap)), segment_(std::move(segment)), size_(size), data_(segment_->bytes().data()) {}
+
+Block::~Block() {
+  if (segment_) {
+    heap_->forget(*segment_);
+  } else {
+    heap_->free(address_, footprint(size_));
+  }
+}
+
+void Block::requireFreeMemory(uint64_t offset) const { heap_->requireFreeMemory(size_ - offset); }
 
 std::span<std::byte> Block::range(uint64_t offset, uint64_t length) const {
   if (!fits(offset, length, size_)) {
@@ -52,16 +57,69 @@ std::shared_ptr<Block> Heap::allocate(uint64_t bytes) {
   return block;
 }
 
-Address Heap::reserve(uint64_t bytes) {
+std::shared_ptr<Block> Heap::createSegment(uint64_t bytes) {
+  {
+    const std::lock_guard lock(mutex_);
+    requireRoom(bytes);
+  }
+  // An empty file cannot be mapped.
+  return adopt(std::make_unique<SharedFile>("hcomd-segment", std::max<uint64_t>(bytes, 1)), bytes);
+}
+
+std::shared_ptr<Block> Heap::shareSegment(const std::string& path, uint64_t inode) {
+  std::unique_ptr<SharedFile> segment = SharedFile::openIf(path, inode);
+  if (!segment) throw Error(code::kNotFound, "the rank that had this memory has let go of it");
+  const uint64_t bytes = segment->bytes().size();
+  return adopt(std::move(segment), bytes);
+}
+
+std::shared_ptr<Block> Heap::adopt(std::unique_ptr<SharedFile> segment, uint64_t bytes) {
   const std::lock_guard lock(mutex_);
+  usedBytes_ += requireRoom(bytes);
+  segments_.emplace(segment->bytes().data(), segment.get());
+  return std::make_shared<Block>(shared_from_this(), std::move(segment), bytes);
+}
+
+void Heap::forget(const SharedFile& segment) {
+  const std::lock_guard lock(mutex_);
+  usedBytes_ -= footprint(segment.bytes().size());
+  segments_.erase(segment.bytes().data());
+}
+
+std::optional<Whereabouts> Heap::find(std::span<const std::byte> bytes) const {
+  const auto offsetIn = [&](const SharedFile& file) -> std::optional<uint64_t> {
+    const uint64_t offset =
+        reinterpret_cast<uintptr_t>(bytes.data()) - reinterpret_cast<uintptr_t>(file.bytes().data());
+    return fits(offset, bytes.size(), file.bytes().size()) ? std::optional(offset) : std::nullopt;
+  };
+  if (const auto offset = offsetIn(file_)) return Whereabouts{{}, *offset};
+  const std::lock_guard lock(mutex_);
+  const auto next = segments_.upper_bound(bytes.data());
+  if (next == segments_.begin()) return std::nullopt;
+  const SharedFile& segment = *std::prev(next)->second;
+  if (const auto offset = offsetIn(segment)) return Whereabouts{segment.identity(), *offset};
+  return std::nullopt;
+}
+
+// With the mutex held. Gives what the bytes will count as.
+uint64_t Heap::requireRoom(uint64_t bytes) const {
   const uint64_t mostBytes = overdraft_ ? 2 * limitBytes_ : limitBytes_;
   const uint64_t needed = footprint(std::min(bytes, mostBytes + 1));
+  if (usedBytes_ + needed > mostBytes) throw pastLimit(bytes);
+  return needed;
+}
+
+Error Heap::pastLimit(uint64_t bytes) const {
+  return {code::kOutOfMemory, text(bytes, " more bytes do not fit: ", usedBytes_, " of ", limitBytes_,
+                                   " are in use; drop a table, region or weights, or raise --memory-limit")};
+}
+
+Address Heap::reserve(uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t needed = requireRoom(bytes);
   const auto range = std::find_if(freeRanges_.begin(), freeRanges_.end(),
                                   [&](const auto& free) { return free.second >= needed; });
-  if (usedBytes_ + needed > mostBytes || range == freeRanges_.end()) {
-    throw Error(code::kOutOfMemory, text(bytes, " more bytes do not fit: ", usedBytes_, " of ", limitBytes_,
-                                         " are in use; drop a table or region, or raise --memory-limit"));
-  }
+  if (range == freeRanges_.end()) throw pastLimit(bytes);
   const auto [address, length] = *range;
   freeRanges_.erase(range);
   if (length > needed) freeRanges_.emplace(address + needed, length - needed);
@@ -70,24 +128,19 @@ Address Heap::reserve(uint64_t bytes) {
   return address;
 }
 
-// Asks for huge pages, which shared memory gets in no other way on most distributions. Without them a
-// random row costs a TLB miss, and a peer's first read of each 4 KiB a page fault.
+void Heap::requireFreeMemory(uint64_t bytes) const {
+  const uint64_t freeBytes = machineFreeBytes_ ? machineFreeBytes_() : UINT64_MAX;
+  if (bytes + kMachineReserveBytes <= freeBytes) return;
+  throw Error(code::kOutOfMemory, text(bytes, " more bytes do not fit: the machine or container has only ",
+                                       freeBytes, " free; drop a table, region or weights, or add memory"));
+}
+
 void Heap::commit(Address begin, Address end) {
   constexpr uint64_t kCheckEveryBytes = 16 * kHugePageBytes;
-  const Address first = roundDown(begin, kHugePageBytes);
-  for (Address page = first; page < end; page += kHugePageBytes) {
+  for (Address page = roundDown(begin, kHugePageBytes); page < end; page += kCheckEveryBytes) {
     // Checked all along the way, as the server's other ranks may be committing too.
-    if (machineFreeBytes_ && (page - first) % kCheckEveryBytes == 0) {
-      const uint64_t freeBytes = machineFreeBytes_();
-      if (end - page + kMachineReserveBytes > freeBytes) {
-        throw Error(code::kOutOfMemory,
-                    text(end - begin, " more bytes do not fit: the machine or container has only ", freeBytes,
-                         " free; drop a table or region, or add memory"));
-      }
-    }
-    std::byte* start = bytes().data() + page;
-    madvise(start, 1, kPopulateWrite);  // The kernel collapses only a range that has a page.
-    if (madvise(start, kHugePageBytes, kCollapse) != 0) madvise(start, kHugePageBytes, kPopulateWrite);
+    requireFreeMemory(end - page);
+    file_.commit(page, std::min(end, page + kCheckEveryBytes));
   }
 }
 

@@ -7,9 +7,11 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "error.h"
 #include "memory/shared_file.h"
 
 namespace hcomd {
@@ -19,24 +21,40 @@ using Address = uint64_t;
 
 class Heap;
 
-// Zero-filled registered memory. Holding the shared_ptr pins it; the last holder frees it.
+// Zero-filled memory that counts against the limit. Holding the shared_ptr pins it; the last holder frees it.
+// It is a range of the heap or a segment: a file of its own, which may be handed to clients and is never
+// reused.
 class Block {
  public:
   Block(std::shared_ptr<Heap> heap, Address address, uint64_t size);
+  Block(std::shared_ptr<Heap> heap, std::unique_ptr<SharedFile> segment, uint64_t size);
   Block(const Block&) = delete;
   ~Block();
 
+  // Zero for a segment.
   Address address() const { return address_; }
+  // Null in the heap.
+  const SharedFile* segment() const { return segment_.get(); }
   std::byte* data() const { return data_; }
   uint64_t size() const { return size_; }
   // Throws OUT_OF_RANGE.
   std::span<std::byte> range(uint64_t offset, uint64_t length) const;
+  // Before a segment is given pages: throws OUT_OF_MEMORY if the machine lacks room for all from `offset` on.
+  void requireFreeMemory(uint64_t offset) const;
 
  private:
   std::shared_ptr<Heap> heap_;
-  Address address_;
+  std::unique_ptr<SharedFile> segment_;
+  Address address_ = 0;
   uint64_t size_;
   std::byte* data_;
+};
+
+// Where another rank of the server finds some of this rank's bytes.
+struct Whereabouts {
+  // All zeros for the heap.
+  FileIdentity segment;
+  uint64_t offset = 0;
 };
 
 // A rank's registered memory: one sparse memfd that peers on the same server map once, read-only.
@@ -56,6 +74,14 @@ class Heap : public std::enable_shared_from_this<Heap> {
   // Commits the pages, so it takes time in proportion to `bytes`. Throws OUT_OF_MEMORY.
   std::shared_ptr<Block> allocate(uint64_t bytes);
 
+  // With no pages yet. Throws OUT_OF_MEMORY.
+  std::shared_ptr<Block> createSegment(uint64_t bytes);
+  // Another rank's segment, which then counts here too, as either may be the last to hold it. Throws
+  // OUT_OF_MEMORY, and NOT_FOUND if `path` no longer leads to it.
+  std::shared_ptr<Block> shareSegment(const std::string& path, uint64_t inode);
+  // Nothing if the bytes are in neither the heap nor one segment.
+  std::optional<Whereabouts> find(std::span<const std::byte> bytes) const;
+
   const SharedFile& file() const { return file_; }
   std::span<std::byte> bytes() const { return file_.bytes(); }
   uint64_t limitBytes() const { return limitBytes_; }
@@ -72,7 +98,12 @@ class Heap : public std::enable_shared_from_this<Heap> {
  private:
   friend class Block;
   Address reserve(uint64_t bytes);
+  uint64_t requireRoom(uint64_t bytes) const;
+  Error pastLimit(uint64_t bytes) const;
+  void requireFreeMemory(uint64_t bytes) const;
   void commit(Address begin, Address end);
+  std::shared_ptr<Block> adopt(std::unique_ptr<SharedFile> segment, uint64_t bytes);
+  void forget(const SharedFile& segment);
   void zero(Address begin, Address end, bool discard);
   void free(Address address, uint64_t bytes);
 
@@ -83,6 +114,8 @@ class Heap : public std::enable_shared_from_this<Heap> {
 
   mutable std::mutex mutex_;
   std::map<Address, uint64_t> freeRanges_;
+  // By where they are mapped.
+  std::map<const std::byte*, const SharedFile*> segments_;
   uint64_t usedBytes_ = 0;
   Address highWater_ = kDirectoryBytes;
   std::atomic<bool> overdraft_ = false;

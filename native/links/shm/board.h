@@ -15,6 +15,9 @@ inline constexpr size_t kBellPageBytes = 64 << 10;
 inline constexpr size_t kRingBytes = 1 << 20;
 
 struct Offer {
+  // The segment's FileIdentity, or zeros for the heap.
+  std::atomic<uint64_t> descriptor;
+  std::atomic<uint64_t> inode;
   std::atomic<Address> address;
   std::atomic<uint64_t> bytes;
 };

@@ -36,7 +36,8 @@ ShmConnection::ShmConnection(LinkHost host, std::shared_ptr<SharedFile> ownBoard
       ownBoard_(boardIn(*ownBoardFile_)),
       peerBoard_(boardIn(peerBoardFile_)),
       outbox_(ownBoard_.outboxFor(peer)),
-      inbox_(peerBoard_.outboxFor(host_.rank)) {
+      inbox_(peerBoard_.outboxFor(host_.rank)),
+      peerSegments_(address.heapPath, ownBoard_.messageBell) {
   if (peerBoardFile_.bytes().size() != Board::bytesFor(host_.worldSize) ||
       peerBoard_.nonce != address.nonce) {
     throw Error(code::kInternal, text(address.boardPath, " is not rank ", peer, "'s memory"));

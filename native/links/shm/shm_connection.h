@@ -6,6 +6,7 @@
 
 #include "links/link.h"
 #include "links/shm/board.h"
+#include "links/shm/peer_segments.h"
 
 namespace hcomd::shm {
 
@@ -25,6 +26,8 @@ class ShmConnection : public Connection, public std::enable_shared_from_this<Shm
 
   // Moves what it can in both directions, and says whether anything moved. Link thread only.
   bool pump();
+  // Says whether it must be called again soon.
+  bool sweepSegments() { return peerSegments_.sweep(); }
 
  private:
   friend class ShmLane;
@@ -53,6 +56,7 @@ class ShmConnection : public Connection, public std::enable_shared_from_this<Shm
   Board& peerBoard_;
   Outbox& outbox_;
   const Outbox& inbox_;
+  PeerSegments peerSegments_;
   std::atomic<Clock::time_point> grantEnd_{};
 
   // Held for every write to `outbox_`, which the next connection to this peer takes over after close().

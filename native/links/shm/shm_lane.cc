@@ -57,15 +57,14 @@ void ShmLane::requireStillOffered() const {
 }
 
 void ShmLane::offer(std::span<const std::byte> block) {
-  const auto heap = connection_->host_.heap->bytes();
-  const Address address =
-      reinterpret_cast<uintptr_t>(block.data()) - reinterpret_cast<uintptr_t>(heap.data());
-  if (!fits(address, block.size(), heap.size()))
-    throw Error(code::kInternal, "offered a block outside the heap");
+  const auto place = connection_->host_.heap->find(block);
+  if (!place) throw Error(code::kInternal, "offered a block outside the heap and its segments");
   settle(kWindow - 1);
   post([&] {
     Offer& slot = ours_.offers[offered_ % kWindow];
-    slot.address.store(address, std::memory_order_relaxed);
+    slot.descriptor.store(place->segment.descriptor, std::memory_order_relaxed);
+    slot.inode.store(place->segment.inode, std::memory_order_relaxed);
+    slot.address.store(place->offset, std::memory_order_relaxed);
     slot.bytes.store(block.size(), std::memory_order_relaxed);
     ours_.offered = ++offered_;
   });
@@ -81,19 +80,29 @@ std::span<const std::byte> ShmLane::take() {
   if (expectedBytes_.empty()) throw Error(code::kInternal, "took a block that was not expected");
   awaitPeerCount(theirs_.offered, taken_ + 1);
   const Offer& slot = theirs_.offers[taken_++ % kWindow];
+  const FileIdentity segment = {slot.descriptor, slot.inode};
   const Address address = slot.address;
   const uint64_t bytes = slot.bytes;
   requireStillOffered();
 
-  const auto heap = connection_->peerHeap_.bytes();
-  if (bytes != expectedBytes_.front() || !fits(address, bytes, heap.size())) {
+  const auto file = segment.inode == 0 ? connection_->peerHeap_.bytes() : bytesOf(segment);
+  if (bytes != expectedBytes_.front() || !fits(address, bytes, file.size())) {
     throw Error(code::kMismatch,
                 text("rank ", connection_->peer(), " offered ", bytes, " bytes where ",
                      expectedBytes_.front(), " were expected"),
                 {connection_->peer()});
   }
   expectedBytes_.pop_front();
-  return heap.subspan(address, bytes);
+  return file.subspan(address, bytes);
+}
+
+std::span<std::byte> ShmLane::bytesOf(FileIdentity segment) {
+  auto& held = segments_[segment.inode];
+  if (!held) held = connection_->peerSegments_.map(segment);
+  if (held) return held->bytes();
+  // A rank keeps what it has on offer, so this one has withdrawn it or died.
+  requireStillOffered();
+  throw unavailable(connection_->peer());
 }
 
 void ShmLane::release() {

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include "links/shm/shm_connection.h"
 
 namespace hcomd::shm {
 
-// Offers are addresses in the sender's heap, so a block is never copied.
+// Offers are places in the sender's heap or segments, so a block is never copied.
 class ShmLane : public Lane {
  public:
   ShmLane(std::shared_ptr<ShmConnection> connection, uint64_t job, const Deadline& deadline);
@@ -25,6 +26,7 @@ class ShmLane : public Lane {
   void post(const Change& change);
   uint64_t awaitPeerCount(const std::atomic<uint64_t>& count, uint64_t least);
   void requireStillOffered() const;
+  std::span<std::byte> bytesOf(FileIdentity segment);
 
   const std::shared_ptr<ShmConnection> connection_;
   const uint64_t job_;
@@ -32,6 +34,8 @@ class ShmLane : public Lane {
   LanePost& ours_;
   const LanePost& theirs_;
   std::deque<uint64_t> expectedBytes_;
+  // The peer's that this job has read, by inode.
+  std::map<uint64_t, std::shared_ptr<SharedFile>> segments_;
   uint64_t offered_ = 0;
   uint64_t settled_ = 0;
   uint64_t taken_ = 0;

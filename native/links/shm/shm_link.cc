@@ -58,8 +58,13 @@ void ShmLink::run() {
     const uint32_t rings = board_.messageBell.rings();
     if (stopping_) return;
     bool moved = false;
-    for (const auto& connection : openConnections()) moved |= connection->pump();
-    if (!moved) board_.messageBell.sleep(rings, std::chrono::minutes(1));
+    bool mapsSegments = false;
+    for (const auto& connection : openConnections()) {
+      moved |= connection->pump();
+      mapsSegments |= connection->sweepSegments();
+    }
+    if (!moved)
+      board_.messageBell.sleep(rings, mapsSegments ? shm::PeerSegments::kIdleTime : std::chrono::minutes(1));
   }
 }
 

@@ -17,7 +17,7 @@ class ShmLink : public Link {
   explicit ShmLink(LinkHost host);
   ~ShmLink() override;
 
-  std::string version() const override { return "shm 1"; }
+  std::string version() const override { return "shm 2"; }
   std::string address() const override;
   std::shared_ptr<Connection> connect(Rank peer, Epoch epoch, const std::string& address) override;
 

@@ -48,6 +48,27 @@ inline void freeze(TestRank& rank, Connection& toRank) {
   rank.nextMessage();
 }
 
+TEST(segmentsAreOfferedLikeTheHeap) {
+  TestRank a(0), b(1);
+  const Pair pair(a, b);
+  const Deadline deadline(kPatience);
+  // Each takes the descriptor that the one before has given up.
+  for (uint64_t job = 1; job <= 3; job++) {
+    const std::string sent = pattern(100'000, job);
+    const auto segment = a.heap->createSegment(sent.size());
+    std::ranges::copy(std::as_bytes(std::span(sent)), segment->data());
+    const auto landing = b.heap->allocate(sent.size() - 7);
+    const auto sender = pair.forward->openLane(job, deadline);
+    const auto receiver = pair.backward->openLane(job, deadline);
+    sender->offer(segment->range(7, landing->size()));
+    receiver->expect(whole(landing));
+    CHECK(asText(receiver->take()) == sent.substr(7), "job ", job);
+    receiver->release();
+    sender->settle(0);
+  }
+  CHECK(a.heap->usedBytes() == 0);
+}
+
 TEST(messagesArriveWholeAndInOrder) {
   TestRank a(0), b(1);
   const Pair pair(a, b);

@@ -1,8 +1,8 @@
-import type { FastifyReply } from 'fastify'
 import {
   Arrays,
   type Description,
   joinCollective,
+  type JoinPlaces,
   type JoinQuery,
   planCollective,
   planFusion,
@@ -16,14 +16,15 @@ import type { Jobs } from '../src/base/jobs/jobs.js'
 import { whenGone } from './http/answers.js'
 import { RAW_TYPE } from './http/bodies.js'
 import type { App } from './http/app.js'
+import { callerOf } from './http/connections.js'
 import { bodyChecker } from './http/validation.js'
-import { jobForReply } from './jobs.js'
+import { answerWithJob, orchestrationOf } from './jobs.js'
 
 const checkArrays = bodyChecker(Arrays)
 const arrayNames = Object.keys(Arrays.properties) as (keyof typeof Arrays.properties)[]
 
 /** A query holds its arrays as text. */
-function descriptionOf(query: Omit<JoinQuery, 'round'>): Description {
+function descriptionOf(query: Omit<JoinQuery, 'round'>): Description & JoinPlaces {
   const fields: Record<string, unknown> = query
   for (const name of arrayNames) {
     const text = query[name]
@@ -36,29 +37,18 @@ function descriptionOf(query: Omit<JoinQuery, 'round'>): Description {
       )
     }
   }
-  return checkArrays(fields) as Description
+  return Object.assign(checkArrays(fields), orchestrationOf(query)) as Description
 }
 
 export function collectiveRoutes(app: App, collectives: Collectives, jobs: Jobs): void {
-  async function answerWithJob(
-    id: string,
-    wait: boolean | undefined,
-    reply: FastifyReply,
-  ): Promise<FastifyReply> {
-    reply.log.debug({ jobId: id }, 'started a job')
-    if (wait) return reply.send(jobForReply(jobs, await jobs.succeeded(id), reply))
-    const job = jobForReply(jobs, await jobs.get(id), reply)
-    return reply.code(202).header('location', `/v1/jobs/${id}`).send(job)
-  }
-
   app.get('/v1/engines', { schema: listEngines }, () => collectives.engines.list())
 
   app.post('/v1/collectives', { schema: startCollective }, async ({ body, query, headers }, reply) =>
-    answerWithJob(await collectives.start(body, headers['idempotency-key']), query.wait, reply),
+    answerWithJob(jobs, await collectives.start(body, headers['idempotency-key']), query.wait, reply),
   )
 
   app.post('/v1/transfers', { schema: startTransfer }, async ({ body, query, headers }, reply) =>
-    answerWithJob(await collectives.transfer(body, headers['idempotency-key']), query.wait, reply),
+    answerWithJob(jobs, await collectives.transfer(body, headers['idempotency-key']), query.wait, reply),
   )
 
   app.post('/v1/collectives/plan', { schema: planCollective }, ({ body }) => collectives.plan(body))
@@ -67,15 +57,19 @@ export function collectiveRoutes(app: App, collectives: Collectives, jobs: Jobs)
 
   app.post(
     '/v1/collectives/:key/join',
-    { schema: joinCollective, config: { rawBody: 'bytes' } },
-    async ({ params, query: { round, ...query }, body }, reply) => {
-      const { job, output, nonFinite } = await collectives.joins.join({
+    {
+      schema: joinCollective,
+      config: { rawBody: 'bytes', lendBody: (bytes) => collectives.pool.lend(bytes) },
+    },
+    async ({ params, query: { round, ...query }, body, bodyLoan, socket }, reply) => {
+      const { job, output, release, nonFinite } = await collectives.joins.join({
         key: params.key,
         round,
         request: descriptionOf(query),
-        input: (body as Buffer | undefined) ?? Buffer.alloc(0),
-        onLeave: (then) => whenGone(reply, then),
+        input: bodyLoan ?? (body as Buffer | undefined) ?? Buffer.alloc(0),
+        caller: callerOf(socket),
       })
+      whenGone(reply, release)
       reply.log.debug({ jobId: job.id }, 'joined a job')
       reply.type(RAW_TYPE).header('hcomd-job', job.id)
       if (job.outputShape) reply.header('hcomd-output-shape', job.outputShape.join())

@@ -1,4 +1,5 @@
 import {
+  attachRegion,
   dropRegion,
   getRegion,
   listRegions,
@@ -12,7 +13,7 @@ import { limits } from '../src/contract/limits.js'
 import type { Regions } from '../src/services/regions/regions.js'
 import { readStream, writeStream } from '../src/services/regions/streams.js'
 import { whenGone } from './http/answers.js'
-import { RAW_TYPE } from './http/bodies.js'
+import { RAW_TYPE, streamOf } from './http/bodies.js'
 import type { App } from './http/app.js'
 
 export function regionRoutes(app: App, regions: Regions): void {
@@ -30,6 +31,8 @@ export function regionRoutes(app: App, regions: Regions): void {
     return reply.code(204).send(null)
   })
 
+  app.post('/v1/regions/:name/attach', { schema: attachRegion }, ({ params }) => regions.attach(params.name))
+
   const part = '/v1/regions/:name/ranks/:rank'
 
   app.post('/v1/regions/:name/reset', { schema: resetRegion }, async ({ params }) => ({
@@ -44,12 +47,9 @@ export function regionRoutes(app: App, regions: Regions): void {
     part,
     { schema: writeRegion, config: { rawBody: 'stream' } },
     async ({ params, query, raw }, reply) => {
-      const declared = raw.headers['content-length']
       const place = { region: params.name, rank: params.rank, offset: query.offset }
-      raw.setTimeout(limits.bodyIdleMs)
-      // The socket must outlive a refusal, to carry it.
-      const body = raw.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>
-      await writeStream(regions, place, body, declared === undefined ? undefined : Number(declared))
+      const { body, bytes } = streamOf(raw)
+      await writeStream(regions, place, body, bytes)
       return reply.code(204).send(null)
     },
   )

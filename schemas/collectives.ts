@@ -11,7 +11,7 @@ import {
 import { dtypeNames } from '../src/contract/dtypes.js'
 import { limits } from '../src/contract/limits.js'
 import { Binary, IdempotencyHeaders, Name, Strict } from './basics.js'
-import { Job, Values } from './jobs.js'
+import { Job, Orchestration, orchestrationAsText, Values, WaitQuery } from './jobs.js'
 
 const size = (description?: string): Type.TInteger => Type.Integer({ minimum: 0, description })
 const byMember = <Item extends Type.TSchema>(item: Item, description?: string): Type.TArray<Item> =>
@@ -27,6 +27,7 @@ const jobOptions = {
     Type.Integer({ minimum: 1, maximum: limits.jobTimeoutMs, default: DEFAULT_TIMEOUT_MS }),
   ),
   engine: Type.Optional(Type.Enum(engineNames, { description: "By default the cluster's" })),
+  ...Orchestration.properties,
 }
 
 const scalars = {
@@ -91,15 +92,45 @@ const arraysAsText = Object.fromEntries(
   ]),
 ) as Record<keyof typeof Arrays.properties, Type.TOptional<Type.TString>>
 
-export const JoinQuery = Strict({
+const generation = Type.Optional(
+  Type.String({
+    maxLength: 100,
+    description: 'From attaching the region: DATA_LOST unless the part is still that one',
+  }),
+)
+
+const JoinPlaces = Type.Object({
+  inputRegion: Type.Optional(
+    Type.String({ ...Name, description: "In place of the body: in this rank's part" }),
+  ),
+  inputOffset: Place.properties.offset,
+  inputGeneration: generation,
+  outputRegion: Type.Optional(
+    Type.String({
+      ...Name,
+      description: 'For allreduce, reduce and broadcast, by default where the input is',
+    }),
+  ),
+  outputOffset: Place.properties.offset,
+  outputGeneration: generation,
+})
+export type JoinPlaces = Static<typeof JoinPlaces>
+
+const joinFields = {
   ...scalars,
-  ...arraysAsText,
+  ...JoinPlaces.properties,
   round: Type.Integer({
     minimum: Number.MIN_SAFE_INTEGER,
     maximum: Number.MAX_SAFE_INTEGER,
     description: 'Joins of different rounds never meet; give the training step',
   }),
-})
+}
+
+/** The body of the call `join` of /v1/rpc. */
+export const JoinRequest = Strict({ ...joinFields, ...Arrays.properties })
+export type JoinRequest = Static<typeof JoinRequest>
+
+export const JoinQuery = Strict({ ...joinFields, ...arraysAsText, ...orchestrationAsText })
 export type JoinQuery = Static<typeof JoinQuery>
 
 export const TransferRequest = Strict({
@@ -109,10 +140,6 @@ export const TransferRequest = Strict({
   ...jobOptions,
 })
 export type TransferRequest = Static<typeof TransferRequest>
-
-const WaitQuery = Strict({
-  wait: Type.Optional(Type.Boolean({ description: 'Answer when the job has ended: 200, or its error' })),
-})
 
 export const Plan = Type.Object({
   engine: Type.Enum(engineNames),
@@ -177,6 +204,7 @@ export const joinCollective = {
   operationId: 'joinCollective',
   summary: "Give this rank's input to a collective, and get its output once every member has joined",
   tags,
+  description: 'With `inputRegion` or `outputRegion`, neither the request nor the reply has a body.',
   params: Strict({ key: Name }),
   querystring: JoinQuery,
   body: { content: raw },

@@ -1,4 +1,5 @@
 import { type Static, Type } from 'typebox'
+import { AttachTicket, Pin } from './attachments.js'
 import { Binary, Items, Name, Named, NoContent, Rank, Size, Strict } from './basics.js'
 
 const Location = Type.Enum(['host', 'device'], { default: 'host' })
@@ -7,6 +8,9 @@ export const RegionDefinition = Strict({
   bytes: Type.Integer({ minimum: 0, maximum: Number.MAX_SAFE_INTEGER, description: 'On each of its ranks' }),
   ranks: Type.Optional(Type.Array(Rank, { minItems: 1, uniqueItems: true, description: 'By default, all' })),
   location: Type.Optional(Location),
+  attachable: Type.Optional(
+    Type.Boolean({ default: false, description: "Processes on a rank's machine may map its part" }),
+  ),
 })
 export type RegionDefinition = Static<typeof RegionDefinition>
 
@@ -16,6 +20,7 @@ export const RegionInfo = Type.Object({
   bytes: Type.Integer(),
   ranks: Type.Array(Type.Integer()),
   location: Location,
+  attachable: Type.Optional(Type.Boolean({ description: 'Left out unless it is true' })),
 })
 export type RegionInfo = Static<typeof RegionInfo>
 
@@ -25,6 +30,7 @@ export type PartState = Static<typeof PartState>
 export const RegionStatus = Type.Object({
   ...RegionInfo.properties,
   parts: Type.Array(Type.Object({ rank: Type.Integer(), state: PartState })),
+  pins: Type.Optional(Type.Array(Pin, { description: 'Of an attachable region' })),
 })
 export type RegionStatus = Static<typeof RegionStatus>
 
@@ -32,6 +38,14 @@ export const RegionReset = Type.Object({
   ranks: Type.Array(Type.Integer(), { description: 'Those whose parts were lost, and are now zeros' }),
 })
 export type RegionReset = Static<typeof RegionReset>
+
+export const RegionTicket = Type.Object({
+  ...AttachTicket.properties,
+  generation: Type.String({
+    description: 'Give it in a join, which then fails if the part is no longer this one',
+  }),
+})
+export type RegionTicket = Static<typeof RegionTicket>
 
 const tags = ['Regions']
 const Part = Strict({ name: Name, rank: Rank })
@@ -60,6 +74,14 @@ export const getRegion = {
   tags,
   params: Named,
   response: { 200: RegionStatus },
+}
+
+export const attachRegion = {
+  operationId: 'attachRegion',
+  summary: "Get a ticket with which a process on this rank's machine maps this rank's part",
+  tags,
+  params: Named,
+  response: { 200: RegionTicket },
 }
 
 export const resetRegion = {

@@ -1,5 +1,6 @@
 // Wires one rank's services to its routes. It never listens.
 import type { Logger } from 'pino'
+import { attachmentRoutes } from '../routes/attachments.js'
 import { clusterRoutes } from '../routes/cluster.js'
 import { collectiveRoutes } from '../routes/collectives.js'
 import { deviceRoutes } from '../routes/device.js'
@@ -25,6 +26,8 @@ import { EventLog } from './base/events/event-log.js'
 import { Cluster } from './base/cluster/cluster.js'
 import { Drain } from './base/cluster/drain.js'
 import type { RankTable } from './base/cluster/rank-table/rank-table.js'
+import { Attachments } from './services/attachments/attachments.js'
+import { socketPlaceOf } from './services/attachments/socket.js'
 import { Collectives } from './services/collectives/collectives.js'
 import { limits } from './contract/limits.js'
 import { Groups } from './services/groups/groups.js'
@@ -46,6 +49,7 @@ export interface RankSettings extends AscendSettings {
   /** The numeric address by which other servers reach this rank. */
   hostAddress: string
   dataDir: string
+  socketDir?: string
   token: string | undefined
   peerSecret: string
   /** PEM. */
@@ -103,7 +107,8 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   const events = new EventLog(cluster)
   const jobs = new Jobs(cluster, events, log)
   const ascend = device && (await Ascend.start(cluster, jobs, device, settings, log))
-  const regions = new Regions(cluster, catalog, device)
+  const attachments = new Attachments(cluster, socketPlaceOf(settings))
+  const regions = new Regions(cluster, catalog, attachments, device)
   const tables = new Tables(cluster, catalog, folder, regions)
   if (ascend) tables.placer = new DeviceLookups(cluster, tables, regions, ascend.remoteAccess)
   const groups = new Groups(cluster, catalog)
@@ -111,6 +116,10 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     const host = new HostEngine(cluster, pool)
     return ascend ? [ascend.engineOver(host), host] : [host]
   })
+    { cluster, catalog, jobs, events, engines, regions, attachments },
+    folder.path,
+    log,
+  )
   const messages = new Messages(cluster, groups, events)
   drain.waitWhile(() => jobs.busy)
 
@@ -127,6 +136,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   lookupRoutes(app, tables, shortcut)
   rowRoutes(app, tables)
   regionRoutes(app, regions)
+  attachmentRoutes(app, cluster, attachments)
   groupRoutes(app, groups)
   collectiveRoutes(app, collectives, jobs)
   jobRoutes(app, jobs)
@@ -150,6 +160,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
       messages.close()
       await drain.run()
       jobs.close()
+      attachments.close()
       await cluster.membership.stop()
       await Promise.all([folder.close(), witness.close(), ascend?.stop()])
     },

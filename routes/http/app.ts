@@ -9,6 +9,7 @@ import type {
   RawServerDefault,
 } from 'fastify'
 import type { Budget, Hold } from '../../src/base/budget.js'
+import type { Loan } from '../../src/services/collectives/block-pool.js'
 
 export type BodyLimit = 'jsonBodyBytes' | 'binaryBodyBytes' | 'messageBytes'
 
@@ -30,6 +31,8 @@ declare module 'fastify' {
   interface FastifyRequest {
     /** Counts a body that was read whole, and what is parsed from it, until the request is answered. */
     bodyHold: Hold | undefined
+    /** Where the body is, if `lendBody` has given it memory. */
+    bodyLoan: Loan | undefined
   }
 
   interface FastifyContextConfig {
@@ -38,7 +41,9 @@ declare module 'fastify' {
     /** Also answers while this rank starts or drains. */
     always?: boolean
     /** The body, of any content type, reaches the handler as one Buffer (`encoded`: with any Content-Encoding left on) or as the unread stream. */
-    rawBody?: 'bytes' | 'encoded' | 'stream'
+    rawBody?: 'bytes' | 'encoded' | 'stream' | 'stream unless JSON'
+    /** Gives the memory that a long body of known length is read into, which the request keeps until it is answered. */
+    lendBody?: (bytes: number) => Promise<Loan>
     /** In place of the limit of the body's type. */
     bodyLimit?: BodyLimit
   }

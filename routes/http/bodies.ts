@@ -7,12 +7,14 @@ import { HcomdError, invalid, quote } from '../../src/contract/errors.js'
 import { survey } from '../../src/contract/json-survey.js'
 import { parseJson } from '../../src/contract/json.js'
 import { limits, requireWithin } from '../../src/contract/limits.js'
+import type { Loan } from '../../src/services/collectives/block-pool.js'
 import type { App, BodyLimit } from './app.js'
+import { type Lend, LentChunks } from './lent-chunks.js'
 
 export const JSON_TYPE = 'application/json'
 export const RAW_TYPE = 'application/octet-stream'
 
-type Done = (error: Error | null, body?: Buffer) => void
+type Done = (error: Error | null, body?: Buffer, loan?: Loan) => void
 
 /** Node reads 2 MiB from every socket in a turn, and accepts one connection. Long turns would keep newcomers out. */
 const BYTES_PER_TURN = 2 << 20
@@ -23,6 +25,9 @@ const SURVEY_AT_BYTES = [256 << 10, 12 << 20]
 /** A body is counted this far ahead of what has come, so that it is refused early and not when it is nearly in. */
 const COUNTED_AHEAD = 8
 
+/** A shorter body comes in a chunk or two, which cost less than waiting for other memory. */
+const LENT_FROM_BYTES = 256 << 10
+
 class BodyReader {
   #bytesThisTurn = 0
   /** Bodies that have not ended, and whether each has moved since the last sweep. */
@@ -32,15 +37,16 @@ class BodyReader {
     setInterval(() => this.#sweep(), limits.bodyIdleMs / 2).unref()
   }
 
-  read(stream: IncomingMessage, limit: BodyLimit, hold: Hold, done: Done): void {
+  read(stream: IncomingMessage, limit: BodyLimit, hold: Hold, lend: Lend | undefined, done: Done): void {
     const declared = Number(stream.headers['content-length'] ?? 0)
-    const chunks = new Chunks(declared)
+    const lent = lend && declared >= LENT_FROM_BYTES ? new LentChunks(declared, lend) : undefined
+    const chunks = lent ?? new Chunks(declared)
     let received = 0
     const finish: Done = (error, body) => {
       if (!this.#unfinished.delete(finish)) return
       stream.off('data', onData)
       chunks.clear()
-      done(error, body)
+      done(error, body, lent?.loan)
     }
     const onData = (chunk: Buffer) => {
       this.#unfinished.set(finish, true)
@@ -49,6 +55,8 @@ class BodyReader {
         const more = Math.max(received, Math.min(declared, received * COUNTED_AHEAD)) - hold.bytes
         if (more > 0) hold.add(more)
         chunks.add(chunk)
+        // Not before all of it is counted, so that a silent sender holds no more here than in the budget.
+        if (hold.bytes >= declared) lent?.askForMemory(stream)
         const passes = (bytes: number) => received > bytes && received - chunk.length <= bytes
         if (limit === 'jsonBodyBytes' && SURVEY_AT_BYTES.some(passes)) survey(chunks.peek())
         if (received > chunk.length) this.#pace(stream, chunk.length)
@@ -80,6 +88,28 @@ class BodyReader {
   }
 }
 
+/** For a route that reads its body itself. Only the sender's silence counts against `bodyIdleMs`, not the reader's. */
+export function streamOf(request: IncomingMessage): {
+  body: AsyncIterable<Buffer>
+  bytes: number | undefined
+} {
+  async function* chunks(): AsyncGenerator<Buffer> {
+    request.setTimeout(limits.bodyIdleMs)
+    // The socket must outlive a refusal, to carry it.
+    for await (const chunk of request.iterator({ destroyOnReturn: false })) {
+      request.setTimeout(0)
+      try {
+        yield chunk as Buffer
+      } finally {
+        request.setTimeout(limits.bodyIdleMs)
+      }
+    }
+    request.setTimeout(0)
+  }
+  const declared = request.headers['content-length']
+  return { body: chunks(), bytes: declared === undefined ? undefined : Number(declared) }
+}
+
 function unsupported(type: string | undefined, accepted: string[]): HcomdError {
   const given = type === undefined ? 'the body has no Content-Type' : `the Content-Type is ${quote(type)}`
   const remedy = accepted[0] === JSON_TYPE ? ` (curl: -H 'Content-Type: ${JSON_TYPE}')` : ''
@@ -100,10 +130,12 @@ function isJson({ mediaType }: FastifyRequest, schema: unknown): boolean {
 export function readBodies(app: App): void {
   const reader = new BodyReader()
   app.decorateRequest('bodyHold', undefined)
+  app.decorateRequest('bodyLoan', undefined)
   // Every handler ends here, also one whose client has left. The reply may stay long, and with it the request.
   app.addHook('onSend', (request, _, payload, done) => {
     request.bodyHold?.release()
-    request.body = undefined
+    request.bodyLoan?.release()
+    request.body = request.bodyLoan = undefined
     done(null, payload)
   })
   app.removeAllContentTypeParsers()
@@ -120,18 +152,21 @@ export function readBodies(app: App): void {
         `the Content-Encoding is ${quote(encoding)}; send the body as it is`,
       )
     }
-    if (config.rawBody === 'stream') return done(null, stream)
+    const mayBeJson = config.rawBody === 'stream unless JSON'
+    if (config.rawBody === 'stream' || (mayBeJson && request.mediaType !== JSON_TYPE))
+      return done(null, stream)
     if (request.is404 || (!schema?.body && !config.rawBody && !chunked && !Number(declared)))
       return done(null)
 
-    const json = !config.rawBody && isJson(request, schema?.body)
+    const json = mayBeJson || (!config.rawBody && isJson(request, schema?.body))
     const limit = config.bodyLimit ?? (json ? 'jsonBodyBytes' : 'binaryBodyBytes')
     requireWithin(limit, Number(declared ?? 0), 'bytes of body')
     // Refused at once if it cannot fit, but counted only as it comes, so that a silent sender holds nothing.
     const refusal = app.budget.refusal('bodyBytesInFlight', Number(declared ?? 0))
     if (refusal) throw refusal
     const hold = (request.bodyHold = app.budget.take('bodyBytesInFlight'))
-    reader.read(stream, limit, hold, (error, bytes) => {
+    reader.read(stream, limit, hold, config.lendBody, (error, bytes, loan) => {
+      request.bodyLoan = loan
       if (error || !json) return done(error, bytes)
       let body: unknown
       try {

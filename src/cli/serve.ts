@@ -93,6 +93,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     serverId,
     hostAddress: await numericAddressOf(url),
     dataDir: join(dataDir, `rank-${flags.rank}`),
+    socketDir: flags.socketDir,
     engine,
     device: flags.device,
     remoteAccess: flags.remoteAccess,

@@ -13,6 +13,7 @@ import { sizeBetween } from './sizes.js'
 
 export interface RankFlags {
   dataDir: string
+  socketDir?: string
   engine: 'auto' | 'host' | 'hccl'
   remoteAccess: 'hcom' | 'one-sided' | 'staged'
   hcclStuckMs: number
@@ -70,6 +71,9 @@ export function withRankOptions(command: Command): Command {
   return command
     .addOption(option('--data-dir <dir>', 'rank R keeps its data in DIR/rank-R').default('hcomd-data'))
     .addOption(
+      option('--socket-dir <dir>', 'where workers find the socket for attaching (default: in $TMPDIR)'),
+    )
+    .addOption(
       option('--engine <engine>', 'what runs jobs').choices(['auto', 'host', 'hccl']).default('auto'),
     )
     .addOption(
@@ -89,7 +93,7 @@ export function withRankOptions(command: Command): Command {
     .addOption(option('--tls-key <file>', "the certificate's PEM key"))
     .addOption(option('--tls-ca <file>', "the PEM certificates of whoever signs the peers' certificates"))
     .addOption(
-      option('--memory-limit <size>', 'for tables and regions, per rank')
+      option('--memory-limit <size>', 'for tables, regions and weights, per rank')
         .argParser(sizeBetween(LEAST_MEMORY, MOST_MEMORY))
         .default(8 * 2 ** 30, '8GiB'),
     )

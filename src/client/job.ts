@@ -21,6 +21,15 @@ export class Job {
     return this.#transport.json<JobInfo>({ method: 'GET', path: this.#path, repeat: 'read', signal }, 'state')
   }
 
+  /** Gives the succeeded job, or throws its error. */
+  async wait(options?: CallOptions): Promise<JobInfo> {
+    // Over the event socket, whose pings tell a long job from a rank that has gone silent.
+    let last: JobInfo | undefined
+    for await (last of this.progress(options));
+    // Events have no outputs.
+    return last!.kind === 'collective' ? this.describe(options) : last!
+  }
+
   /** Gives the job once it has ended. One that had ended already keeps its state. */
   cancel({ signal }: CallOptions = {}): Promise<JobInfo> {
     return this.#transport.json<JobInfo>(

@@ -2,7 +2,7 @@ import { DEFAULT_TIMEOUT_MS } from '../contract/collectives.js'
 import { type Dtype, bytesOf, dtypes } from '../contract/dtypes.js'
 import { invalid, quote } from '../contract/errors.js'
 import { type Call, type CallOptions, RAW_TYPE, type Transport, rawBody } from './transport.js'
-import type { CollectiveRequest } from './types.js'
+import type { CollectiveRequest, JoinPlaces } from './types.js'
 
 const ARRAYS = {
   int8: Int8Array,
@@ -31,7 +31,7 @@ export async function join<T extends Elements>(
   transport: Transport,
   key: string,
   input: T,
-  { signal, ...options }: JoinOptions,
+  options: JoinOptions,
 ): Promise<T> {
   const held = (Object.keys(ARRAYS) as ArrayDtype[]).find((dtype) => input instanceof ARRAYS[dtype])
   if (!held)
@@ -39,19 +39,30 @@ export async function join<T extends Elements>(
   const dtype: Dtype = options.dtype ?? held
   const asBits = held === 'uint8' || (held === 'uint16' && dtypes[dtype]?.bytes === 2)
   if (dtype !== held && !asBits) throw invalid(`dtype is ${quote(dtype)}, but the input holds ${held}`)
+  const call = { ...callOf(key, { ...options, dtype }), body: rawBody(bytesOf(input)) }
+  return transport.send(call, (output) => new ARRAYS[held](output.buffer) as T)
+}
+
+/** Gives the job's id. */
+export function joinByPlace(
+  transport: Transport,
+  key: string,
+  options: JoinOptions & JoinPlaces,
+): Promise<string> {
+  return transport.send(callOf(key, options), (_, headers) => String(headers['hcomd-job']))
+}
+
+function callOf(key: string, { signal, ...options }: JoinOptions): Call {
   const query: Call['query'] = {}
-  for (const [name, value] of Object.entries({ ...options, dtype })) {
+  for (const [name, value] of Object.entries(options))
     query[name] = typeof value === 'object' ? JSON.stringify(value) : value
-  }
-  const call: Call = {
+  return {
     method: 'POST',
     path: `/v1/collectives/${encodeURIComponent(key)}/join`,
     query,
-    body: rawBody(bytesOf(input)),
     accept: RAW_TYPE,
     repeat: 'never',
     waitMs: options.timeoutMs ?? DEFAULT_TIMEOUT_MS,
     signal,
   }
-  return transport.send(call, (output) => new ARRAYS[held](output.buffer) as T)
 }

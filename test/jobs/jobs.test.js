@@ -161,6 +161,54 @@ await t.test(
   },
 )
 
+await t.test('a job waits for those that it comes after, holding no slot', async (t) => {
+  await fill([1, 2])
+  const start = (rank, fields) => ranks[rank].must('POST', START, sum('g01', fields))
+  const ended = (id) => ranks[1].must('GET', `/v1/jobs/${id}?wait=true`)
+  freeze(t, 3)
+  const gate = await ranks[2].must('POST', START, { op: 'barrier', group: 'g23' })
+  const doomed = await ranks[2].must('POST', START, { op: 'barrier', group: 'g23' })
+  const labels = { run: 'a, b=c', step: '1' }
+  const doubling = await start(0, { after: [gate.id], labels })
+  const squaring = await start(1, { after: [gate.id, doubling.id], reduce: 'prod', labels: { step: '1' } })
+  const orphan = await start(0, { after: [gate.id, doomed.id] })
+  const grandchild = await start(1, { after: [orphan.id] })
+  const waited = ended(squaring.id)
+
+  await ranks[0].must('POST', WAIT, { op: 'barrier', group: 'g01' })
+  t.match((await ranks[0].post(WAIT, sum('g01', { after: [gate.id], timeoutMs: 20 }))).body, {
+    code: 'TIMEOUT',
+    detail: gate.id,
+  })
+  t.match((await ranks[0].post(START, sum('g01', { after: ['1-none'] }))).body, { code: 'NOT_FOUND' })
+  const { id } = await start(0, { after: [gate.id] })
+  t.has(await ranks[1].must('POST', `/v1/jobs/${id}/cancel`), {
+    state: 'cancelled',
+    error: { outcome: 'none' },
+  })
+  await ranks[0].must('POST', `/v1/jobs/${doomed.id}/cancel`)
+  t.match(await ended(orphan.id), { state: 'failed', error: { detail: doomed.id, outcome: 'none' } })
+  t.match(await ended(grandchild.id), { state: 'failed', error: { detail: orphan.id } })
+  t.strictSame(await contentOf(0), [1, 2])
+
+  ranks[3].signal('SIGCONT')
+  t.has(await waited, { state: 'succeeded', after: [gate.id, doubling.id] })
+  t.strictSame(await contentOf(0), [4, 16])
+  const listed = async (text) =>
+    (await ranks[2].must('GET', `/v1/jobs?labels=${encodeURIComponent(text)}`)).items
+      .map((job) => job.id)
+      .sort()
+  t.strictSame(await listed('step=1'), [doubling.id, squaring.id])
+  t.strictSame([await listed(JSON.stringify(labels)), await listed('step=1,run=a')], [[doubling.id], []])
+  const many = Object.fromEntries(Array.from({ length: limits.jobLabels + 1 }, (_, at) => [at, '']))
+  for (const bad of [many, { 'a b': '' }, { a: 1 }, { a: 'x'.repeat(limits.labelCharacters + 1) }])
+    t.match((await ranks[0].post(START, sum('g01', { labels: bad }))).body, {
+      code: 'INVALID_REQUEST',
+      detail: /labels/,
+    })
+  t.equal((await ranks[0].get('/v1/jobs?labels=step')).status, 400)
+})
+
 await t.test('a running job is cancelled, and its slots are free again', async (t) => {
   const id = await stuckJob(t)
   t.has(await ranks[2].must('POST', `/v1/jobs/${id}/cancel`), {

@@ -5,13 +5,16 @@ export type BlockHandle = Handle<'block'>
 
 interface Functions {
   allocate(runtime: RuntimeHandle, bytes: number): Eventually<BlockHandle>
+  viewBlock(block: BlockHandle): Buffer
   readBlock(block: BlockHandle, offset: number, target: Uint8Array): Eventually<void>
   writeBlock(block: BlockHandle, offset: number, source: Uint8Array): Eventually<void>
 }
 
 /** Zero-filled registered memory, counted against the memory limit. */
 export class Block {
-  private constructor(
+  #view: Buffer | undefined
+
+  protected constructor(
     readonly handle: BlockHandle,
     readonly bytes: number,
   ) {}
@@ -20,8 +23,16 @@ export class Block {
     return new Block(await addon<Functions>().allocate(runtime.handle, bytes), bytes)
   }
 
-  async read(offset: number, length: number): Promise<Buffer> {
-    const target = Buffer.allocUnsafe(length)
+  /** The bytes themselves, of a block in the heap. They become another block's once this one is released. */
+  get view(): Buffer {
+    return (this.#view ??= addon<Functions>().viewBlock(this.handle))
+  }
+
+  read(offset: number, length: number): Promise<Buffer> {
+    return this.readInto(offset, Buffer.allocUnsafe(length))
+  }
+
+  async readInto(offset: number, target: Buffer): Promise<Buffer> {
     await addon<Functions>().readBlock(this.handle, offset, target)
     return target
   }

@@ -1,7 +1,7 @@
 // The cluster as the services use it: who is up, and typed calls to any rank.
 import { EventEmitter } from 'node:events'
 import type { LinkKind, Runtime } from '../addon/runtime.js'
-import { unavailable } from '../../contract/errors.js'
+import { invalid, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import type { Budget } from '../budget.js'
 import { Membership, type MembershipOptions, type RankState } from './membership.js'
@@ -90,6 +90,13 @@ export class Cluster extends EventEmitter<{ state: [rank: number, state: RankSta
   /** Of the present session with a peer; it rises each time they meet. */
   epochOf(rank: number): number | undefined {
     return this.membership.peers[rank]!.session?.terms.epoch
+  }
+
+  /** Of a request's field `ranks`. Gives them in ascending order. */
+  checkRanks(ranks: readonly number[]): number[] {
+    const stranger = ranks.findIndex((rank) => rank >= this.worldSize)
+    if (stranger < 0) return ranks.toSorted((a, b) => a - b)
+    throw invalid(`ranks[${stranger}] is ${ranks[stranger]}, but the ranks are 0 to ${this.worldSize - 1}`)
   }
 
   requireUp(ranks: readonly number[]): void {

@@ -1,6 +1,6 @@
 import { limits } from '../../contract/limits.js'
 import type { Budget, Hold } from '../budget.js'
-import type { JobRecord } from './coordinator.js'
+import type { JobRecord } from './request.js'
 
 export function outputBytesOf({ outputs }: JobRecord): number {
   return outputs?.values.reduce((bytes, values) => bytes + (values?.byteLength ?? 0), 0) ?? 0

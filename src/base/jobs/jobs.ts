@@ -2,13 +2,14 @@
 import { randomInt } from 'node:crypto'
 import { EventEmitter } from 'node:events'
 import type { BaseLogger } from 'pino'
-import type { Job, JobList, JobQuery } from '../../../schemas/jobs.js'
+import type { Job, JobList, JobQuery, Labels } from '../../../schemas/jobs.js'
 import type { Hold } from '../budget.js'
 import type { Cluster, DataMethod, Method } from '../cluster/cluster.js'
 import { type Dtype, dtypes } from '../../contract/dtypes.js'
 import { HcomdError, quote, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
-import { Coordinator, type JobRecord, type JobRequest, membersOf } from './coordinator.js'
+import type { Caller } from '../caller.js'
+import { Coordinator } from './coordinator.js'
 import type { EventLog } from '../events/event-log.js'
 import { History, outputBytesOf } from './history.js'
 import type { Idempotency } from '../idempotency/keys.js'
@@ -16,11 +17,15 @@ import { invariant } from '../invariant.js'
 import { Claims } from './claims.js'
 import { coordinatorOfId, idOf } from './ids.js'
 import { KeyedStarts } from './keyed-starts.js'
+import type { LiveJob } from './live-job.js'
 import { Member } from './member.js'
+import { type JobFacts, type JobRecord, type JobRequest, membersOf, type ScriptRequest } from './request.js'
+import { ScriptedJob, type ScriptHost } from './scripted-job.js'
 import type { Prepare } from './task.js'
 import { decodeValues } from './values.js'
+import { Waiters } from './waiters.js'
 
-export type { JobRecord, JobRequest }
+export type { JobRecord }
 
 const HOLD = 'hold'
 const PAGE_SIZE = 100
@@ -32,6 +37,9 @@ interface Question {
   id: string
   action?: 'wait' | 'cancel'
 }
+
+/** With its labels parsed. */
+export type JobFilter = Omit<JobQuery, 'labels'> & { labels?: Labels }
 
 /** A record on its way between ranks: the outputs lie end to end in the payload. */
 interface Answer {
@@ -61,16 +69,20 @@ function newestFirst(jobs: Job[], most: number): Job[] {
 export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
   readonly #member: Member
   readonly #keyed: KeyedStarts
-  readonly #live = new Map<string, Coordinator>()
+  readonly #live = new Map<string, LiveJob>()
+  /** The steps of scripts, and scripts that no client has asked for. */
+  readonly #hidden = new Map<string, LiveJob>()
+  readonly #waiters = new Waiters((id) => this.ended(id))
+  readonly #host: ScriptHost
   readonly #history: History
   readonly #askRank: DataMethod<Question, Answer>
-  readonly #listRank: Method<JobQuery & { limit: number }, Job[]>
+  readonly #listRank: Method<JobFilter & { limit: number }, Job[]>
   /** Starts at random, so that a restarted rank repeats no id. Times the largest world it stays below 2^53. */
   #sequence = randomInt(2 ** 43, 2 ** 44)
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly events: EventLog,
+    events: EventLog,
     private readonly log: BaseLogger,
   ) {
     super()
@@ -82,15 +94,26 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
       keepsKey: (id) => this.#live.has(id) || this.#history.get(id)?.keepsKey,
     })
     this.#member = new Member(cluster, claims, ({ id, doneBytes }, from) =>
-      this.#live.get(id)?.onProgress(from, doneBytes),
+      (this.#live.get(id) ?? this.#hidden.get(id))?.onProgress(from, doneBytes),
     )
+    this.#host = {
+      publish: (job) => events.announce({ type: 'job', job }),
+      untilEnded: (id, caller) => this.untilEnded(id, caller),
+      storeKey: cluster.method('job.storeKey', (key: string) => claims.store(key)),
+      createStep: (request, publish) =>
+        this.#unlisted(
+          new Coordinator(this.#nextNumber(), request, { ...this.#host, publish }, this.#member),
+        ),
+    }
     this.define(HOLD, () => ({
       start: () => Promise.resolve({}),
       doneBytes: () => 0,
       cancel() {},
       close() {},
     }))
-    this.#listRank = cluster.method('job.list', (query: JobQuery & { limit: number }) => this.#listOwn(query))
+    this.#listRank = cluster.method('job.list', (query: JobFilter & { limit: number }) =>
+      this.#listOwn(query),
+    )
     this.#askRank = cluster.dataMethod<Question, Answer>('job.get', async (question) => {
       const { job, outputs } = await this.#answer(question)
       if (!outputs) return { result: { job } }
@@ -100,7 +123,7 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
     })
     cluster.on('state', (rank, state) => {
       if (state === 'up') return
-      for (const job of this.#live.values()) if (job.members.includes(rank)) job.fail(unavailable([rank]))
+      for (const job of this.#unfinished()) if (job.members.includes(rank)) job.fail(unavailable([rank]))
     })
   }
 
@@ -120,9 +143,14 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
 
   /** Starts the job that `admit` describes, unless the key has started one already, and gives its id. */
   async submit(admit: () => JobRequest | Promise<JobRequest>, idempotency?: Idempotency): Promise<string> {
-    if (idempotency) return this.#keyed.start(admit, idempotency)
+    const admitted = async (): Promise<JobRequest> => {
+      const request = await admit()
+      if (request.facts.after) await this.requireKnown(request.facts.after)
+      return request
+    }
+    if (idempotency) return this.#keyed.start(admitted, idempotency)
     try {
-      const job = this.#create(this.#nextNumber(), await admit())
+      const job = this.#create(this.#nextNumber(), await admitted())
       job.start()
       return job.id
     } catch (error) {
@@ -134,7 +162,7 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
 
   /** Makes a failed job of what no member was given, such as a join that not all came to. Gives its error. */
   recordFailure(
-    facts: JobRequest['facts'],
+    facts: JobFacts,
     members: readonly number[],
     acceptedAt: number,
     reason: HcomdError,
@@ -166,6 +194,26 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
     }
   }
 
+  /** Runs a script that no client has asked for, and that none sees. */
+  async runUnlisted(timeoutMs: number, script: ScriptRequest['script']): Promise<void> {
+    const facts = { kind: 'unlisted', op: 'unlisted', engine: 'host' } as const
+    const request = { facts, ranks: [], members: [], timeoutMs, script }
+    const job = this.#unlisted(new ScriptedJob(this.#nextNumber(), request, { ...this.#host, publish() {} }))
+    job.start()
+    const { error } = (await job.ended).job
+    if (error) throw new HcomdError(error.code, error.detail, { ranks: error.ranks }, { cause: job.fault })
+  }
+
+  /** Tells a job's coordinator how far this rank is with a script's work. */
+  report(id: string, doneBytes: number): void {
+    this.#member.report(coordinatorOfId(id), { id, doneBytes })
+  }
+
+  /** For a job's `after`. */
+  async requireKnown(ids: readonly string[]): Promise<void> {
+    await Promise.all(ids.map((id) => this.get(id)))
+  }
+
   get(id: string): Promise<JobRecord> {
     return this.#ask({ id })
   }
@@ -173,6 +221,11 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
   /** Once the job has ended, in whatever state. */
   ended(id: string): Promise<JobRecord> {
     return this.#ask({ id, action: 'wait' })
+  }
+
+  /** The same, for a caller that may leave. */
+  untilEnded(id: string, caller: Caller): Promise<JobRecord> {
+    return this.#waiters.untilEnded(id, caller)
   }
 
   /** Throws the job's error unless it succeeds. */
@@ -196,7 +249,7 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
   }
 
   /** Newest first, from every rank that answers. */
-  async list({ limit = PAGE_SIZE, ...query }: JobQuery): Promise<JobList> {
+  async list({ limit = PAGE_SIZE, ...query }: JobFilter): Promise<JobList> {
     const pages = await Promise.all(
       this.cluster.ranks.map((rank) =>
         this.#listRank(rank, { ...query, limit: limit + 1 }, { timeoutMs: LIST_TIMEOUT_MS }).catch(() => []),
@@ -209,7 +262,7 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
 
   /** Fails what is still queued or running here. */
   close(): void {
-    for (const job of this.#live.values()) job.fail(unavailable([this.cluster.rank], 'stopping'))
+    for (const job of this.#unfinished()) job.fail(unavailable([this.cluster.rank], 'stopping'))
     this.#member.close()
   }
 
@@ -217,7 +270,17 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
     return this.#sequence++ * limits.worldSize + this.cluster.rank
   }
 
-  #create(number: number, request: JobRequest): Coordinator {
+  #unfinished(): LiveJob[] {
+    return [...this.#live.values(), ...this.#hidden.values()]
+  }
+
+  #unlisted(job: LiveJob): LiveJob {
+    this.#hidden.set(job.id, job)
+    void job.ended.then(() => this.#hidden.delete(job.id))
+    return job
+  }
+
+  #create(number: number, request: JobRequest): LiveJob {
     if (this.#live.size >= limits.queuedJobs) {
       const detail = `rank ${this.cluster.rank} has ${limits.queuedJobs} unfinished jobs (queuedJobs); retry later`
       throw new HcomdError('BUSY', detail)
@@ -226,10 +289,12 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
     return this.#track(number, request)
   }
 
-  #track(number: number, request: JobRequest): Coordinator {
+  #track(number: number, request: JobRequest): LiveJob {
     const hold = this.cluster.budget.take('queuedJobBytes', request.heldBytes)
-    const publish = (job: Job): void => this.events.announce({ type: 'job', job })
-    const coordinator = new Coordinator(number, request, this.#member, publish)
+    const coordinator =
+      'script' in request
+        ? new ScriptedJob(number, request, this.#host)
+        : new Coordinator(number, request, this.#host, this.#member)
     const { id } = coordinator
     invariant(!this.#live.has(id), 'two jobs have one id')
     this.#live.set(id, coordinator)
@@ -238,7 +303,7 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
       hold.release()
       this.#live.delete(id)
       this.#history.add(record)
-      publish(job)
+      this.#host.publish(job)
       this.emit('ended', job)
       if (job.error)
         this.log.warn({ jobId: id, err: coordinator.fault }, `${job.op} ${job.state}: ${job.error.detail}`)
@@ -269,13 +334,15 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
     throw new HcomdError('NOT_FOUND', `there is no job ${quote(id)}; ${kept}`)
   }
 
-  #listOwn({ state, cursor, limit }: JobQuery & { limit: number }): Job[] {
+  #listOwn({ state, labels = {}, cursor, limit }: JobFilter & { limit: number }): Job[] {
     const jobs = [
       ...Array.from(this.#live.values(), (live) => live.describe()),
       ...this.#history.records().map(({ job }) => job),
     ]
     const wanted = (job: Job): boolean =>
-      (!state || job.state === state) && (!cursor || cursorOf(job) < cursor)
+      (!state || job.state === state) &&
+      (!cursor || cursorOf(job) < cursor) &&
+      Object.entries(labels).every(([name, text]) => job.labels?.[name] === text)
     return newestFirst(jobs.filter(wanted), limit)
   }
 }

@@ -5,8 +5,9 @@ import { HcomdError, quote } from '../../contract/errors.js'
 import type { Cluster, Method } from '../cluster/cluster.js'
 import type { Idempotency } from '../idempotency/keys.js'
 import type { Claim, Claims, Holder } from './claims.js'
-import { type Coordinator, type JobRequest, membersOf } from './coordinator.js'
 import { coordinatorOf, idOf } from './ids.js'
+import type { LiveJob } from './live-job.js'
+import { type JobRequest, membersOf } from './request.js'
 
 /** How long the 202 waits for members beyond the lowest. The job itself waits for them all. */
 const PATIENCE_MS = 1000
@@ -16,7 +17,7 @@ const RIVAL_POLL_MS = 5
 
 export interface KeyedJobs {
   nextNumber(): number
-  create(number: number, request: JobRequest): Coordinator
+  create(number: number, request: JobRequest): LiveJob
   /** Of a job that this rank accepted. Undefined if it knows of none. */
   keepsKey(id: string): boolean | undefined
 }
@@ -76,7 +77,7 @@ export class KeyedStarts {
     const release = (keep: boolean): void =>
       ranks.forEach((rank) => this.claims.release(rank, { ...claim, keep }))
     const acceptedAt = performance.now()
-    let job: Coordinator | undefined
+    let job: LiveJob | undefined
     let patience: NodeJS.Timeout | undefined
     try {
       const first = await claimOn(ranks[0]!)

@@ -130,7 +130,6 @@ export class Member implements TaskHost {
   readonly slot = new Slot()
   readonly kinds = new Map<string, Prepare<unknown>>()
   readonly #tasks = new Map<string, Task>()
-  readonly #report: (rank: number, progress: Progress) => void
   /** Its answer comes behind every abort that the coordinator has sent. */
   readonly #ping: Method<null, void>
   /** By coordinator: when the last answered ping was sent. */
@@ -139,6 +138,7 @@ export class Member implements TaskHost {
   readonly prepare: Method<Step, void>
   readonly reserve: Method<Step, void>
   readonly run: Method<Step, TaskResult>
+  readonly report: (rank: number, progress: Progress) => void
   readonly abort: (rank: number, id: string) => void
   /** For a job whose inputs and outputs travel with it. */
   readonly prepareInline: DataMethod<Step, void>
@@ -149,7 +149,7 @@ export class Member implements TaskHost {
     readonly claims: Claims,
     onProgress: (progress: Progress, from: number) => void,
   ) {
-    this.#report = cluster.notice('job.progress', onProgress)
+    this.report = cluster.notice('job.progress', onProgress)
     this.#ping = cluster.method('job.ping', () => {})
     this.prepare = cluster.method(
       'job.prepare',
@@ -219,6 +219,6 @@ export class Member implements TaskHost {
 
   async #run(step: Step, from: number): Promise<TaskResult> {
     const task = await this.#taskFor(step, from)
-    return task.run((doneBytes) => this.#report(from, { id: step.id, doneBytes }), step.announce)
+    return task.run((doneBytes) => this.report(from, { id: step.id, doneBytes }), step.announce)
   }
 }

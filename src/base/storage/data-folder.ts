@@ -82,7 +82,7 @@ export class DataFolder implements SnapshotStore {
     const wayOut = `move ${path} away to start this rank empty, without its share of every table`
     const has = (name: string) => existsSync(join(path, name))
     try {
-      const holdsData = [MANIFEST_FILE, 'journal', 'tables', 'catalog'].some(has)
+      const holdsData = [MANIFEST_FILE, 'journal', 'tables', 'weights', 'catalog'].some(has)
       const format = holdsData || has(LABEL_FILE) ? readLabel(path, options, wayOut) : FORMAT
       if (!holdsData) return new DataFolder(path, options, emptyContents(options.memoryLimitBytes))
       if (format < FORMAT) await (await import('./format-1.js')).migrate(path, options, wayOut)

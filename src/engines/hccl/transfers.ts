@@ -4,6 +4,7 @@
 import { type Device, type Pieces, piece, pin, release, whole } from '../../base/addon/device.js'
 import type { Extent, Memory } from '../../base/addon/operations.js'
 import { addressOf } from '../../base/addon/remote-access.js'
+import { Segment } from '../../base/addon/segments.js'
 import type { Cluster, DataMethod } from '../../base/cluster/cluster.js'
 import type { Run, Work } from '../../services/collectives/engine.js'
 import type { TransferType } from '../../contract/collectives.js'
@@ -27,6 +28,8 @@ class Task {
   readonly local: Extent[][]
   readonly lent: Extent[]
   readonly lentSlices: Slice[]
+  /** HCCL has registered only the heap, so bytes in a segment are staged. */
+  readonly lendsSegment: boolean
   doneBytes = 0
   /** Whether the root knows where the lent bytes are. */
   located = false
@@ -42,6 +45,7 @@ class Task {
     this.memories = memories.map((memory) => memory && pin(memory))
     this.local = (op === 'read' ? receives : sends)!
     this.lent = (op === 'read' ? sends : receives)![root]!
+    this.lendsSegment = this.lent.some(([memory]) => memories[memory] instanceof Segment)
     this.lentSlices = slicesOf(this.lent, limits.deviceChunkBytes)
     this.rootEnded = new Promise((resolve) => (this.onRootEnded = resolve))
   }
@@ -93,6 +97,7 @@ export class RemoteTransfers {
     this.#device = remote.device
     this.#locate = cluster.dataMethod('transfer.locate', ({ number }) => {
       const task = this.#taskOf(number)
+      if (task.lendsSegment) return { result: null }
       task.located = true
       return { result: null, payload: bytesOf(task.addresses()) }
     })
@@ -124,7 +129,8 @@ export class RemoteTransfers {
     const { members } = work.operations[0]!
     const isRoot = task.root === this.cluster.rank
     // Now, while the job holds no slot, the route can still be made to cover these bytes.
-    if (!isRoot) await this.remote.reach(task.root, { ownBytes: endOf(task.addresses(), task.lent) })
+    if (!isRoot && !task.lendsSegment)
+      await this.remote.reach(task.root, { ownBytes: endOf(task.addresses(), task.lent) })
     this.#tasks.set(number, task)
     return {
       start: async () => {
@@ -185,7 +191,7 @@ export class RemoteTransfers {
     let doneBytes = 0
     for (const [index, slice] of slicesOf(extents, limits.deviceChunkBytes).entries()) {
       if (isOwn) await this.#copy(task, task.type, slice, task.piecesOf(task.lentSlices[index]!))
-      else if (!addresses || !(await this.#byRemoteAccess(task, peer, slice, addresses)))
+      else if (!addresses?.length || !(await this.#byRemoteAccess(task, peer, slice, addresses)))
         await this.#staged(task, peer, slice, { number, slice: index })
       task.doneBytes += slice.bytes
       if (!isOwn) this.#report(peer, { number, doneBytes: (doneBytes += slice.bytes) })

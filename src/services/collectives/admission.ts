@@ -9,9 +9,9 @@ import { requireWithin } from '../../contract/limits.js'
 import type { Tensor } from '../../contract/safetensors.js'
 import { segmentsOf, sum } from '../groups/fusion.js'
 import type { Group, Groups } from '../groups/groups.js'
-import type { JobRequest } from '../../base/jobs/jobs.js'
+import type { TaskRequest } from '../../base/jobs/request.js'
 import { encodeValues } from '../../base/jobs/values.js'
-import type { Regions } from '../regions/regions.js'
+import type { Region, Regions } from '../regions/regions.js'
 import { checkCollective, type Collective, requirePerMember, sizeFieldOf } from './collective.js'
 import type { Engines } from './engines.js'
 import { hasInput, type Layout, layoutOf, longest } from './layout.js'
@@ -21,6 +21,7 @@ import {
   fusedExtents,
   fusedOperations,
   operationOf,
+  type PlacedSides,
   regionSides,
   stagedSides,
 } from './operations.js'
@@ -30,10 +31,17 @@ import { Places } from './places.js'
 /** Staging more than this leaves the event loop, and takes too long to do while holding a slot. */
 const QUICK_STAGING_BYTES = 128 * 1024
 
-export interface Admitted extends JobRequest<TaskSpec> {
+export interface Admitted extends TaskRequest<TaskSpec> {
   heldBytes: number
   inputBytes: number
   outputBytes: number
+}
+
+export interface JoinedTensors {
+  ticket: string
+  /** Of the input, in elements. */
+  length: number
+  placed?: PlacedSides
 }
 
 /** One member's inline input: JSON values, raw elements from a binary frame, or none. */
@@ -47,7 +55,8 @@ interface Draft {
 
 interface Placement {
   layout: Layout
-  places?: Places
+  /** Those that the job names. */
+  regions?: Region[]
   operationsOf: (member: number) => Operation[]
   homeOf: (member: number) => Home
 }
@@ -72,10 +81,10 @@ function inputsIn(tensors: ReadonlyMap<string, Tensor>, { members, dtype }: Coll
 }
 
 /** A broadcast in place writes only where it reads nothing. */
-function writesOf(ranks: Admitted['ranks']): JobRequest['writes'] {
-  let writes: JobRequest['writes']
+function writesOf(ranks: Admitted['ranks']): TaskRequest['writes'] {
+  let writes: TaskRequest['writes']
   for (const { spec } of ranks) {
-    if (!spec) continue
+    if (typeof spec?.home !== 'object' || !spec.home.regions) continue
     const { op, input, output, tensors } = spec.operations[0]!
     if (tensors || (reduces(op) && input && input[0] === output?.[0] && input[1] === output[1]))
       return 'input'
@@ -112,19 +121,35 @@ export class Admission {
     )
   }
 
-  /** `joins` are by member, and `lengths` in elements. */
-  ofJoins(request: Description, joins: { ticket: string; length: number }[]): Admitted {
+  /** `joins` are by member. Each has its tensors in a body, or at places of its own. */
+  ofJoins(request: Description, joins: JoinedTensors[]): Admitted {
     const draft = this.#draft(request)
+    const { collective } = draft
     const layout = layoutOfInputs(
-      draft.collective,
+      collective,
       joins.map(({ length }) => length),
     )
-    requireWithin('replyBytes', longest(layout.outputBytes), 'bytes of output')
-    const admitted = this.#admit(
-      draft,
-      staged(draft, layout, (member) => ({ ticket: joins[member]!.ticket })),
-    )
-    admitted.slowToPrepare = admitted.inputBytes + admitted.outputBytes > QUICK_STAGING_BYTES
+    const regions: Region[] = []
+    let stagedBytes = 0
+    const tasks = joins.map(({ ticket, placed }, member) => {
+      if (placed) {
+        const places = new Places(this.regions, dtypes[collective.dtype].bytes)
+        const sides = regionSides(collective, layout, member, placed, places)
+        regions.push(...places.used)
+        return { sides, home: { ticket, regions: places.ids() } }
+      }
+      const outputBytes = layout.outputBytes[member] ?? 0
+      requireWithin('replyBytes', outputBytes, 'bytes of output')
+      stagedBytes = Math.max(stagedBytes, (layout.inputBytes[member] ?? 0) + outputBytes)
+      return { sides: stagedSides(collective, layout, member), home: { ticket } }
+    })
+    const admitted = this.#admit(draft, {
+      layout,
+      regions,
+      operationsOf: (member) => [operationOf(collective, layout, member, tasks[member]!.sides)],
+      homeOf: (member) => tasks[member]!.home,
+    })
+    admitted.slowToPrepare = stagedBytes > QUICK_STAGING_BYTES
     return admitted
   }
 
@@ -144,7 +169,7 @@ export class Admission {
     const operationsOf = (member: number): Operation[] => [
       operationOf(collective, layout, member, sides[member]!),
     ]
-    return this.#admit(draft, { layout, places, operationsOf, homeOf: () => home })
+    return this.#admit(draft, { layout, regions: places.used, operationsOf, homeOf: () => home })
   }
 
   #fused(draft: Draft, tensors: NonNullable<CollectiveRequest['tensors']>): Admitted {
@@ -160,7 +185,7 @@ export class Admission {
     const home = { regions: places.ids() }
     const admitted = this.#admit(draft, {
       layout: layoutOf({ ...collective, count: sum(counts) }),
-      places,
+      regions: places.used,
       operationsOf: (member) => fusedOperations(collective, extents, segments, member),
       homeOf: () => home,
     })
@@ -206,7 +231,7 @@ export class Admission {
 
   #admit(
     { request, group, collective }: Draft,
-    { layout, places, operationsOf, homeOf }: Placement,
+    { layout, regions, operationsOf, homeOf }: Placement,
   ): Admitted {
     const { op, dtype, reduction, outputShape } = collective
     const { options } = group
@@ -216,7 +241,7 @@ export class Admission {
     const members = active.map((member) => group.ranks[member]!)
     const bytes = Math.max(inputBytes, outputBytes)
     const locations = {
-      local: new Set(places?.used.map(({ spec }) => spec.location)),
+      local: new Set(regions?.map(({ spec }) => spec.location)),
       remote: new Set<never>(),
     }
     const proposal = {
@@ -239,12 +264,13 @@ export class Admission {
       const spec = { engine, algorithm, options, checkFinite, operations, home: homeOf(member) }
       return { rank, totalBytes: sum(operations.map(({ totalBytes }) => totalBytes)), spec }
     })
-    const facts = { kind: 'collective', op, group: group.name, engine, algorithm, outputShape }
+    const { after, labels } = request
+    const facts = { kind: 'collective', op, group: group.name, after, labels, engine, algorithm, outputShape }
     return {
       task: TASK,
       facts,
       ranks,
-      writes: places && writesOf(ranks),
+      writes: regions && writesOf(ranks),
       timeoutMs: request.timeoutMs ?? DEFAULT_TIMEOUT_MS,
       heldBytes: sum(layout.moves?.map((row) => sum(row.map(({ length }) => length))) ?? []) * ITEM_BYTES,
       inputBytes,

@@ -1,10 +1,36 @@
 import { Block } from '../../base/addon/memory.js'
 import type { Runtime } from '../../base/addon/runtime.js'
+import { invariant } from '../../base/invariant.js'
 
 const PAGE_BYTES = 4096
 const IDLE_MS = 1000
 const MOST_IDLE_BLOCKS = 64
 const SHARE_OF_LIMIT = 1 / 32
+
+/** A block of the pool that has several users, and goes back when the last has released it. */
+export class Loan {
+  #users = 1
+
+  constructor(
+    private readonly pool: BlockPool,
+    readonly block: Block,
+    readonly length: number,
+  ) {}
+
+  /** The block's own, and so valid only until the release. */
+  get bytes(): Buffer {
+    return this.block.view.subarray(0, this.length)
+  }
+
+  retain(): this {
+    invariant(this.#users++ > 0, 'a block was used after it had gone back to its pool')
+    return this
+  }
+
+  release(): void {
+    if (--this.#users === 0) this.pool.give(this.block)
+  }
+}
 
 /**
  * Registered memory for the length of a job. Committing pages, and faulting them in on every peer, costs more
@@ -27,6 +53,10 @@ export class BlockPool {
     if (at >= 0) return this.#idle.splice(at, 1)[0]!
     if (size > this.runtime.limitBytes - this.runtime.usedBytes) await this.#drain()
     return Block.allocate(this.runtime, size)
+  }
+
+  async lend(bytes: number): Promise<Loan> {
+    return new Loan(this, await this.take(bytes), bytes)
   }
 
   give(block: Block): void {

@@ -28,6 +28,7 @@ function* contentOf(body: object, tensors?: ReadonlyMap<string, Tensor>): Iterab
 
 export class Collectives {
   readonly engines: Engines
+  readonly pool: BlockPool
   readonly joins: Joins
   readonly fusionPlans: FusionPlans
   readonly #admission: Admission
@@ -42,12 +43,12 @@ export class Collectives {
     private readonly regions: Regions,
     startEngines: (pool: BlockPool) => Engine[],
   ) {
-    const pool = new BlockPool(cluster.runtime)
+    const pool = (this.pool = new BlockPool(cluster.runtime))
     this.engines = new Engines(startEngines(pool))
     this.#admission = new Admission(cluster, groups, regions, this.engines)
     this.#tasks = new Tasks(cluster, jobs, regions, this.engines, pool)
     this.#meetings = new Meetings(cluster, jobs, this.#admission)
-    this.joins = new Joins(cluster, jobs, groups, this.engines, this.#tasks, this.#meetings)
+    this.joins = new Joins(cluster, jobs, groups, regions, this.engines, this.#tasks, this.#meetings)
     this.fusionPlans = new FusionPlans(groups, jobs, this.#admission)
   }
 

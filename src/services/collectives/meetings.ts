@@ -1,27 +1,25 @@
 // Where the members' joins meet: on the group's lowest rank, which they need anyway.
 import { LRUCache } from 'lru-cache'
 import type { Description } from '../../../schemas/collectives.js'
-import type { Job } from '../../../schemas/jobs.js'
+import type { Job, Orchestration } from '../../../schemas/jobs.js'
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import { HcomdError, quote, unavailable } from '../../contract/errors.js'
-import { limits } from '../../contract/limits.js'
-import type { JobRequest, Jobs } from '../../base/jobs/jobs.js'
-import type { Admission } from './admission.js'
+import { limits, requireWithin } from '../../contract/limits.js'
+import type { Jobs } from '../../base/jobs/jobs.js'
+import type { JobFacts } from '../../base/jobs/request.js'
+import type { Admission, JoinedTensors } from './admission.js'
 import { eachRanks } from './lengths.js'
 
 /** After a disagreement, members that are on their way get this long to have their values in the message. */
 const MISMATCH_GRACE_MS = 250
 
-export interface Arrival {
+export interface Arrival extends JoinedTensors {
   /** The group, key and round. */
   meeting: string
   members: readonly number[]
-  ticket: string
   /** With the defaults filled in, so that equal requests are equal here. */
   request: Description
   timeoutMs: number
-  /** Of the input, in elements. */
-  length: number
   /** The members that must send equal lengths have this set. */
   evenLength: boolean
 }
@@ -41,8 +39,20 @@ interface Meeting {
 }
 
 /** Of a join that fails before it is admitted. */
-export function factsOf({ op, group, engine }: Description): JobRequest['facts'] {
-  return { kind: 'collective', op, group, engine: engine! }
+export function factsOf({ op, group, engine, labels }: Description): JobFacts {
+  return { kind: 'collective', op, group, labels, engine: engine! }
+}
+
+/** The members need not agree on these: the job comes after all that any names, and a lower rank's label wins. */
+function orchestrationOf(guests: Guest[]): Orchestration {
+  const after = [...new Set(guests.flatMap(({ request }) => request.after ?? []))]
+  const labels = new Map(guests.toReversed().flatMap(({ request }) => Object.entries(request.labels ?? {})))
+  requireWithin('jobsAfter', after.length, "jobs in the members' after")
+  requireWithin('jobLabels', labels.size, 'labels of the members')
+  return {
+    after: after.length > 0 ? after : undefined,
+    labels: labels.size > 0 ? Object.fromEntries(labels) : undefined,
+  }
 }
 
 function disagreementOf({ guests }: Meeting): HcomdError | undefined {
@@ -51,6 +61,7 @@ function disagreementOf({ guests }: Meeting): HcomdError | undefined {
   const fields = new Set(present.flatMap(({ request }) => Object.keys(request) as (keyof Description)[]))
   const clauses: string[] = []
   for (const field of fields) {
+    if (field === 'after' || field === 'labels') continue
     const values = present.map(({ request }) => request[field])
     if (new Set(values.map((value) => JSON.stringify(value))).size === 1) continue
     clauses.push(
@@ -148,7 +159,7 @@ export class Meetings {
     const guests = meeting.members.map((rank) => meeting.guests.get(rank)!)
     const timeoutMs = Math.ceil(Math.min(...guests.map(({ deadline }) => deadline)) - performance.now())
     try {
-      const request = { ...guests[0]!.request, timeoutMs: Math.max(1, timeoutMs) }
+      const request = { ...guests[0]!.request, ...orchestrationOf(guests), timeoutMs: Math.max(1, timeoutMs) }
       const id = await this.jobs.submit(() => this.admission.ofJoins(request, guests))
       const { job } = await this.jobs.succeeded(id)
       for (const { resolve } of guests) resolve(job)

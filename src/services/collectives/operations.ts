@@ -13,7 +13,7 @@ export interface Sides {
   output?: Extent
 }
 
-const CACHE_LINE_BYTES = 64
+export type PlacedSides = Pick<CollectiveRequest, 'input' | 'output'>
 
 /** The members that take part, by position: all, but for sendrecv. */
 export function activeMembers({ op, members, from, to }: Collective): number[] {
@@ -56,14 +56,13 @@ export function operationOf(
   }
 }
 
-/** In one block of the member's own: the input, then the output unless it can take the input's place. */
+/** In blocks of the member's own: memory 0 for the input, and 1 for an output that cannot take its place. */
 export function stagedSides({ op }: Collective, layout: Layout, member: number): Sides {
   const inputBytes = layout.inputBytes[member] ?? 0
   const outputBytes = layout.outputBytes[member] ?? 0
-  const outputOffset = worksInPlace(op) ? 0 : Math.ceil(inputBytes / CACHE_LINE_BYTES) * CACHE_LINE_BYTES
   return {
     input: inputBytes > 0 ? [0, 0, inputBytes] : undefined,
-    output: outputBytes > 0 ? [0, outputOffset, outputBytes] : undefined,
+    output: outputBytes > 0 ? [worksInPlace(op) && inputBytes > 0 ? 0 : 1, 0, outputBytes] : undefined,
   }
 }
 
@@ -71,7 +70,7 @@ export function regionSides(
   { op, members }: Collective,
   layout: Layout,
   member: number,
-  request: Pick<CollectiveRequest, 'input' | 'output'>,
+  request: PlacedSides,
   places: Places,
 ): Sides {
   const rank = members[member]!

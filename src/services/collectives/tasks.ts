@@ -1,18 +1,19 @@
 // A member's task in a collective or transfer: finds its memory, stages its tensors, and hands it to an engine.
 import type { GroupOptions } from '../../../schemas/groups.js'
-import type { Extent, Operation } from '../../base/addon/operations.js'
+import type { Operation } from '../../base/addon/operations.js'
 import type { Hold } from '../../base/budget.js'
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import type { EngineName } from '../../contract/collectives.js'
 import { HcomdError } from '../../contract/errors.js'
 import type { Jobs } from '../../base/jobs/jobs.js'
 import type { TaskContext, Run, Usage } from '../../base/jobs/task.js'
+import { sum } from '../groups/fusion.js'
 import type { RegionPart } from '../regions/part.js'
 import type { Regions } from '../regions/regions.js'
-import type { BlockPool } from './block-pool.js'
+import { type BlockPool, Loan } from './block-pool.js'
 import type { Work } from './engine.js'
 import type { Engines } from './engines.js'
-import { RegionRun } from './region-writes.js'
+import { gaveUp, RegionRun } from './region-writes.js'
 
 export const TASK = 'operations'
 /** For `heldBytes`: a transfer's item, a range or a fused tensor, and a value of an inline tensor. */
@@ -20,10 +21,10 @@ export const ITEM_BYTES = 500
 export const VALUE_BYTES = 24
 
 /**
- * Where a member's tensors are. `regions` are ids, by an extent's memory. The other forms use one block from the
- * pool: `inline` has its input in the job's payload, `ticket` names a client's join, `blank` has no data.
+ * Where a member's tensors are. `regions` are ids, by an extent's memory. The other forms use blocks from the
+ * pool: `inline` has its input in the job's payload, and `blank` has no data. `ticket` names a client's join.
  */
-export type Home = { regions: string[] } | { ticket: string } | 'inline' | 'blank'
+export type Home = { regions?: string[]; ticket?: string } | 'inline' | 'blank'
 
 export interface TaskSpec {
   engine: EngineName
@@ -36,16 +37,23 @@ export interface TaskSpec {
 
 /** A joined client's tensors, on its own rank. */
 export interface Ticket {
-  input: Uint8Array
-  output?: Buffer
+  input: Uint8Array | Loan
+  /** Whoever made the ticket releases it. */
+  output?: Loan
   /** Counts the output. */
   hold: Hold
+  /** Of a join by place: the parts that its client meant, and the task on them. */
+  parts: RegionPart[]
+  run?: RegionRun
+  /** The client is being answered. */
+  ended?: boolean
 }
 
-function stagedBytesOf({ operations, home }: TaskSpec): number {
-  if (typeof home === 'object' && 'regions' in home) return 0
-  const endOf = (extent?: Extent): number => (extent ? extent[1] + extent[2] : 0)
-  return Math.max(endOf(operations[0]!.input), endOf(operations[0]!.output))
+/** By memory. */
+function stagedBytesOf({ operations, home }: TaskSpec): number[] {
+  if (typeof home === 'object' && home.regions) return []
+  const { input, output } = operations[0]!
+  return [input?.[2] ?? 0, output?.[0] === 1 ? output[2] : 0]
 }
 
 function memoriesUsedBy(operations: Operation[]): Set<number> {
@@ -73,14 +81,14 @@ export class Tasks {
     jobs.define(TASK, (spec: TaskSpec, context) => this.#prepare(spec, context))
     this.plan = cluster.method('collective.plan', (spec: TaskSpec) => {
       cluster.requireUp(spec.operations[0]!.members)
-      const memories = this.#regionsOf(spec)?.map(() => undefined) ?? [undefined]
+      const memories = this.#regionsOf(spec)?.map(() => undefined) ?? [undefined, undefined]
       const usage = engines.get(spec.engine).plan({ memories, ...spec })
-      return { ...usage, fits: stagedBytesOf(spec) + (usage.scratchBytes ?? 0) <= pool.availableBytes }
+      return { ...usage, fits: sum(stagedBytesOf(spec)) + (usage.scratchBytes ?? 0) <= pool.availableBytes }
     })
   }
 
   #regionsOf({ home, operations }: TaskSpec): (RegionPart | undefined)[] | undefined {
-    if (typeof home !== 'object' || !('regions' in home)) return undefined
+    if (typeof home !== 'object' || !home.regions) return undefined
     const used = memoriesUsedBy(operations)
     return home.regions.map((id, memory) => (used.has(memory) ? this.regions.partOf(id) : undefined))
   }
@@ -88,47 +96,60 @@ export class Tasks {
   async #prepare(spec: TaskSpec, { payload, number, timeoutMs, coordinator }: TaskContext): Promise<Run> {
     const prepare = (memories: Work['memories']): Run | Promise<Run> =>
       this.engines.get(spec.engine).prepare({ memories, ...spec }, { number, timeoutMs })
+    const ticketId = typeof spec.home === 'object' ? spec.home.ticket : undefined
+    const ticket = ticketId === undefined ? undefined : this.#ticket(ticketId)
     const parts = this.#regionsOf(spec)
-    if (!parts) return stagedBytesOf(spec) === 0 ? prepare([]) : this.#stage(spec, payload, prepare)
-    const run = await prepare(parts.map((part) => part?.memory))
-    return new RegionRun(run, parts, spec.operations, coordinator)
+    if (!parts) return this.#stage(spec, ticket?.input ?? payload, ticket, prepare)
+    if (ticket && parts.some((part) => part && !ticket.parts.includes(part)))
+      throw new HcomdError('NOT_FOUND', 'a region was dropped while this join was waiting')
+    const run = new RegionRun(
+      await prepare(parts.map((part) => part?.memory)),
+      parts,
+      spec.operations,
+      coordinator,
+    )
+    if (!ticket) return run
+    ticket.run = run
+    if (ticket.ended) void run.forbid()
+    return run
   }
 
   async #stage(
     spec: TaskSpec,
-    payload: Uint8Array | undefined,
+    data: Uint8Array | Loan | undefined,
+    ticket: Ticket | undefined,
     prepare: (memories: Work['memories']) => Run | Promise<Run>,
   ): Promise<Run> {
-    const { home } = spec
     const { op, input, output } = spec.operations[0]!
-    const ticket = typeof home === 'object' && 'ticket' in home ? this.#ticket(home.ticket) : undefined
-    const data = ticket?.input ?? payload
-    if (output) ticket?.hold.add(output[2])
-    const block = await this.pool.take(stagedBytesOf(spec))
+    const loans: (Loan | undefined)[] = []
+    const release = (): void => loans.forEach((loan) => loan?.release())
     let run: Run
     try {
-      if (input && data) await block.write(input[1], data.subarray(0, input[2]))
+      if (output) ticket?.hold.add(output[2])
+      if (input) loans[0] = data instanceof Loan ? data.retain() : await this.pool.lend(input[2])
+      if (input && data instanceof Uint8Array) await loans[0]!.block.write(0, data.subarray(0, input[2]))
+      if (output?.[0] === 1) loans[1] = await this.pool.lend(output[2])
       // Displacements may leave gaps, which must not show an earlier job's bytes.
-      if (output && op === 'alltoallv') await block.write(output[1], Buffer.alloc(output[2]))
-      run = await prepare([block])
+      if (output && op === 'alltoallv') await loans[1]!.block.write(0, Buffer.alloc(output[2]))
+      run = await prepare([loans[0]?.block, loans[1]?.block])
     } catch (error) {
-      this.pool.give(block)
+      release()
       throw error
     }
     return {
       start: async () => {
         const result = await run.start()
-        if (!output || home === 'blank') return result
-        const bytes = await block.read(output[1], output[2])
-        if (!ticket) return { ...result, payload: bytes }
-        ticket.output = bytes
+        if (!output || spec.home === 'blank') return result
+        const loan = loans[output[0]]!
+        if (!ticket) return { ...result, payload: await loan.block.read(0, output[2]) }
+        if (!ticket.ended) ticket.output = loan.retain()
         return result
       },
       doneBytes: () => run.doneBytes(),
       cancel: () => run.cancel(),
       close: () => {
         void run.close()
-        this.pool.give(block)
+        release()
       },
     }
   }
@@ -136,6 +157,6 @@ export class Tasks {
   #ticket(id: string): Ticket {
     const ticket = this.tickets.get(id)
     if (ticket) return ticket
-    throw new HcomdError('CANCELLED', 'a member gave up its join as the job began')
+    throw gaveUp()
   }
 }

@@ -5,7 +5,7 @@ import type { Cluster } from '../../base/cluster/cluster.js'
 import { DEFAULT_TIMEOUT_MS } from '../../contract/collectives.js'
 import { invalid } from '../../contract/errors.js'
 import { requireWithin } from '../../contract/limits.js'
-import type { JobRequest } from '../../base/jobs/jobs.js'
+import type { TaskRequest } from '../../base/jobs/request.js'
 import type { Regions } from '../regions/regions.js'
 import type { Location } from './engine.js'
 import type { Engines } from './engines.js'
@@ -71,7 +71,7 @@ export function admitTransfer(
   cluster: Cluster,
   regions: Regions,
   engines: Engines,
-): JobRequest<TaskSpec> {
+): TaskRequest<TaskSpec> {
   const { type: op, rank: root, timeoutMs = DEFAULT_TIMEOUT_MS } = request
   requireWithin('transferItems', request.items.length, 'items')
   requireRank('rank', root, cluster)
@@ -102,7 +102,7 @@ export function admitTransfer(
   })
   // Preparing may have to register more memory for the device, which takes the slots itself.
   const slowToPrepare = locations.local.has('device')
-  const facts = { kind: 'transfer', op, engine, algorithm }
+  const facts = { kind: 'transfer', op, after: request.after, labels: request.labels, engine, algorithm }
   const writes = bytes > 0 ? 'output' : undefined
   return {
     task: TASK,

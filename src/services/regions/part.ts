@@ -23,7 +23,7 @@ export class RegionPart {
   readonly writers = new Set<Writer>()
   /** By the coordinator of the job that wrote. */
   readonly #writtenAt = new Map<number, number>()
-  /** The catalog's, and one for each download. */
+  /** The catalog's, and one for each download and attachment. */
   #pins = 1
 
   constructor(readonly memory: Block | DeviceMemory) {}

@@ -1,11 +1,19 @@
 // Named, registered memory of one size on each of its ranks. Only the owner touches a part.
-import type { PartState, RegionDefinition, RegionInfo, RegionStatus } from '../../../schemas/regions.js'
+import type {
+  PartState,
+  RegionDefinition,
+  RegionInfo,
+  RegionStatus,
+  RegionTicket,
+} from '../../../schemas/regions.js'
 import type { Device, DeviceMemory } from '../../base/addon/device.js'
 import { Block } from '../../base/addon/memory.js'
+import { Segment } from '../../base/addon/segments.js'
 import type { Catalog, Collection, Entry } from '../../base/catalog/catalog.js'
 import { combineFailures } from '../../base/cluster/all-ranks.js'
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import { HcomdError, invalid } from '../../contract/errors.js'
+import type { Attachments } from '../attachments/attachments.js'
 import { RegionPart } from './part.js'
 import { Pieces } from './pieces.js'
 
@@ -16,6 +24,8 @@ export interface RegionSpec {
   bytes: number
   ranks: number[]
   location: 'host' | 'device'
+  /** Never false, so that a repeat equals what earlier releases have stored. */
+  attachable?: true
 }
 
 export type Region = Entry<RegionSpec>
@@ -50,16 +60,12 @@ export class Regions {
   constructor(
     private readonly cluster: Cluster,
     catalog: Catalog,
+    private readonly attachments: Attachments,
     private readonly device?: Device,
   ) {
     this.#regions = catalog.define('region', {
       ranksOf: ({ ranks }) => ranks,
-      create: async ({ spec: { location, bytes } }) =>
-        new RegionPart(
-          await (location === 'device'
-            ? this.#requireDevice().allocate(bytes)
-            : Block.allocate(cluster.runtime, bytes)),
-        ),
+      create: async ({ spec }) => new RegionPart(await this.#allocate(spec)),
       release: (part) => part.unpin(),
     })
     this.pieces = new Pieces(cluster, (id, generation) => this.partOf(id, generation))
@@ -74,15 +80,11 @@ export class Regions {
   }
 
   async put(name: string, definition: RegionDefinition): Promise<{ region: RegionInfo; created: boolean }> {
-    const { bytes, ranks = this.cluster.ranks, location = 'host' } = definition
-    const stranger = ranks.findIndex((rank) => rank >= this.cluster.worldSize)
-    if (stranger >= 0) {
-      throw invalid(
-        `ranks[${stranger}] is ${ranks[stranger]}, but the ranks are 0 to ${this.cluster.worldSize - 1}`,
-      )
-    }
+    const { bytes, ranks = this.cluster.ranks, location = 'host', attachable } = definition
+    const members = this.cluster.checkRanks(ranks)
+    if (attachable && location === 'device') throw invalid('only a region in host memory can be attachable')
     if (location === 'device') this.#requireDevice()
-    const spec = { bytes, ranks: ranks.toSorted((a, b) => a - b), location }
+    const spec = { bytes, ranks: members, location, attachable: attachable || undefined }
     const { entry, created } = await this.#regions.put(name, spec)
     return { region: infoOf(entry), created }
   }
@@ -108,10 +110,29 @@ export class Regions {
         (has) => (has ? 'up' : 'lost'),
         () => 'unavailable',
       )
-    const parts = await Promise.all(
-      region.spec.ranks.map(async (rank) => ({ rank, state: await stateOn(rank) })),
-    )
-    return { ...infoOf(region), parts }
+    const { ranks, attachable } = region.spec
+    const [parts, pins] = await Promise.all([
+      Promise.all(ranks.map(async (rank) => ({ rank, state: await stateOn(rank) }))),
+      attachable && this.attachments.list(ranks, region.id),
+    ])
+    return { ...infoOf(region), parts, pins }
+  }
+
+  /** A ticket for this rank's part. */
+  async attach(name: string): Promise<RegionTicket> {
+    const { id } = this.getWithRank(name, this.cluster.rank)
+    const part = this.partOf(id)
+    const { memory: segment, generation } = part
+    if (!(segment instanceof Segment)) {
+      const detail = `the region ${name} is not attachable; drop it and create it with "attachable": true`
+      throw new HcomdError('UNSUPPORTED', detail)
+    }
+    part.pin()
+    const subject = { kind: 'region', name, id } as const
+    return {
+      ...(await this.attachments.offer({ segment, subject, unpin: () => void part.unpin() })),
+      generation,
+    }
   }
 
   /** Gives the ranks whose parts were lost and are now zeros. Without `rank`, it leaves out those that are down. */
@@ -152,6 +173,16 @@ export class Regions {
     throw new HcomdError('DATA_LOST', detail, { ranks: [rank] })
   }
 
+  /** This rank's part, for a client that may name the `generation` which it has mapped. */
+  mappedPart({ id, name }: Region, generation: string | undefined): RegionPart {
+    const part = this.partOf(id)
+    if (generation === undefined || generation === part.generation) return part
+    const { rank } = this.cluster
+    const cause = 'the rank has restarted or the region was made anew since; attach it again'
+    const detail = `the part of the region ${name} on rank ${rank} is not the one that was mapped: ${cause}`
+    throw new HcomdError('DATA_LOST', detail, { ranks: [rank] })
+  }
+
   /** For a write that does not go through `write`: gives the memory once no job is writing those bytes. */
   async writablePart(id: string, offset: number, bytes: number): Promise<Block | DeviceMemory> {
     const part = this.partOf(id)
@@ -163,6 +194,14 @@ export class Regions {
   async write(region: Region, rank: number, offset: number, bytes: Uint8Array): Promise<void> {
     requireRange(region, offset, bytes.byteLength)
     await this.pieces.write(rank, { id: region.id, offset }, bytes)
+  }
+
+  async #allocate({ location, bytes, attachable }: RegionSpec): Promise<Block | DeviceMemory> {
+    if (location === 'device') return this.#requireDevice().allocate(bytes)
+    if (!attachable) return Block.allocate(this.cluster.runtime, bytes)
+    const segment = await Segment.create(this.cluster.runtime, bytes)
+    await segment.seal('size')
+    return segment
   }
 
   #requireDevice(): Device {

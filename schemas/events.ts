@@ -2,6 +2,7 @@ import { type Static, Type } from 'typebox'
 import { Strict } from './basics.js'
 import { Job } from './jobs.js'
 import { MessageEvent } from './messages.js'
+import { WeightsEvent } from './weights.js'
 
 const seq = Type.Integer({
   description: "Rises with each of this rank's events; give it as `after` to resume",
@@ -21,7 +22,7 @@ export const GapEvent = Type.Object(
   { description: 'What followed `after` is no longer kept. Read the present state; live events follow.' },
 )
 
-export const Event = Type.Union([JobEvent, RankEvent, MessageEvent, GapEvent])
+export const Event = Type.Union([JobEvent, RankEvent, WeightsEvent, MessageEvent, GapEvent])
 export type Event = Static<typeof Event>
 
 export const EventQuery = Strict({
@@ -32,7 +33,7 @@ export type EventQuery = Static<typeof EventQuery>
 
 export const watchEvents = {
   operationId: 'watchEvents',
-  summary: "WebSocket: the whole cluster's jobs, ranks and messages, live",
+  summary: "WebSocket: the whole cluster's jobs, ranks, weights and messages, live",
   description: 'A watcher that falls behind skips progress, and is closed with 1013 if that is not enough.',
   tags: ['WebSockets'],
   querystring: EventQuery,

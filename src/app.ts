@@ -20,6 +20,7 @@ import { regionRoutes } from '../routes/regions.js'
 import { rowRoutes } from '../routes/rows.js'
 import { rpcRoutes } from '../routes/rpc.js'
 import { tableRoutes } from '../routes/tables.js'
+import { weightsRoutes } from '../routes/weights.js'
 import { Runtime } from './base/addon/runtime.js'
 import { Catalog } from './base/catalog/catalog.js'
 import { EventLog } from './base/events/event-log.js'
@@ -41,6 +42,7 @@ import { Regions } from './services/regions/regions.js'
 import { DataFolder } from './base/storage/data-folder.js'
 import { Witness } from './base/storage/witness.js'
 import { Tables } from './services/tables/tables.js'
+import { Weights } from './services/weights/weights.js'
 
 export interface RankSettings extends AscendSettings {
   rank: number
@@ -116,6 +118,8 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     const host = new HostEngine(cluster, pool)
     return ascend ? [ascend.engineOver(host), host] : [host]
   })
+  const { engines } = collectives
+  const weights = new Weights(
     { cluster, catalog, jobs, events, engines, regions, attachments },
     folder.path,
     log,
@@ -137,6 +141,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   rowRoutes(app, tables)
   regionRoutes(app, regions)
   attachmentRoutes(app, cluster, attachments)
+  weightsRoutes(app, weights, jobs)
   groupRoutes(app, groups)
   collectiveRoutes(app, collectives, jobs)
   jobRoutes(app, jobs)
@@ -154,10 +159,12 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
       await catalog.join()
       await folder.start()
       await cluster.membership.announce()
+      weights.start()
     },
     async stop() {
       collectives.close()
       messages.close()
+      weights.close()
       await drain.run()
       jobs.close()
       attachments.close()

@@ -4,6 +4,7 @@ import t from 'tap'
 import { limits } from '../../dist/src/contract/limits.js'
 import { needsUcx } from '../cluster/needs-ucx.js'
 import { until } from '../support/cluster.js'
+import { digestOf, download, fileOf, publish } from '../weights/files.js'
 import { startOnStandin } from './standin.js'
 
 const MiB = 2 ** 20
@@ -127,6 +128,33 @@ await t.test('hcom, on a first-generation chip with a rank table of two servers'
   await cluster.reaches(1, 0, 'hcom')
   await putRegions(cluster.ranks)
   await t.test('carries reads, writes and lookups', (t) => checkPath(t, cluster, 'hcom'))
+
+  await t.test('stages an attachable region, which HCCL has not registered', async (t) => {
+    await root.must('PUT', '/v1/regions/mapped', { bytes: 4096, attachable: true })
+    const source = randomBytes(2048)
+    await root.must('PUT', '/v1/regions/mapped/ranks/1', source)
+    const transfer = (type, offset) =>
+      root.must('POST', '/v1/transfers?wait=true', {
+        type,
+        rank: 0,
+        items: [
+          { remoteRank: 1, remote: { region: 'mapped', offset }, local: { region: 'near' }, length: 2048 },
+        ],
+      })
+    t.same(await movedBy(cluster, () => transfer('read', 0).then(() => transfer('write', 2048))), {})
+    t.same(await owner.must('GET', '/v1/regions/mapped/ranks/1'), Buffer.concat([source, source]))
+    await root.must('DELETE', '/v1/regions/mapped')
+  })
+
+  await t.test("leaves weights to HCCL's broadcast", async (t) => {
+    await root.must('PUT', '/v1/weights/policy', { durable: false })
+    const file = fileOf(1, limits.deviceChunkBytes + 1)
+    t.has((await publish(owner, 'policy', file)).body, { engine: 'hccl', algorithm: 'HcclBroadcast' })
+    t.equal(cluster.calls('HcclBroadcast').length, 4, 'two chunks on each rank')
+    t.same(await download(root, 'policy'), [1, digestOf(file)])
+    t.same(cluster.violations(), [])
+    await root.must('DELETE', '/v1/weights/policy')
+  })
 
   await t.test('registers the arenas of a table that is made later', async (t) => {
     const registered = () =>

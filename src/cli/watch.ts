@@ -4,7 +4,7 @@ import { eventsFrom } from '../client/events.js'
 import { Transport } from '../client/transport.js'
 import type { ClusterEvent, ClusterInfo, JobInfo } from '../client/types.js'
 import { hasEnded } from '../contract/collectives.js'
-import { HcomdError } from '../contract/errors.js'
+import { HcomdError, quote } from '../contract/errors.js'
 import { clientOptionsOf } from './client.js'
 import { type ClientFlags, option, withClientOptions } from './options.js'
 import { formatSize } from './sizes.js'
@@ -21,11 +21,23 @@ function barOf(job: JobInfo, { rank, doneBytes, totalBytes }: JobInfo['ranks'][n
   const share = totalBytes > 0 ? doneBytes / totalBytes : Number(job.state === 'succeeded')
   const bar = '#'.repeat(Math.floor(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '.')
   const percent = `${Math.floor(share * 100)}%`.padStart(4)
-  return `rank ${rank} [${bar}] ${percent}  ${formatSize(doneBytes)} of ${formatSize(totalBytes)}  ${job.op} ${job.id}`
+  return `rank ${rank} [${bar}] ${percent}  ${formatSize(doneBytes)} of ${formatSize(totalBytes)}  ${workOf(job)} ${job.id}`
 }
 
-function summaryOf({ id, op, group, state, elapsedMs, error }: JobInfo): string {
-  const subject = `job ${id}: ${op}${group ? ` on ${group}` : ''} ${state}`
+function workOf({ op, weights, version }: JobInfo): string {
+  return weights === undefined ? op : `${op} ${weights} v${version}`
+}
+
+/** JSON leaves some of a terminal's control characters as they are. */
+function printable(text: string): string {
+  return quote(text).replace(/[\p{Cc}\p{Bidi_Control}]/gu, '\ufffd')
+}
+
+function summaryOf(job: JobInfo): string {
+  const { id, group, state, elapsedMs, error, labels = {}, skippedRanks = [] } = job
+  const notes = Object.entries(labels).map(([name, text]) => `${name}=${printable(text)}`)
+  if (skippedRanks.length > 0) notes.push(`skipped rank ${skippedRanks.join(', ')}`)
+  const subject = `job ${id}: ${workOf(job)}${group ? ` on ${group}` : ''}${notes.length > 0 ? ` (${notes.join('; ')})` : ''} ${state}`
   return `${subject} after ${elapsedMs.toFixed(1)} ms${error ? `: ${error.code}: ${error.detail}` : ''}`
 }
 
@@ -63,6 +75,12 @@ function plainScreen(): Screen {
 
 function draw(screen: Screen, event: ClusterEvent): void {
   if (event.type === 'rank') screen.showRank(event.rank, `rank ${event.rank} ${event.state}`)
+  if (event.type === 'weights') {
+    const { name, rank, version } = event
+    screen.log(
+      `weights ${name}: rank ${rank} holds ${version === null ? 'no version' : `version ${version}`}`,
+    )
+  }
   if (event.type !== 'job') return
   const { job } = event
   if (job.runMs !== undefined) for (const part of job.ranks) screen.showRank(part.rank, barOf(job, part))
@@ -101,7 +119,7 @@ async function watch(job: string | undefined, flags: ClientFlags & { json?: bool
 
 export function watchCommand(): Command {
   const command = new Command('watch')
-    .description("show the cluster's jobs live, with a bar per rank")
+    .description("show the cluster's jobs and weights live, with a bar per rank")
     .argument('[job]', 'follow only this job, and exit 0 if it succeeds')
     .addOption(option('--json', 'print each event as a line of JSON'))
     .addHelpText('after', '\nExample:\n  hcomd watch --url http://127.0.0.1:7701')

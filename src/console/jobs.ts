@@ -24,7 +24,22 @@ async function cancel(id: string): Promise<void> {
 }
 
 function jobRow(job: JobInfo): Node {
-  const { id, op, state, ranks, elapsedMs, error } = job
+  const {
+    id,
+    op,
+    state,
+    ranks,
+    elapsedMs,
+    error,
+    weights,
+    version,
+    labels = {},
+    after = [],
+    skippedRanks = [],
+  } = job
+  const notes = Object.entries(labels).map(([name, text]) => `${name}=${text}`)
+  if (state === 'queued' && after.length > 0) notes.push(`after ${after.join(', ')}`)
+  if (skippedRanks.length > 0) notes.push(`skipped rank ${skippedRanks.join(', ')}`)
   const button = isActive(job) && element('button', {}, 'Cancel')
   if (button) button.onclick = () => cancel(id)
   const bars = ranks.map(({ rank, doneBytes, totalBytes }) =>
@@ -37,11 +52,12 @@ function jobRow(job: JobInfo): Node {
     element(
       'div',
       { class: 'row' },
-      element('b', {}, op),
+      element('b', {}, weights === undefined ? op : `${op} ${weights} v${version}`),
       quiet(state === 'queued' ? id : `${id} · ${formatMs(elapsedMs)}`),
       button,
       stateBadge(state),
     ),
+    notes.length > 0 && element('div', { class: 'quiet' }, notes.join(' · ')),
     element('div', { class: 'per-rank' }, ...bars),
     trouble && element('div', { class: 'error' }, trouble),
   )

@@ -1,5 +1,5 @@
 // The console: it polls the rank that served it, and follows jobs on the event socket.
-import type { ClusterInfo, TableInfo } from '../client/types.js'
+import type { ClusterInfo, TableInfo, WeightsSummary } from '../client/types.js'
 import { Refusal, hasToken, json, request, setToken } from './api.js'
 import { byId } from './dom.js'
 import { followJobs } from './jobs.js'
@@ -7,6 +7,7 @@ import { offerTables } from './lookup-box.js'
 import { showRanks } from './ranks.js'
 import { showTables } from './tables.js'
 import { showTraffic } from './traffic.js'
+import { showWeights } from './weights.js'
 
 const POLL_MS = 1000
 
@@ -26,6 +27,7 @@ async function refresh(): Promise<void> {
   const { items } = await json<{ items: TableInfo[] }>('v1/tables')
   showTables(items)
   offerTables(items)
+  showWeights((await json<{ items: WeightsSummary[] }>('v1/weights')).items)
   followJobs()
 }
 

@@ -1,6 +1,7 @@
 // Not part of `npm test`, as it needs Chromium: .ci/steps/console.sh runs it.
 import t from 'tap'
 import { Client } from '../../dist/src/client/index.js'
+import { fileOf } from '../weights/files.js'
 import { startCluster, until } from '../support/cluster.js'
 import { openPage } from './browser.js'
 
@@ -83,6 +84,15 @@ t.test("another rank's job shows live, and can be cancelled", async (t) => {
   await page.locator(`[data-job="${id}"]`).getByRole('button', { name: 'Cancel' }).click()
   await shows(t, `[data-job="${id}"]`, /barrier.*cancelled/s)
   t.has(await other.job(id).describe(), { state: 'cancelled' })
+})
+
+t.test('weights show with their version on each rank, and labels as text', async (t) => {
+  const weights = client.weights('policy')
+  await weights.create()
+  const { id } = await weights.publish(fileOf(1), { labels: { note: MARKUP } })
+  await shows(t, '#weights tr', /policy\s+keeps 2, durable\s+1\s.*r0\s+v1\s+r1\s+v1\s+r2\s+v1/s)
+  await shows(t, `[data-job="${id}"]`, /publish policy v1.*succeeded\s+note=<img/s)
+  t.equal(await page.locator('main img').count(), 0)
 })
 
 t.test('it shows a lost rank and a lost connection, and comes back', async (t) => {

@@ -7,7 +7,7 @@
     'cflags_cc!': ['-fno-exceptions', '-fno-rtti', '-std=gnu++17'],
     # Fused multiply-adds would make float results differ between the portable and x86 kernels.
     'cflags_cc': ['-std=gnu++20', '-fexceptions', '-fvisibility=hidden', '-ffp-contract=off', '-fno-trapping-math',
-                  '-Wno-missing-field-initializers'],
+                  '-fno-math-errno', '-Wno-missing-field-initializers'],
   },
   'targets': [
     {

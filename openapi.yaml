@@ -359,9 +359,93 @@ paths:
                             - float32
                             - float16
                             - bfloat16
+                            - int8
+                            - int4
                           default: float32
                         durable:
                           type: boolean
+                        init:
+                          type: object
+                          required:
+                            - type
+                          properties:
+                            type:
+                              enum:
+                                - uniform
+                                - normal
+                                - constant
+                            low:
+                              type: number
+                              description: uniform
+                            high:
+                              type: number
+                              description: uniform
+                            mean:
+                              type: number
+                              description: normal
+                            std:
+                              type: number
+                              minimum: 0
+                              description: normal
+                            seed:
+                              type: integer
+                              minimum: 0
+                              maximum: 9007199254740991
+                            value:
+                              type: number
+                              description: constant
+                          description: A key's initial row, which depends on the key and on these alone
+                          additionalProperties: false
+                        optimizer:
+                          type: object
+                          required:
+                            - type
+                          properties:
+                            type:
+                              enum:
+                                - sgd
+                                - adagrad
+                                - rowwise-adagrad
+                                - adam
+                            lr:
+                              type: number
+                              minimum: 0
+                              maximum: 1e+38
+                              description: Only a repeated PUT may leave it out
+                            eps:
+                              type: number
+                              minimum: 1e-30
+                              maximum: 1e+30
+                              description: Not sgd. By default 1e-10 for adagrad, else 1e-8
+                            initialAccumulator:
+                              type: number
+                              minimum: 0
+                              maximum: 1e+30
+                              default: 0
+                              description: adagrad
+                            beta1:
+                              type: number
+                              minimum: 0
+                              exclusiveMaximum: 1
+                              default: 0.9
+                              description: adam
+                            beta2:
+                              type: number
+                              minimum: 0
+                              exclusiveMaximum: 1
+                              default: 0.999
+                              description: adam
+                          additionalProperties: false
+                        ttlMs:
+                          type: integer
+                          minimum: 1
+                          maximum: 9007199254740991
+                          description: A row that has not been written for so long is deleted
+                        maxRows:
+                          type: integer
+                          minimum: 1
+                          maximum: 9007199254740991
+                          description: Past it, the rows written longest ago are deleted
                         leaseMs:
                           type: integer
                         rowCount:
@@ -426,16 +510,100 @@ paths:
                     - float32
                     - float16
                     - bfloat16
+                    - int8
+                    - int4
                   default: float32
                 durable:
                   type: boolean
                   default: true
+                init:
+                  type: object
+                  required:
+                    - type
+                  properties:
+                    type:
+                      enum:
+                        - uniform
+                        - normal
+                        - constant
+                    low:
+                      type: number
+                      description: uniform
+                    high:
+                      type: number
+                      description: uniform
+                    mean:
+                      type: number
+                      description: normal
+                    std:
+                      type: number
+                      minimum: 0
+                      description: normal
+                    seed:
+                      type: integer
+                      minimum: 0
+                      maximum: 9007199254740991
+                    value:
+                      type: number
+                      description: constant
+                  description: A key's initial row, which depends on the key and on these alone
+                  additionalProperties: false
+                optimizer:
+                  type: object
+                  required:
+                    - type
+                  properties:
+                    type:
+                      enum:
+                        - sgd
+                        - adagrad
+                        - rowwise-adagrad
+                        - adam
+                    lr:
+                      type: number
+                      minimum: 0
+                      maximum: 1e+38
+                      description: Only a repeated PUT may leave it out
+                    eps:
+                      type: number
+                      minimum: 1e-30
+                      maximum: 1e+30
+                      description: Not sgd. By default 1e-10 for adagrad, else 1e-8
+                    initialAccumulator:
+                      type: number
+                      minimum: 0
+                      maximum: 1e+30
+                      default: 0
+                      description: adagrad
+                    beta1:
+                      type: number
+                      minimum: 0
+                      exclusiveMaximum: 1
+                      default: 0.9
+                      description: adam
+                    beta2:
+                      type: number
+                      minimum: 0
+                      exclusiveMaximum: 1
+                      default: 0.999
+                      description: adam
+                  additionalProperties: false
+                ttlMs:
+                  type: integer
+                  minimum: 1
+                  maximum: 9007199254740991
+                  description: A row that has not been written for so long is deleted
+                maxRows:
+                  type: integer
+                  minimum: 1
+                  maximum: 9007199254740991
+                  description: Past it, the rows written longest ago are deleted
                 leaseMs:
                   type: integer
                   minimum: 1000
                   maximum: 3600000
                   description: "For staging: the table is dropped unless this PUT is repeated
-                    within that time, or it is renamed"
+                    within that time, or it is renamed or swapped"
               additionalProperties: false
       parameters:
         - schema:
@@ -481,9 +649,93 @@ paths:
                       - float32
                       - float16
                       - bfloat16
+                      - int8
+                      - int4
                     default: float32
                   durable:
                     type: boolean
+                  init:
+                    type: object
+                    required:
+                      - type
+                    properties:
+                      type:
+                        enum:
+                          - uniform
+                          - normal
+                          - constant
+                      low:
+                        type: number
+                        description: uniform
+                      high:
+                        type: number
+                        description: uniform
+                      mean:
+                        type: number
+                        description: normal
+                      std:
+                        type: number
+                        minimum: 0
+                        description: normal
+                      seed:
+                        type: integer
+                        minimum: 0
+                        maximum: 9007199254740991
+                      value:
+                        type: number
+                        description: constant
+                    description: A key's initial row, which depends on the key and on these alone
+                    additionalProperties: false
+                  optimizer:
+                    type: object
+                    required:
+                      - type
+                    properties:
+                      type:
+                        enum:
+                          - sgd
+                          - adagrad
+                          - rowwise-adagrad
+                          - adam
+                      lr:
+                        type: number
+                        minimum: 0
+                        maximum: 1e+38
+                        description: Only a repeated PUT may leave it out
+                      eps:
+                        type: number
+                        minimum: 1e-30
+                        maximum: 1e+30
+                        description: Not sgd. By default 1e-10 for adagrad, else 1e-8
+                      initialAccumulator:
+                        type: number
+                        minimum: 0
+                        maximum: 1e+30
+                        default: 0
+                        description: adagrad
+                      beta1:
+                        type: number
+                        minimum: 0
+                        exclusiveMaximum: 1
+                        default: 0.9
+                        description: adam
+                      beta2:
+                        type: number
+                        minimum: 0
+                        exclusiveMaximum: 1
+                        default: 0.999
+                        description: adam
+                    additionalProperties: false
+                  ttlMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: A row that has not been written for so long is deleted
+                  maxRows:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Past it, the rows written longest ago are deleted
                   leaseMs:
                     type: integer
                   rowCount:
@@ -545,9 +797,93 @@ paths:
                       - float32
                       - float16
                       - bfloat16
+                      - int8
+                      - int4
                     default: float32
                   durable:
                     type: boolean
+                  init:
+                    type: object
+                    required:
+                      - type
+                    properties:
+                      type:
+                        enum:
+                          - uniform
+                          - normal
+                          - constant
+                      low:
+                        type: number
+                        description: uniform
+                      high:
+                        type: number
+                        description: uniform
+                      mean:
+                        type: number
+                        description: normal
+                      std:
+                        type: number
+                        minimum: 0
+                        description: normal
+                      seed:
+                        type: integer
+                        minimum: 0
+                        maximum: 9007199254740991
+                      value:
+                        type: number
+                        description: constant
+                    description: A key's initial row, which depends on the key and on these alone
+                    additionalProperties: false
+                  optimizer:
+                    type: object
+                    required:
+                      - type
+                    properties:
+                      type:
+                        enum:
+                          - sgd
+                          - adagrad
+                          - rowwise-adagrad
+                          - adam
+                      lr:
+                        type: number
+                        minimum: 0
+                        maximum: 1e+38
+                        description: Only a repeated PUT may leave it out
+                      eps:
+                        type: number
+                        minimum: 1e-30
+                        maximum: 1e+30
+                        description: Not sgd. By default 1e-10 for adagrad, else 1e-8
+                      initialAccumulator:
+                        type: number
+                        minimum: 0
+                        maximum: 1e+30
+                        default: 0
+                        description: adagrad
+                      beta1:
+                        type: number
+                        minimum: 0
+                        exclusiveMaximum: 1
+                        default: 0.9
+                        description: adam
+                      beta2:
+                        type: number
+                        minimum: 0
+                        exclusiveMaximum: 1
+                        default: 0.999
+                        description: adam
+                    additionalProperties: false
+                  ttlMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: A row that has not been written for so long is deleted
+                  maxRows:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Past it, the rows written longest ago are deleted
                   leaseMs:
                     type: integer
                   rowCount:
@@ -626,9 +962,298 @@ paths:
                       - float32
                       - float16
                       - bfloat16
+                      - int8
+                      - int4
                     default: float32
                   durable:
                     type: boolean
+                  init:
+                    type: object
+                    required:
+                      - type
+                    properties:
+                      type:
+                        enum:
+                          - uniform
+                          - normal
+                          - constant
+                      low:
+                        type: number
+                        description: uniform
+                      high:
+                        type: number
+                        description: uniform
+                      mean:
+                        type: number
+                        description: normal
+                      std:
+                        type: number
+                        minimum: 0
+                        description: normal
+                      seed:
+                        type: integer
+                        minimum: 0
+                        maximum: 9007199254740991
+                      value:
+                        type: number
+                        description: constant
+                    description: A key's initial row, which depends on the key and on these alone
+                    additionalProperties: false
+                  optimizer:
+                    type: object
+                    required:
+                      - type
+                    properties:
+                      type:
+                        enum:
+                          - sgd
+                          - adagrad
+                          - rowwise-adagrad
+                          - adam
+                      lr:
+                        type: number
+                        minimum: 0
+                        maximum: 1e+38
+                        description: Only a repeated PUT may leave it out
+                      eps:
+                        type: number
+                        minimum: 1e-30
+                        maximum: 1e+30
+                        description: Not sgd. By default 1e-10 for adagrad, else 1e-8
+                      initialAccumulator:
+                        type: number
+                        minimum: 0
+                        maximum: 1e+30
+                        default: 0
+                        description: adagrad
+                      beta1:
+                        type: number
+                        minimum: 0
+                        exclusiveMaximum: 1
+                        default: 0.9
+                        description: adam
+                      beta2:
+                        type: number
+                        minimum: 0
+                        exclusiveMaximum: 1
+                        default: 0.999
+                        description: adam
+                    additionalProperties: false
+                  ttlMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: A row that has not been written for so long is deleted
+                  maxRows:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Past it, the rows written longest ago are deleted
+                  leaseMs:
+                    type: integer
+                  rowCount:
+                    type: integer
+                    description: Left out unless every shard is up
+                  bytes:
+                    type: integer
+                    description: In memory, index included; left out as rowCount is
+                  shards:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - state
+                      properties:
+                        rank:
+                          type: integer
+                        state:
+                          enum:
+                            - up
+                            - unavailable
+                            - lost
+                        rowCount:
+                          type: integer
+                        bytes:
+                          type: integer
+        default:
+          $ref: "#/components/responses/Problem"
+    patch:
+      operationId: patchTable
+      summary: Change a table's expiry or learning rate
+      tags:
+        - Tables
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                ttlMs:
+                  anyOf:
+                    - type: integer
+                      minimum: 1
+                      maximum: 9007199254740991
+                      description: A row that has not been written for so long is deleted
+                    - type: "null"
+                  title: a positive integer, or null for none
+                maxRows:
+                  anyOf:
+                    - type: integer
+                      minimum: 1
+                      maximum: 9007199254740991
+                      description: Past it, the rows written longest ago are deleted
+                    - type: "null"
+                  title: a positive integer, or null for none
+                optimizer:
+                  type: object
+                  required:
+                    - lr
+                  properties:
+                    lr:
+                      type: number
+                      minimum: 0
+                      maximum: 1e+38
+                    type:
+                      enum:
+                        - sgd
+                        - adagrad
+                        - rowwise-adagrad
+                        - adam
+                  additionalProperties: false
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - id
+                  - dim
+                  - keyType
+                  - dtype
+                  - durable
+                  - shards
+                properties:
+                  name:
+                    type: string
+                  id:
+                    type: string
+                    description: Stays the same across renames
+                  dim:
+                    type: integer
+                  keyType:
+                    enum:
+                      - index
+                      - uint64
+                      - string
+                  rows:
+                    type: integer
+                  dtype:
+                    enum:
+                      - float32
+                      - float16
+                      - bfloat16
+                      - int8
+                      - int4
+                    default: float32
+                  durable:
+                    type: boolean
+                  init:
+                    type: object
+                    required:
+                      - type
+                    properties:
+                      type:
+                        enum:
+                          - uniform
+                          - normal
+                          - constant
+                      low:
+                        type: number
+                        description: uniform
+                      high:
+                        type: number
+                        description: uniform
+                      mean:
+                        type: number
+                        description: normal
+                      std:
+                        type: number
+                        minimum: 0
+                        description: normal
+                      seed:
+                        type: integer
+                        minimum: 0
+                        maximum: 9007199254740991
+                      value:
+                        type: number
+                        description: constant
+                    description: A key's initial row, which depends on the key and on these alone
+                    additionalProperties: false
+                  optimizer:
+                    type: object
+                    required:
+                      - type
+                    properties:
+                      type:
+                        enum:
+                          - sgd
+                          - adagrad
+                          - rowwise-adagrad
+                          - adam
+                      lr:
+                        type: number
+                        minimum: 0
+                        maximum: 1e+38
+                        description: Only a repeated PUT may leave it out
+                      eps:
+                        type: number
+                        minimum: 1e-30
+                        maximum: 1e+30
+                        description: Not sgd. By default 1e-10 for adagrad, else 1e-8
+                      initialAccumulator:
+                        type: number
+                        minimum: 0
+                        maximum: 1e+30
+                        default: 0
+                        description: adagrad
+                      beta1:
+                        type: number
+                        minimum: 0
+                        exclusiveMaximum: 1
+                        default: 0.9
+                        description: adam
+                      beta2:
+                        type: number
+                        minimum: 0
+                        exclusiveMaximum: 1
+                        default: 0.999
+                        description: adam
+                    additionalProperties: false
+                  ttlMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: A row that has not been written for so long is deleted
+                  maxRows:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Past it, the rows written longest ago are deleted
                   leaseMs:
                     type: integer
                   rowCount:
@@ -745,9 +1370,93 @@ paths:
                       - float32
                       - float16
                       - bfloat16
+                      - int8
+                      - int4
                     default: float32
                   durable:
                     type: boolean
+                  init:
+                    type: object
+                    required:
+                      - type
+                    properties:
+                      type:
+                        enum:
+                          - uniform
+                          - normal
+                          - constant
+                      low:
+                        type: number
+                        description: uniform
+                      high:
+                        type: number
+                        description: uniform
+                      mean:
+                        type: number
+                        description: normal
+                      std:
+                        type: number
+                        minimum: 0
+                        description: normal
+                      seed:
+                        type: integer
+                        minimum: 0
+                        maximum: 9007199254740991
+                      value:
+                        type: number
+                        description: constant
+                    description: A key's initial row, which depends on the key and on these alone
+                    additionalProperties: false
+                  optimizer:
+                    type: object
+                    required:
+                      - type
+                    properties:
+                      type:
+                        enum:
+                          - sgd
+                          - adagrad
+                          - rowwise-adagrad
+                          - adam
+                      lr:
+                        type: number
+                        minimum: 0
+                        maximum: 1e+38
+                        description: Only a repeated PUT may leave it out
+                      eps:
+                        type: number
+                        minimum: 1e-30
+                        maximum: 1e+30
+                        description: Not sgd. By default 1e-10 for adagrad, else 1e-8
+                      initialAccumulator:
+                        type: number
+                        minimum: 0
+                        maximum: 1e+30
+                        default: 0
+                        description: adagrad
+                      beta1:
+                        type: number
+                        minimum: 0
+                        exclusiveMaximum: 1
+                        default: 0.9
+                        description: adam
+                      beta2:
+                        type: number
+                        minimum: 0
+                        exclusiveMaximum: 1
+                        default: 0.999
+                        description: adam
+                    additionalProperties: false
+                  ttlMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: A row that has not been written for so long is deleted
+                  maxRows:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Past it, the rows written longest ago are deleted
                   leaseMs:
                     type: integer
                   rowCount:
@@ -777,6 +1486,236 @@ paths:
                           type: integer
         default:
           $ref: "#/components/responses/Problem"
+  /v1/tables/{name}/discard-lost:
+    post:
+      operationId: discardLost
+      summary: Give up a table's lost shards
+      tags:
+        - Tables
+      description: They become as they were when the table was created, and take
+        writes again.
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - id
+                  - dim
+                  - keyType
+                  - dtype
+                  - durable
+                  - shards
+                properties:
+                  name:
+                    type: string
+                  id:
+                    type: string
+                    description: Stays the same across renames
+                  dim:
+                    type: integer
+                  keyType:
+                    enum:
+                      - index
+                      - uint64
+                      - string
+                  rows:
+                    type: integer
+                  dtype:
+                    enum:
+                      - float32
+                      - float16
+                      - bfloat16
+                      - int8
+                      - int4
+                    default: float32
+                  durable:
+                    type: boolean
+                  init:
+                    type: object
+                    required:
+                      - type
+                    properties:
+                      type:
+                        enum:
+                          - uniform
+                          - normal
+                          - constant
+                      low:
+                        type: number
+                        description: uniform
+                      high:
+                        type: number
+                        description: uniform
+                      mean:
+                        type: number
+                        description: normal
+                      std:
+                        type: number
+                        minimum: 0
+                        description: normal
+                      seed:
+                        type: integer
+                        minimum: 0
+                        maximum: 9007199254740991
+                      value:
+                        type: number
+                        description: constant
+                    description: A key's initial row, which depends on the key and on these alone
+                    additionalProperties: false
+                  optimizer:
+                    type: object
+                    required:
+                      - type
+                    properties:
+                      type:
+                        enum:
+                          - sgd
+                          - adagrad
+                          - rowwise-adagrad
+                          - adam
+                      lr:
+                        type: number
+                        minimum: 0
+                        maximum: 1e+38
+                        description: Only a repeated PUT may leave it out
+                      eps:
+                        type: number
+                        minimum: 1e-30
+                        maximum: 1e+30
+                        description: Not sgd. By default 1e-10 for adagrad, else 1e-8
+                      initialAccumulator:
+                        type: number
+                        minimum: 0
+                        maximum: 1e+30
+                        default: 0
+                        description: adagrad
+                      beta1:
+                        type: number
+                        minimum: 0
+                        exclusiveMaximum: 1
+                        default: 0.9
+                        description: adam
+                      beta2:
+                        type: number
+                        minimum: 0
+                        exclusiveMaximum: 1
+                        default: 0.999
+                        description: adam
+                    additionalProperties: false
+                  ttlMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: A row that has not been written for so long is deleted
+                  maxRows:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Past it, the rows written longest ago are deleted
+                  leaseMs:
+                    type: integer
+                  rowCount:
+                    type: integer
+                    description: Left out unless every shard is up
+                  bytes:
+                    type: integer
+                    description: In memory, index included; left out as rowCount is
+                  shards:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - state
+                      properties:
+                        rank:
+                          type: integer
+                        state:
+                          enum:
+                            - up
+                            - unavailable
+                            - lost
+                        rowCount:
+                          type: integer
+                        bytes:
+                          type: integer
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/swaps:
+    post:
+      operationId: swapTables
+      summary: Exchange the tables under pairs of names, all at one instant
+      tags:
+        - Tables
+      description: The same call again rolls back, so it needs an Idempotency-Key or ids.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required:
+                - pairs
+              properties:
+                pairs:
+                  type: array
+                  items:
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    minItems: 2
+                    maxItems: 2
+                  minItems: 1
+                  maxItems: 512
+                ids:
+                  type: object
+                  additionalProperties:
+                    type: string
+                    maxLength: 255
+                  description: By name, the id of its table
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 255
+          in: header
+          name: idempotency-key
+          required: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - ids
+                properties:
+                  ids:
+                    type: object
+                    additionalProperties:
+                      type: string
+                      maxLength: 255
+                    description: By name, the id of its table
+        default:
+          $ref: "#/components/responses/Problem"
   /v1/tables/{name}/lookup:
     post:
       operationId: lookUp
@@ -804,6 +1743,13 @@ paths:
                   description: Strings for a string table; otherwise integers, as numbers or
                     decimal strings
                 missing:
+                  enum:
+                    - error
+                    - zeros
+                    - init
+                    - skip
+                  default: error
+                unavailable:
                   enum:
                     - error
                     - zeros
@@ -866,9 +1812,19 @@ paths:
             enum:
               - error
               - zeros
+              - init
+              - skip
             default: error
           in: query
           name: missing
+          required: false
+        - schema:
+            enum:
+              - error
+              - zeros
+            default: error
+          in: query
+          name: unavailable
           required: false
         - schema:
             enum:
@@ -908,9 +1864,21 @@ paths:
           in: path
           name: name
           required: true
+        - schema:
+            type: string
+          in: header
+          name: hcomd-table-id
+          required: false
+          description: The ids that a lookup answered with. CONFLICT if a name has another
+            table by now
       responses:
         "200":
           description: The rows
+          headers:
+            hcomd-table-id:
+              schema:
+                type: string
+              description: The ids of the tables that answered, with commas
           content:
             application/json:
               schema:
@@ -932,7 +1900,12 @@ paths:
                     type: array
                     items:
                       type: boolean
-                    description: "Per key, with missing: zeros"
+                    description: Per key, unless missing and unavailable are both error
+                  unavailableRanks:
+                    type: array
+                    items:
+                      type: integer
+                    description: "With unavailable: zeros"
                   rowCount:
                     type: integer
                     description: With output, in place of vectors
@@ -996,6 +1969,13 @@ paths:
                         enum:
                           - error
                           - zeros
+                          - init
+                          - skip
+                        default: error
+                      unavailable:
+                        enum:
+                          - error
+                          - zeros
                         default: error
                       pooling:
                         enum:
@@ -1043,6 +2023,14 @@ paths:
                         additionalProperties: false
                     additionalProperties: false
               additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: hcomd-table-id
+          required: false
+          description: The ids that a lookup answered with. CONFLICT if a name has another
+            table by now
       responses:
         "200":
           description: Default Response
@@ -1074,7 +2062,12 @@ paths:
                           type: array
                           items:
                             type: boolean
-                          description: "Per key, with missing: zeros"
+                          description: Per key, unless missing and unavailable are both error
+                        unavailableRanks:
+                          type: array
+                          items:
+                            type: integer
+                          description: "With unavailable: zeros"
                         rowCount:
                           type: integer
                           description: With output, in place of vectors
@@ -1089,10 +2082,136 @@ paths:
                           description: With output
         default:
           $ref: "#/components/responses/Problem"
+  /v1/tables/{name}/nearest:
+    post:
+      operationId: findNearest
+      summary: Find the exact nearest rows to some vectors, or to the rows of some keys
+      tags:
+        - Tables
+      description: A list for each query, best first, with ties by key. l2 scores are
+        squared distances. With a binary body, the options go in the query
+        string.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                vectors:
+                  type: array
+                  items:
+                    type: array
+                    items:
+                      anyOf:
+                        - type: number
+                        - enum:
+                            - NaN
+                            - Infinity
+                            - -Infinity
+                      title: a number, "NaN", "Infinity" or "-Infinity"
+                keys:
+                  type: array
+                  items:
+                    anyOf:
+                      - type: integer
+                      - type: string
+                    title: an integer or a string
+                  description: Strings for a string table; otherwise integers, as numbers or
+                    decimal strings
+                k:
+                  type: integer
+                  minimum: 1
+                  maximum: 262144
+                  default: 10
+                metric:
+                  enum:
+                    - cosine
+                    - dot
+                    - l2
+                  default: cosine
+              additionalProperties: false
+          application/x-safetensors:
+            schema:
+              type: string
+              format: binary
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 262144
+            default: 10
+          in: query
+          name: k
+          required: false
+        - schema:
+            enum:
+              - cosine
+              - dot
+              - l2
+            default: cosine
+          in: query
+          name: metric
+          required: false
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+        - schema:
+            type: string
+          in: header
+          name: hcomd-table-id
+          required: false
+          description: The ids that a lookup answered with. CONFLICT if a name has another
+            table by now
+      responses:
+        "200":
+          description: The neighbours
+          headers:
+            hcomd-table-id:
+              schema:
+                type: string
+              description: The ids of the tables that answered, with commas
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - keys
+                  - scores
+                properties:
+                  keys:
+                    type: array
+                    items:
+                      type: array
+                      items:
+                        type: string
+                  scores:
+                    type: array
+                    items:
+                      type: array
+                      items:
+                        anyOf:
+                          - type: number
+                          - enum:
+                              - NaN
+                              - Infinity
+                              - -Infinity
+                        title: a number, "NaN", "Infinity" or "-Infinity"
+            application/x-safetensors:
+              schema:
+                type: string
+                format: binary
+        default:
+          $ref: "#/components/responses/Problem"
   /v1/tables/{name}/write:
     post:
       operationId: writeRows
-      summary: Set rows, or add to them
+      summary: Set or insert rows, add to them, or apply gradients
       tags:
         - Tables
       description: Atomic per shard, and exactly once with an Idempotency-Key. With a
@@ -1132,7 +2251,25 @@ paths:
                   enum:
                     - set
                     - add
+                    - insert
+                    - gradient
                   default: set
+                lr:
+                  type: number
+                  minimum: 0
+                  maximum: 1e+38
+                  description: In place of the optimizer's own
+                scale:
+                  type: number
+                  minimum: -1e+38
+                  maximum: 1e+38
+                  default: 1
+                  description: Multiplies the gradients
+                step:
+                  type: integer
+                  minimum: 1
+                  maximum: 9007199254740991
+                  description: Which adam needs
               additionalProperties: false
           application/x-safetensors:
             schema:
@@ -1143,10 +2280,37 @@ paths:
             enum:
               - set
               - add
+              - insert
+              - gradient
             default: set
           in: query
           name: mode
           required: false
+        - schema:
+            type: number
+            minimum: 0
+            maximum: 1e+38
+          in: query
+          name: lr
+          required: false
+          description: In place of the optimizer's own
+        - schema:
+            type: number
+            minimum: -1e+38
+            maximum: 1e+38
+            default: 1
+          in: query
+          name: scale
+          required: false
+          description: Multiplies the gradients
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 9007199254740991
+          in: query
+          name: step
+          required: false
+          description: Which adam needs
         - schema:
             type: string
             pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
@@ -1162,6 +2326,13 @@ paths:
           in: header
           name: idempotency-key
           required: false
+        - schema:
+            type: string
+          in: header
+          name: hcomd-table-id
+          required: false
+          description: The ids that a lookup answered with. CONFLICT if a name has another
+            table by now
       responses:
         "200":
           description: Default Response
@@ -1174,7 +2345,7 @@ paths:
                 properties:
                   written:
                     type: integer
-                    description: The number of keys sent
+                    description: The number of keys sent; for an insert, the rows added
         default:
           $ref: "#/components/responses/Problem"
   /v1/tables/{name}/delete:
@@ -1223,6 +2394,13 @@ paths:
           in: header
           name: idempotency-key
           required: false
+        - schema:
+            type: string
+          in: header
+          name: hcomd-table-id
+          required: false
+          description: The ids that a lookup answered with. CONFLICT if a name has another
+            table by now
       responses:
         "200":
           description: Default Response
@@ -1326,6 +2504,373 @@ paths:
                 format: binary
         default:
           $ref: "#/components/responses/Problem"
+  /v1/features/lookup:
+    post:
+      operationId: lookUpFeatures
+      summary: Look up and pool a batch of features, of many tables
+      tags:
+        - Features
+      description: A float32 row for each sample, with the tables side by side; with
+        pooling none, one for each value. With a binary body, the options go in
+        the query string.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required:
+                - tables
+                - values
+                - lengths
+              properties:
+                tables:
+                  type: array
+                  items:
+                    type: string
+                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                      no "." or "-"
+                  minItems: 1
+                  maxItems: 1024
+                  description: A table may be named twice
+                values:
+                  type: array
+                  items:
+                    anyOf:
+                      - type: integer
+                      - type: string
+                    title: an integer or a string
+                  description: Strings for a string table; otherwise integers, as numbers or
+                    decimal strings
+                lengths:
+                  type: array
+                  items:
+                    type: integer
+                    minimum: 0
+                    maximum: 4294967295
+                  description: "The size of each bag in values: for each table in turn, one for
+                    each sample"
+                weights:
+                  type: array
+                  items:
+                    anyOf:
+                      - type: number
+                      - enum:
+                          - NaN
+                          - Infinity
+                          - -Infinity
+                    title: a number, "NaN", "Infinity" or "-Infinity"
+                  description: "Per value, with pooling: sum"
+                pooling:
+                  enum:
+                    - sum
+                    - mean
+                    - max
+                    - none
+                  default: sum
+                missing:
+                  enum:
+                    - error
+                    - zeros
+                    - init
+                    - skip
+                  default: error
+                unavailable:
+                  enum:
+                    - error
+                    - zeros
+                  default: error
+              additionalProperties: false
+          application/x-safetensors:
+            schema:
+              type: string
+              format: binary
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: tables
+          required: false
+          description: The names, with commas
+        - schema:
+            enum:
+              - sum
+              - mean
+              - max
+              - none
+            default: sum
+          in: query
+          name: pooling
+          required: false
+        - schema:
+            enum:
+              - error
+              - zeros
+              - init
+              - skip
+            default: error
+          in: query
+          name: missing
+          required: false
+        - schema:
+            enum:
+              - error
+              - zeros
+            default: error
+          in: query
+          name: unavailable
+          required: false
+        - schema:
+            type: string
+          in: header
+          name: hcomd-table-id
+          required: false
+          description: The ids that a lookup answered with. CONFLICT if a name has another
+            table by now
+      responses:
+        "200":
+          description: The rows
+          headers:
+            hcomd-table-id:
+              schema:
+                type: string
+              description: The ids of the tables that answered, with commas
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - vectors
+                properties:
+                  vectors:
+                    type: array
+                    items:
+                      type: array
+                      items:
+                        anyOf:
+                          - type: number
+                          - enum:
+                              - NaN
+                              - Infinity
+                              - -Infinity
+                        title: a number, "NaN", "Infinity" or "-Infinity"
+                  found:
+                    type: array
+                    items:
+                      type: boolean
+                    description: Per key, unless missing and unavailable are both error
+                  unavailableRanks:
+                    type: array
+                    items:
+                      type: integer
+                    description: "With unavailable: zeros"
+            application/x-safetensors:
+              schema:
+                type: string
+                format: binary
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/features/gradient:
+    post:
+      operationId: applyFeatureGradients
+      summary: Take the gradient of a lookup of features back to its rows, through
+        each table's optimizer
+      tags:
+        - Features
+      description: Atomic on each rank, and exactly once with an Idempotency-Key. With
+        a binary body, the options go in the query string.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required:
+                - tables
+                - values
+                - lengths
+                - gradients
+              properties:
+                tables:
+                  type: array
+                  items:
+                    type: string
+                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                      no "." or "-"
+                  minItems: 1
+                  maxItems: 1024
+                  description: A table may be named twice
+                values:
+                  type: array
+                  items:
+                    anyOf:
+                      - type: integer
+                      - type: string
+                    title: an integer or a string
+                  description: Strings for a string table; otherwise integers, as numbers or
+                    decimal strings
+                lengths:
+                  type: array
+                  items:
+                    type: integer
+                    minimum: 0
+                    maximum: 4294967295
+                  description: "The size of each bag in values: for each table in turn, one for
+                    each sample"
+                weights:
+                  type: array
+                  items:
+                    anyOf:
+                      - type: number
+                      - enum:
+                          - NaN
+                          - Infinity
+                          - -Infinity
+                    title: a number, "NaN", "Infinity" or "-Infinity"
+                  description: "Per value, with pooling: sum"
+                gradients:
+                  type: array
+                  items:
+                    type: array
+                    items:
+                      anyOf:
+                        - type: number
+                        - enum:
+                            - NaN
+                            - Infinity
+                            - -Infinity
+                      title: a number, "NaN", "Infinity" or "-Infinity"
+                pooling:
+                  enum:
+                    - sum
+                    - mean
+                    - none
+                  default: sum
+                missing:
+                  enum:
+                    - error
+                    - zeros
+                    - init
+                    - skip
+                  description: The lookup's. An absent key starts at its initial row, unless this
+                    is error or skip
+                unavailable:
+                  enum:
+                    - error
+                    - zeros
+                  description: The lookup's. A gradient always needs its keys' shards
+                lr:
+                  type: number
+                  minimum: 0
+                  maximum: 1e+38
+                  description: In place of the optimizer's own
+                scale:
+                  type: number
+                  minimum: -1e+38
+                  maximum: 1e+38
+                  default: 1
+                  description: Multiplies the gradients
+                step:
+                  type: integer
+                  minimum: 1
+                  maximum: 9007199254740991
+                  description: Which adam needs
+              additionalProperties: false
+          application/x-safetensors:
+            schema:
+              type: string
+              format: binary
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: tables
+          required: false
+          description: The names, with commas
+        - schema:
+            enum:
+              - sum
+              - mean
+              - none
+            default: sum
+          in: query
+          name: pooling
+          required: false
+        - schema:
+            enum:
+              - error
+              - zeros
+              - init
+              - skip
+          in: query
+          name: missing
+          required: false
+          description: The lookup's. An absent key starts at its initial row, unless this
+            is error or skip
+        - schema:
+            enum:
+              - error
+              - zeros
+          in: query
+          name: unavailable
+          required: false
+          description: The lookup's. A gradient always needs its keys' shards
+        - schema:
+            type: number
+            minimum: 0
+            maximum: 1e+38
+          in: query
+          name: lr
+          required: false
+          description: In place of the optimizer's own
+        - schema:
+            type: number
+            minimum: -1e+38
+            maximum: 1e+38
+            default: 1
+          in: query
+          name: scale
+          required: false
+          description: Multiplies the gradients
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 9007199254740991
+          in: query
+          name: step
+          required: false
+          description: Which adam needs
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 255
+          in: header
+          name: idempotency-key
+          required: false
+        - schema:
+            type: string
+          in: header
+          name: hcomd-table-id
+          required: false
+          description: The ids that a lookup answered with. CONFLICT if a name has another
+            table by now
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - written
+                properties:
+                  written:
+                    type: integer
+                    description: The number of values sent
+        default:
+          $ref: "#/components/responses/Problem"
   /v1/regions:
     get:
       operationId: listRegions
@@ -1368,6 +2913,9 @@ paths:
                             - host
                             - device
                           default: host
+                        attachable:
+                          type: boolean
+                          description: Left out unless it is true
         default:
           $ref: "#/components/responses/Problem"
   /v1/regions/{name}:
@@ -1405,6 +2953,10 @@ paths:
                     - host
                     - device
                   default: host
+                attachable:
+                  type: boolean
+                  default: false
+                  description: Processes on a rank's machine may map its part
               additionalProperties: false
       parameters:
         - schema:
@@ -1444,6 +2996,9 @@ paths:
                       - host
                       - device
                     default: host
+                  attachable:
+                    type: boolean
+                    description: Left out unless it is true
         "201":
           description: Default Response
           content:
@@ -1472,6 +3027,9 @@ paths:
                       - host
                       - device
                     default: host
+                  attachable:
+                    type: boolean
+                    description: Left out unless it is true
         default:
           $ref: "#/components/responses/Problem"
     get:
@@ -1518,6 +3076,9 @@ paths:
                       - host
                       - device
                     default: host
+                  attachable:
+                    type: boolean
+                    description: Left out unless it is true
                   parts:
                     type: array
                     items:
@@ -1533,6 +3094,46 @@ paths:
                             - up
                             - unavailable
                             - lost
+                  pins:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - kind
+                        - name
+                        - id
+                        - rank
+                        - bytes
+                        - pid
+                        - uid
+                        - since
+                      properties:
+                        kind:
+                          enum:
+                            - region
+                            - weights
+                        name:
+                          type: string
+                        id:
+                          type: string
+                          description: Tells it from a later one of the same name
+                        version:
+                          type: integer
+                        rank:
+                          type: integer
+                        bytes:
+                          type: integer
+                        pid:
+                          type: integer
+                          description: Of the process that connected; 0 if the rank cannot see its PID
+                            namespace
+                        uid:
+                          type: integer
+                        since:
+                          type: string
+                          description: ISO 8601
+                      description: A process that has memory attached
+                    description: Of an attachable region
         default:
           $ref: "#/components/responses/Problem"
     delete:
@@ -1552,6 +3153,53 @@ paths:
       responses:
         "204":
           description: Done
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/regions/{name}/attach:
+    post:
+      operationId: attachRegion
+      summary: Get a ticket with which a process on this rank's machine maps this
+        rank's part
+      tags:
+        - Regions
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - socket
+                  - ticket
+                  - rank
+                  - bytes
+                  - generation
+                properties:
+                  socket:
+                    type: string
+                    description: The path of a Unix socket on this rank's machine
+                  ticket:
+                    type: string
+                    description: Send it there, with a newline, within `attachTicketMs`. It works
+                      once
+                  rank:
+                    type: integer
+                  bytes:
+                    type: integer
+                  generation:
+                    type: string
+                    description: Give it in a join, which then fails if the part is no longer this
+                      one
         default:
           $ref: "#/components/responses/Problem"
   /v1/regions/{name}/reset:
@@ -1711,6 +3359,1183 @@ paths:
               schema:
                 type: string
                 format: binary
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/attachments:
+    get:
+      operationId: listAttachments
+      summary: List who has memory attached on the ranks in reach, also memory that
+        has been dropped
+      tags:
+        - Regions
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - items
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - kind
+                        - name
+                        - id
+                        - rank
+                        - bytes
+                        - pid
+                        - uid
+                        - since
+                      properties:
+                        kind:
+                          enum:
+                            - region
+                            - weights
+                        name:
+                          type: string
+                        id:
+                          type: string
+                          description: Tells it from a later one of the same name
+                        version:
+                          type: integer
+                        rank:
+                          type: integer
+                        bytes:
+                          type: integer
+                        pid:
+                          type: integer
+                          description: Of the process that connected; 0 if the rank cannot see its PID
+                            namespace
+                        uid:
+                          type: integer
+                        since:
+                          type: string
+                          description: ISO 8601
+                      description: A process that has memory attached
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/weights:
+    get:
+      operationId: listWeights
+      summary: List the weights
+      tags:
+        - Weights
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - items
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - id
+                        - keep
+                        - durable
+                        - version
+                        - ranks
+                      properties:
+                        name:
+                          type: string
+                        id:
+                          type: string
+                        keep:
+                          type: integer
+                        durable:
+                          type: boolean
+                        version:
+                          type:
+                            - integer
+                            - "null"
+                          description: The newest
+                        bytes:
+                          type: integer
+                          description: Of the newest
+                        ranks:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - rank
+                              - version
+                            properties:
+                              rank:
+                                type: integer
+                              version:
+                                type:
+                                  - integer
+                                  - "null"
+                                description: The newest that it holds; null for none, or if it is down
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/weights/{name}:
+    put:
+      operationId: putWeights
+      summary: Create a name for versions of weights
+      tags:
+        - Weights
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                ranks:
+                  type: array
+                  items:
+                    type: integer
+                    minimum: 0
+                    maximum: 255
+                  minItems: 1
+                  uniqueItems: true
+                  description: By default, all
+                keep:
+                  type: integer
+                  minimum: 1
+                  maximum: 64
+                  default: 2
+                  description: How many of the newest versions
+                durable:
+                  type: boolean
+                  default: true
+                  description: Each rank also keeps them on its disk
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - id
+                  - keep
+                  - durable
+                  - version
+                  - ranks
+                  - versions
+                  - pins
+                properties:
+                  name:
+                    type: string
+                  id:
+                    type: string
+                  keep:
+                    type: integer
+                  durable:
+                    type: boolean
+                  version:
+                    type:
+                      - integer
+                      - "null"
+                    description: The newest
+                  bytes:
+                    type: integer
+                    description: Of the newest
+                  ranks:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - version
+                      properties:
+                        rank:
+                          type: integer
+                        version:
+                          type:
+                            - integer
+                            - "null"
+                          description: The newest that it holds; null for none, or if it is down
+                  versions:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - version
+                        - bytes
+                        - publishedAt
+                      properties:
+                        version:
+                          type: integer
+                        bytes:
+                          type: integer
+                        publishedAt:
+                          type: string
+                          description: ISO 8601, by rank 0's clock
+                        metadata:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: The file's `__metadata__`; left out while no rank in reach holds
+                            the version
+                    description: Those kept, oldest first
+                  pins:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - kind
+                        - name
+                        - id
+                        - rank
+                        - bytes
+                        - pid
+                        - uid
+                        - since
+                      properties:
+                        kind:
+                          enum:
+                            - region
+                            - weights
+                        name:
+                          type: string
+                        id:
+                          type: string
+                          description: Tells it from a later one of the same name
+                        version:
+                          type: integer
+                        rank:
+                          type: integer
+                        bytes:
+                          type: integer
+                        pid:
+                          type: integer
+                          description: Of the process that connected; 0 if the rank cannot see its PID
+                            namespace
+                        uid:
+                          type: integer
+                        since:
+                          type: string
+                          description: ISO 8601
+                      description: A process that has memory attached
+        "201":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - id
+                  - keep
+                  - durable
+                  - version
+                  - ranks
+                  - versions
+                  - pins
+                properties:
+                  name:
+                    type: string
+                  id:
+                    type: string
+                  keep:
+                    type: integer
+                  durable:
+                    type: boolean
+                  version:
+                    type:
+                      - integer
+                      - "null"
+                    description: The newest
+                  bytes:
+                    type: integer
+                    description: Of the newest
+                  ranks:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - version
+                      properties:
+                        rank:
+                          type: integer
+                        version:
+                          type:
+                            - integer
+                            - "null"
+                          description: The newest that it holds; null for none, or if it is down
+                  versions:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - version
+                        - bytes
+                        - publishedAt
+                      properties:
+                        version:
+                          type: integer
+                        bytes:
+                          type: integer
+                        publishedAt:
+                          type: string
+                          description: ISO 8601, by rank 0's clock
+                        metadata:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: The file's `__metadata__`; left out while no rank in reach holds
+                            the version
+                    description: Those kept, oldest first
+                  pins:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - kind
+                        - name
+                        - id
+                        - rank
+                        - bytes
+                        - pid
+                        - uid
+                        - since
+                      properties:
+                        kind:
+                          enum:
+                            - region
+                            - weights
+                        name:
+                          type: string
+                        id:
+                          type: string
+                          description: Tells it from a later one of the same name
+                        version:
+                          type: integer
+                        rank:
+                          type: integer
+                        bytes:
+                          type: integer
+                        pid:
+                          type: integer
+                          description: Of the process that connected; 0 if the rank cannot see its PID
+                            namespace
+                        uid:
+                          type: integer
+                        since:
+                          type: string
+                          description: ISO 8601
+                      description: A process that has memory attached
+        default:
+          $ref: "#/components/responses/Problem"
+    get:
+      operationId: getWeights
+      summary: "Describe weights: their versions, what each rank holds, and who has
+        them attached"
+      tags:
+        - Weights
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - name
+                  - id
+                  - keep
+                  - durable
+                  - version
+                  - ranks
+                  - versions
+                  - pins
+                properties:
+                  name:
+                    type: string
+                  id:
+                    type: string
+                  keep:
+                    type: integer
+                  durable:
+                    type: boolean
+                  version:
+                    type:
+                      - integer
+                      - "null"
+                    description: The newest
+                  bytes:
+                    type: integer
+                    description: Of the newest
+                  ranks:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - version
+                      properties:
+                        rank:
+                          type: integer
+                        version:
+                          type:
+                            - integer
+                            - "null"
+                          description: The newest that it holds; null for none, or if it is down
+                  versions:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - version
+                        - bytes
+                        - publishedAt
+                      properties:
+                        version:
+                          type: integer
+                        bytes:
+                          type: integer
+                        publishedAt:
+                          type: string
+                          description: ISO 8601, by rank 0's clock
+                        metadata:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: The file's `__metadata__`; left out while no rank in reach holds
+                            the version
+                    description: Those kept, oldest first
+                  pins:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - kind
+                        - name
+                        - id
+                        - rank
+                        - bytes
+                        - pid
+                        - uid
+                        - since
+                      properties:
+                        kind:
+                          enum:
+                            - region
+                            - weights
+                        name:
+                          type: string
+                        id:
+                          type: string
+                          description: Tells it from a later one of the same name
+                        version:
+                          type: integer
+                        rank:
+                          type: integer
+                        bytes:
+                          type: integer
+                        pid:
+                          type: integer
+                          description: Of the process that connected; 0 if the rank cannot see its PID
+                            namespace
+                        uid:
+                          type: integer
+                        since:
+                          type: string
+                          description: ISO 8601
+                      description: A process that has memory attached
+        default:
+          $ref: "#/components/responses/Problem"
+    delete:
+      operationId: dropWeights
+      summary: Drop weights
+      tags:
+        - Weights
+      description: A version that is attached or being downloaded stays whole until it
+        is let go of.
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+      responses:
+        "204":
+          description: Done
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/weights/{name}/versions:
+    post:
+      operationId: publishWeights
+      summary: "Publish a version: a streamed file, a kept version, or a file in a
+        region"
+      tags:
+        - Weights
+      description: A body of any type but JSON is taken as the file.
+      requestBody:
+        required: true
+        content:
+          application/x-safetensors:
+            schema:
+              type: string
+              format: binary
+          application/json:
+            schema:
+              type: object
+              properties:
+                from:
+                  type: integer
+                  minimum: 1
+                  maximum: 9007199254740991
+                  description: A kept version, to publish again under a new number
+                region:
+                  type: string
+                  pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                  title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                    no "." or "-"
+                  description: Whose part on this rank holds a safetensors file
+                offset:
+                  type: integer
+                  minimum: 0
+                  maximum: 9007199254740991
+                  description: Where the file starts; its header says where it ends
+                generation:
+                  type: string
+                  maxLength: 100
+                  description: From attaching the region
+                timeoutMs:
+                  type: integer
+                  minimum: 1
+                  maximum: 3600000
+                  default: 600000
+                  description: From the end of the upload
+                after:
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 100
+                  maxItems: 64
+                  description: Ids of jobs that must succeed first. The wait holds no slot, and
+                    counts against `timeoutMs`
+                labels:
+                  type: object
+                  propertyNames:
+                    type: string
+                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                      no "." or "-"
+                  additionalProperties:
+                    type: string
+                    maxLength: 256
+                  maxProperties: 16
+                  description: The client's own, to find the job by
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: boolean
+          in: query
+          name: wait
+          required: false
+          description: "Answer when the job has ended: 200, or its error"
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 3600000
+            default: 600000
+          in: query
+          name: timeoutMs
+          required: false
+          description: From the end of the upload
+        - schema:
+            type: string
+          in: query
+          name: after
+          required: false
+          description: Ids of jobs that must succeed first, with commas or as JSON
+        - schema:
+            type: string
+          in: query
+          name: labels
+          required: false
+          description: As JSON, or as run=a,step=17
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 255
+          in: header
+          name: idempotency-key
+          required: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - id
+                  - kind
+                  - op
+                  - engine
+                  - state
+                  - ranks
+                  - acceptedAt
+                  - elapsedMs
+                properties:
+                  id:
+                    type: string
+                  kind:
+                    type: string
+                    description: "`collective`, `transfer` or `weights`"
+                  op:
+                    type: string
+                    description: The collective's op, the transfer's type, or `publish`
+                  group:
+                    type: string
+                  weights:
+                    type: string
+                    description: The name that is published
+                  version:
+                    type: integer
+                    description: The number that it is published under
+                  skippedRanks:
+                    type: array
+                    items:
+                      type: integer
+                    description: Ranks of the weights that were down; they catch up by themselves
+                  after:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 100
+                    maxItems: 64
+                    description: Ids of jobs that must succeed first. The wait holds no slot, and
+                      counts against `timeoutMs`
+                  labels:
+                    type: object
+                    propertyNames:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    additionalProperties:
+                      type: string
+                      maxLength: 256
+                    maxProperties: 16
+                    description: The client's own, to find the job by
+                  engine:
+                    enum:
+                      - host
+                      - hccl
+                  algorithm:
+                    type: string
+                  state:
+                    enum:
+                      - queued
+                      - running
+                      - succeeded
+                      - failed
+                      - cancelled
+                  ranks:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - doneBytes
+                        - totalBytes
+                      properties:
+                        rank:
+                          type: integer
+                        doneBytes:
+                          type: integer
+                        totalBytes:
+                          type: integer
+                          description: The longer of this rank's input and output
+                        nonFinite:
+                          type: object
+                          required:
+                            - count
+                          properties:
+                            count:
+                              type: integer
+                            firstIndex:
+                              type: integer
+                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
+                  acceptedAt:
+                    type: string
+                    description: ISO 8601, by the accepting rank's clock
+                  elapsedMs:
+                    type: number
+                    description: Since it was accepted, until it ended
+                  afterMs:
+                    type: number
+                    description: Waiting for the jobs in `after`
+                  prepareMs:
+                    type: number
+                    description: Checking and staging on the members
+                  queueMs:
+                    type: number
+                    description: Taking the members' slots
+                  runMs:
+                    type: number
+                    description: In the engine
+                  steps:
+                    type: integer
+                    description: Rounds of communication; the most of any member
+                  scratchBytes:
+                    type: integer
+                    description: The most that any member used
+                  segments:
+                    type: array
+                    items:
+                      type: integer
+                    description: Each fused segment's last tensor
+                  outputShape:
+                    type: array
+                    items:
+                      type: integer
+                  outputs:
+                    type: array
+                    items:
+                      type:
+                        - array
+                        - "null"
+                      title: an array or null
+                      items:
+                        type:
+                          - number
+                          - string
+                        title: a number, or one as a string
+                    description: Of an inline job, in group order
+                  error:
+                    type: object
+                    required:
+                      - status
+                      - title
+                      - code
+                      - detail
+                      - retryable
+                    properties:
+                      status:
+                        type: integer
+                      title:
+                        type: string
+                      code:
+                        enum:
+                          - INVALID_REQUEST
+                          - OUT_OF_RANGE
+                          - UNAUTHORIZED
+                          - FORBIDDEN
+                          - NOT_FOUND
+                          - KEY_NOT_FOUND
+                          - CONFLICT
+                          - MISMATCH
+                          - CANCELLED
+                          - DATA_LOST
+                          - TOO_LARGE
+                          - UNSUPPORTED_MEDIA_TYPE
+                          - UNSUPPORTED
+                          - BUSY
+                          - INTERNAL
+                          - ENGINE_ERROR
+                          - RANK_UNAVAILABLE
+                          - TIMEOUT
+                          - OUT_OF_MEMORY
+                          - DISK_FULL
+                      detail:
+                        type: string
+                        description: The cause and the remedy, for people
+                      retryable:
+                        type: boolean
+                      ranks:
+                        type: array
+                        items:
+                          type: integer
+                        description: The ranks at fault
+                      jobId:
+                        type: string
+                      outcome:
+                        enum:
+                          - none
+                          - partial
+                          - unknown
+                        description: How much of a write landed
+                      hcclResult:
+                        type: integer
+                    description: An error
+        "202":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - id
+                  - kind
+                  - op
+                  - engine
+                  - state
+                  - ranks
+                  - acceptedAt
+                  - elapsedMs
+                properties:
+                  id:
+                    type: string
+                  kind:
+                    type: string
+                    description: "`collective`, `transfer` or `weights`"
+                  op:
+                    type: string
+                    description: The collective's op, the transfer's type, or `publish`
+                  group:
+                    type: string
+                  weights:
+                    type: string
+                    description: The name that is published
+                  version:
+                    type: integer
+                    description: The number that it is published under
+                  skippedRanks:
+                    type: array
+                    items:
+                      type: integer
+                    description: Ranks of the weights that were down; they catch up by themselves
+                  after:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 100
+                    maxItems: 64
+                    description: Ids of jobs that must succeed first. The wait holds no slot, and
+                      counts against `timeoutMs`
+                  labels:
+                    type: object
+                    propertyNames:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    additionalProperties:
+                      type: string
+                      maxLength: 256
+                    maxProperties: 16
+                    description: The client's own, to find the job by
+                  engine:
+                    enum:
+                      - host
+                      - hccl
+                  algorithm:
+                    type: string
+                  state:
+                    enum:
+                      - queued
+                      - running
+                      - succeeded
+                      - failed
+                      - cancelled
+                  ranks:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - doneBytes
+                        - totalBytes
+                      properties:
+                        rank:
+                          type: integer
+                        doneBytes:
+                          type: integer
+                        totalBytes:
+                          type: integer
+                          description: The longer of this rank's input and output
+                        nonFinite:
+                          type: object
+                          required:
+                            - count
+                          properties:
+                            count:
+                              type: integer
+                            firstIndex:
+                              type: integer
+                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
+                  acceptedAt:
+                    type: string
+                    description: ISO 8601, by the accepting rank's clock
+                  elapsedMs:
+                    type: number
+                    description: Since it was accepted, until it ended
+                  afterMs:
+                    type: number
+                    description: Waiting for the jobs in `after`
+                  prepareMs:
+                    type: number
+                    description: Checking and staging on the members
+                  queueMs:
+                    type: number
+                    description: Taking the members' slots
+                  runMs:
+                    type: number
+                    description: In the engine
+                  steps:
+                    type: integer
+                    description: Rounds of communication; the most of any member
+                  scratchBytes:
+                    type: integer
+                    description: The most that any member used
+                  segments:
+                    type: array
+                    items:
+                      type: integer
+                    description: Each fused segment's last tensor
+                  outputShape:
+                    type: array
+                    items:
+                      type: integer
+                  outputs:
+                    type: array
+                    items:
+                      type:
+                        - array
+                        - "null"
+                      title: an array or null
+                      items:
+                        type:
+                          - number
+                          - string
+                        title: a number, or one as a string
+                    description: Of an inline job, in group order
+                  error:
+                    type: object
+                    required:
+                      - status
+                      - title
+                      - code
+                      - detail
+                      - retryable
+                    properties:
+                      status:
+                        type: integer
+                      title:
+                        type: string
+                      code:
+                        enum:
+                          - INVALID_REQUEST
+                          - OUT_OF_RANGE
+                          - UNAUTHORIZED
+                          - FORBIDDEN
+                          - NOT_FOUND
+                          - KEY_NOT_FOUND
+                          - CONFLICT
+                          - MISMATCH
+                          - CANCELLED
+                          - DATA_LOST
+                          - TOO_LARGE
+                          - UNSUPPORTED_MEDIA_TYPE
+                          - UNSUPPORTED
+                          - BUSY
+                          - INTERNAL
+                          - ENGINE_ERROR
+                          - RANK_UNAVAILABLE
+                          - TIMEOUT
+                          - OUT_OF_MEMORY
+                          - DISK_FULL
+                      detail:
+                        type: string
+                        description: The cause and the remedy, for people
+                      retryable:
+                        type: boolean
+                      ranks:
+                        type: array
+                        items:
+                          type: integer
+                        description: The ranks at fault
+                      jobId:
+                        type: string
+                      outcome:
+                        enum:
+                          - none
+                          - partial
+                          - unknown
+                        description: How much of a write landed
+                      hcclResult:
+                        type: integer
+                    description: An error
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/weights/{name}/versions/{version}:
+    get:
+      operationId: readWeights
+      summary: Download a version from this rank's memory
+      tags:
+        - Weights
+      description: It takes `Range`, for one range, `If-Range` and `If-None-Match`.
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 9007199254740991
+          in: query
+          name: minVersion
+          required: false
+          description: "For `latest`: the oldest that will do"
+        - schema:
+            type: integer
+            minimum: 0
+            maximum: 3600000
+          in: query
+          name: timeoutMs
+          required: false
+          description: Wait this long for the version, and for the name
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+        - schema:
+            type: string
+            pattern: ^(latest|[1-9][0-9]{0,14})$
+            title: a number from 1, or "latest"
+          in: path
+          name: version
+          required: true
+      responses:
+        "200":
+          description: The file
+          headers:
+            hcomd-version:
+              schema:
+                type: integer
+            etag:
+              schema:
+                type: string
+          content:
+            application/x-safetensors:
+              schema:
+                type: string
+                format: binary
+        "206":
+          description: The range
+          headers:
+            hcomd-version:
+              schema:
+                type: integer
+            etag:
+              schema:
+                type: string
+          content:
+            application/x-safetensors:
+              schema:
+                type: string
+                format: binary
+        "304":
+          description: It still has that ETag
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/weights/{name}/versions/{version}/attach:
+    post:
+      operationId: attachWeights
+      summary: Get a ticket with which a process on this rank's machine maps a version
+      tags:
+        - Weights
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 9007199254740991
+          in: query
+          name: minVersion
+          required: false
+          description: "For `latest`: the oldest that will do"
+        - schema:
+            type: integer
+            minimum: 0
+            maximum: 3600000
+          in: query
+          name: timeoutMs
+          required: false
+          description: Wait this long for the version, and for the name
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+        - schema:
+            type: string
+            pattern: ^(latest|[1-9][0-9]{0,14})$
+            title: a number from 1, or "latest"
+          in: path
+          name: version
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - socket
+                  - ticket
+                  - rank
+                  - bytes
+                  - version
+                properties:
+                  socket:
+                    type: string
+                    description: The path of a Unix socket on this rank's machine
+                  ticket:
+                    type: string
+                    description: Send it there, with a newline, within `attachTicketMs`. It works
+                      once
+                  rank:
+                    type: integer
+                  bytes:
+                    type: integer
+                  version:
+                    type: integer
         default:
           $ref: "#/components/responses/Problem"
   /v1/groups:
@@ -2510,6 +5335,26 @@ paths:
                     - host
                     - hccl
                   description: By default the cluster's
+                after:
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 100
+                  maxItems: 64
+                  description: Ids of jobs that must succeed first. The wait holds no slot, and
+                    counts against `timeoutMs`
+                labels:
+                  type: object
+                  propertyNames:
+                    type: string
+                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                      no "." or "-"
+                  additionalProperties:
+                    type: string
+                    maxLength: 256
+                  maxProperties: 16
+                  description: The client's own, to find the job by
                 shape:
                   type: array
                   items:
@@ -2684,12 +5529,43 @@ paths:
                     type: string
                   kind:
                     type: string
-                    description: "`collective` or `transfer`"
+                    description: "`collective`, `transfer` or `weights`"
                   op:
                     type: string
-                    description: The collective's op or the transfer's type
+                    description: The collective's op, the transfer's type, or `publish`
                   group:
                     type: string
+                  weights:
+                    type: string
+                    description: The name that is published
+                  version:
+                    type: integer
+                    description: The number that it is published under
+                  skippedRanks:
+                    type: array
+                    items:
+                      type: integer
+                    description: Ranks of the weights that were down; they catch up by themselves
+                  after:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 100
+                    maxItems: 64
+                    description: Ids of jobs that must succeed first. The wait holds no slot, and
+                      counts against `timeoutMs`
+                  labels:
+                    type: object
+                    propertyNames:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    additionalProperties:
+                      type: string
+                      maxLength: 256
+                    maxProperties: 16
+                    description: The client's own, to find the job by
                   engine:
                     enum:
                       - host
@@ -2735,6 +5611,9 @@ paths:
                   elapsedMs:
                     type: number
                     description: Since it was accepted, until it ended
+                  afterMs:
+                    type: number
+                    description: Waiting for the jobs in `after`
                   prepareMs:
                     type: number
                     description: Checking and staging on the members
@@ -2848,12 +5727,43 @@ paths:
                     type: string
                   kind:
                     type: string
-                    description: "`collective` or `transfer`"
+                    description: "`collective`, `transfer` or `weights`"
                   op:
                     type: string
-                    description: The collective's op or the transfer's type
+                    description: The collective's op, the transfer's type, or `publish`
                   group:
                     type: string
+                  weights:
+                    type: string
+                    description: The name that is published
+                  version:
+                    type: integer
+                    description: The number that it is published under
+                  skippedRanks:
+                    type: array
+                    items:
+                      type: integer
+                    description: Ranks of the weights that were down; they catch up by themselves
+                  after:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 100
+                    maxItems: 64
+                    description: Ids of jobs that must succeed first. The wait holds no slot, and
+                      counts against `timeoutMs`
+                  labels:
+                    type: object
+                    propertyNames:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    additionalProperties:
+                      type: string
+                      maxLength: 256
+                    maxProperties: 16
+                    description: The client's own, to find the job by
                   engine:
                     enum:
                       - host
@@ -2899,6 +5809,9 @@ paths:
                   elapsedMs:
                     type: number
                     description: Since it was accepted, until it ended
+                  afterMs:
+                    type: number
+                    description: Waiting for the jobs in `after`
                   prepareMs:
                     type: number
                     description: Checking and staging on the members
@@ -3078,6 +5991,26 @@ paths:
                     - host
                     - hccl
                   description: By default the cluster's
+                after:
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 100
+                  maxItems: 64
+                  description: Ids of jobs that must succeed first. The wait holds no slot, and
+                    counts against `timeoutMs`
+                labels:
+                  type: object
+                  propertyNames:
+                    type: string
+                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                      no "." or "-"
+                  additionalProperties:
+                    type: string
+                    maxLength: 256
+                  maxProperties: 16
+                  description: The client's own, to find the job by
               additionalProperties: false
       parameters:
         - schema:
@@ -3114,12 +6047,43 @@ paths:
                     type: string
                   kind:
                     type: string
-                    description: "`collective` or `transfer`"
+                    description: "`collective`, `transfer` or `weights`"
                   op:
                     type: string
-                    description: The collective's op or the transfer's type
+                    description: The collective's op, the transfer's type, or `publish`
                   group:
                     type: string
+                  weights:
+                    type: string
+                    description: The name that is published
+                  version:
+                    type: integer
+                    description: The number that it is published under
+                  skippedRanks:
+                    type: array
+                    items:
+                      type: integer
+                    description: Ranks of the weights that were down; they catch up by themselves
+                  after:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 100
+                    maxItems: 64
+                    description: Ids of jobs that must succeed first. The wait holds no slot, and
+                      counts against `timeoutMs`
+                  labels:
+                    type: object
+                    propertyNames:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    additionalProperties:
+                      type: string
+                      maxLength: 256
+                    maxProperties: 16
+                    description: The client's own, to find the job by
                   engine:
                     enum:
                       - host
@@ -3165,6 +6129,9 @@ paths:
                   elapsedMs:
                     type: number
                     description: Since it was accepted, until it ended
+                  afterMs:
+                    type: number
+                    description: Waiting for the jobs in `after`
                   prepareMs:
                     type: number
                     description: Checking and staging on the members
@@ -3278,12 +6245,43 @@ paths:
                     type: string
                   kind:
                     type: string
-                    description: "`collective` or `transfer`"
+                    description: "`collective`, `transfer` or `weights`"
                   op:
                     type: string
-                    description: The collective's op or the transfer's type
+                    description: The collective's op, the transfer's type, or `publish`
                   group:
                     type: string
+                  weights:
+                    type: string
+                    description: The name that is published
+                  version:
+                    type: integer
+                    description: The number that it is published under
+                  skippedRanks:
+                    type: array
+                    items:
+                      type: integer
+                    description: Ranks of the weights that were down; they catch up by themselves
+                  after:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 100
+                    maxItems: 64
+                    description: Ids of jobs that must succeed first. The wait holds no slot, and
+                      counts against `timeoutMs`
+                  labels:
+                    type: object
+                    propertyNames:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    additionalProperties:
+                      type: string
+                      maxLength: 256
+                    maxProperties: 16
+                    description: The client's own, to find the job by
                   engine:
                     enum:
                       - host
@@ -3329,6 +6327,9 @@ paths:
                   elapsedMs:
                     type: number
                     description: Since it was accepted, until it ended
+                  afterMs:
+                    type: number
+                    description: Waiting for the jobs in `after`
                   prepareMs:
                     type: number
                     description: Checking and staging on the members
@@ -3524,6 +6525,26 @@ paths:
                     - host
                     - hccl
                   description: By default the cluster's
+                after:
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 100
+                  maxItems: 64
+                  description: Ids of jobs that must succeed first. The wait holds no slot, and
+                    counts against `timeoutMs`
+                labels:
+                  type: object
+                  propertyNames:
+                    type: string
+                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                      no "." or "-"
+                  additionalProperties:
+                    type: string
+                    maxLength: 256
+                  maxProperties: 16
+                  description: The client's own, to find the job by
                 shape:
                   type: array
                   items:
@@ -3802,6 +6823,8 @@ paths:
         member has joined
       tags:
         - Collectives
+      description: With `inputRegion` or `outputRegion`, neither the request nor the
+        reply has a body.
       requestBody:
         required: true
         content:
@@ -3934,6 +6957,74 @@ paths:
         - schema:
             type: string
           in: query
+          name: after
+          required: false
+          description: Ids of jobs that must succeed first, with commas or as JSON
+        - schema:
+            type: string
+          in: query
+          name: labels
+          required: false
+          description: As JSON, or as run=a,step=17
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: query
+          name: inputRegion
+          required: false
+          description: "In place of the body: in this rank's part"
+        - schema:
+            type: integer
+            minimum: 0
+          in: query
+          name: inputOffset
+          required: false
+          description: In bytes
+        - schema:
+            type: string
+            maxLength: 100
+          in: query
+          name: inputGeneration
+          required: false
+          description: "From attaching the region: DATA_LOST unless the part is still that
+            one"
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: query
+          name: outputRegion
+          required: false
+          description: For allreduce, reduce and broadcast, by default where the input is
+        - schema:
+            type: integer
+            minimum: 0
+          in: query
+          name: outputOffset
+          required: false
+          description: In bytes
+        - schema:
+            type: string
+            maxLength: 100
+          in: query
+          name: outputGeneration
+          required: false
+          description: "From attaching the region: DATA_LOST unless the part is still that
+            one"
+        - schema:
+            type: integer
+            minimum: -9007199254740991
+            maximum: 9007199254740991
+          in: query
+          name: round
+          required: true
+          description: Joins of different rounds never meet; give the training step
+        - schema:
+            type: string
+          in: query
           name: shape
           required: false
           description: As in the JSON body; a flat list may also be written 1,2,3
@@ -3967,14 +7058,6 @@ paths:
           name: ranges
           required: false
           description: As in the JSON body; a flat list may also be written 1,2,3
-        - schema:
-            type: integer
-            minimum: -9007199254740991
-            maximum: 9007199254740991
-          in: query
-          name: round
-          required: true
-          description: Joins of different rounds never meet; give the training step
         - schema:
             type: string
             pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
@@ -4028,6 +7111,12 @@ paths:
           name: state
           required: false
         - schema:
+            type: string
+          in: query
+          name: labels
+          required: false
+          description: "Only jobs with all of these: as JSON, or as run=a,step=17"
+        - schema:
             type: integer
             minimum: 1
             maximum: 1000
@@ -4070,12 +7159,43 @@ paths:
                           type: string
                         kind:
                           type: string
-                          description: "`collective` or `transfer`"
+                          description: "`collective`, `transfer` or `weights`"
                         op:
                           type: string
-                          description: The collective's op or the transfer's type
+                          description: The collective's op, the transfer's type, or `publish`
                         group:
                           type: string
+                        weights:
+                          type: string
+                          description: The name that is published
+                        version:
+                          type: integer
+                          description: The number that it is published under
+                        skippedRanks:
+                          type: array
+                          items:
+                            type: integer
+                          description: Ranks of the weights that were down; they catch up by themselves
+                        after:
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 100
+                          maxItems: 64
+                          description: Ids of jobs that must succeed first. The wait holds no slot, and
+                            counts against `timeoutMs`
+                        labels:
+                          type: object
+                          propertyNames:
+                            type: string
+                            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                              no "." or "-"
+                          additionalProperties:
+                            type: string
+                            maxLength: 256
+                          maxProperties: 16
+                          description: The client's own, to find the job by
                         engine:
                           enum:
                             - host
@@ -4121,6 +7241,9 @@ paths:
                         elapsedMs:
                           type: number
                           description: Since it was accepted, until it ended
+                        afterMs:
+                          type: number
+                          description: Waiting for the jobs in `after`
                         prepareMs:
                           type: number
                           description: Checking and staging on the members
@@ -4226,6 +7349,12 @@ paths:
         - Jobs
       parameters:
         - schema:
+            type: boolean
+          in: query
+          name: wait
+          required: false
+          description: Answer once the job has ended, in whatever state
+        - schema:
             type: string
           in: path
           name: id
@@ -4251,12 +7380,43 @@ paths:
                     type: string
                   kind:
                     type: string
-                    description: "`collective` or `transfer`"
+                    description: "`collective`, `transfer` or `weights`"
                   op:
                     type: string
-                    description: The collective's op or the transfer's type
+                    description: The collective's op, the transfer's type, or `publish`
                   group:
                     type: string
+                  weights:
+                    type: string
+                    description: The name that is published
+                  version:
+                    type: integer
+                    description: The number that it is published under
+                  skippedRanks:
+                    type: array
+                    items:
+                      type: integer
+                    description: Ranks of the weights that were down; they catch up by themselves
+                  after:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 100
+                    maxItems: 64
+                    description: Ids of jobs that must succeed first. The wait holds no slot, and
+                      counts against `timeoutMs`
+                  labels:
+                    type: object
+                    propertyNames:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    additionalProperties:
+                      type: string
+                      maxLength: 256
+                    maxProperties: 16
+                    description: The client's own, to find the job by
                   engine:
                     enum:
                       - host
@@ -4302,6 +7462,9 @@ paths:
                   elapsedMs:
                     type: number
                     description: Since it was accepted, until it ended
+                  afterMs:
+                    type: number
+                    description: Waiting for the jobs in `after`
                   prepareMs:
                     type: number
                     description: Checking and staging on the members
@@ -4432,12 +7595,43 @@ paths:
                     type: string
                   kind:
                     type: string
-                    description: "`collective` or `transfer`"
+                    description: "`collective`, `transfer` or `weights`"
                   op:
                     type: string
-                    description: The collective's op or the transfer's type
+                    description: The collective's op, the transfer's type, or `publish`
                   group:
                     type: string
+                  weights:
+                    type: string
+                    description: The name that is published
+                  version:
+                    type: integer
+                    description: The number that it is published under
+                  skippedRanks:
+                    type: array
+                    items:
+                      type: integer
+                    description: Ranks of the weights that were down; they catch up by themselves
+                  after:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 100
+                    maxItems: 64
+                    description: Ids of jobs that must succeed first. The wait holds no slot, and
+                      counts against `timeoutMs`
+                  labels:
+                    type: object
+                    propertyNames:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    additionalProperties:
+                      type: string
+                      maxLength: 256
+                    maxProperties: 16
+                    description: The client's own, to find the job by
                   engine:
                     enum:
                       - host
@@ -4483,6 +7677,9 @@ paths:
                   elapsedMs:
                     type: number
                     description: Since it was accepted, until it ended
+                  afterMs:
+                    type: number
+                    description: Waiting for the jobs in `after`
                   prepareMs:
                     type: number
                     description: Checking and staging on the members
@@ -4581,7 +7778,7 @@ paths:
   /v1/events:
     get:
       operationId: watchEvents
-      summary: "WebSocket: the whole cluster's jobs, ranks and messages, live"
+      summary: "WebSocket: the whole cluster's jobs, ranks, weights and messages, live"
       tags:
         - WebSockets
       description: A watcher that falls behind skips progress, and is closed with 1013
@@ -4636,12 +7833,43 @@ paths:
                             type: string
                           kind:
                             type: string
-                            description: "`collective` or `transfer`"
+                            description: "`collective`, `transfer` or `weights`"
                           op:
                             type: string
-                            description: The collective's op or the transfer's type
+                            description: The collective's op, the transfer's type, or `publish`
                           group:
                             type: string
+                          weights:
+                            type: string
+                            description: The name that is published
+                          version:
+                            type: integer
+                            description: The number that it is published under
+                          skippedRanks:
+                            type: array
+                            items:
+                              type: integer
+                            description: Ranks of the weights that were down; they catch up by themselves
+                          after:
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 100
+                            maxItems: 64
+                            description: Ids of jobs that must succeed first. The wait holds no slot, and
+                              counts against `timeoutMs`
+                          labels:
+                            type: object
+                            propertyNames:
+                              type: string
+                              pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                              title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                                no "." or "-"
+                            additionalProperties:
+                              type: string
+                              maxLength: 256
+                            maxProperties: 16
+                            description: The client's own, to find the job by
                           engine:
                             enum:
                               - host
@@ -4687,6 +7915,9 @@ paths:
                           elapsedMs:
                             type: number
                             description: Since it was accepted, until it ended
+                          afterMs:
+                            type: number
+                            description: Waiting for the jobs in `after`
                           prepareMs:
                             type: number
                             description: Checking and staging on the members
@@ -4801,6 +8032,29 @@ paths:
                           - starting
                           - up
                           - down
+                  - type: object
+                    required:
+                      - seq
+                      - type
+                      - name
+                      - rank
+                      - version
+                    properties:
+                      seq:
+                        type: integer
+                      type:
+                        type: string
+                        enum:
+                          - weights
+                      name:
+                        type: string
+                      rank:
+                        type: integer
+                      version:
+                        type:
+                          - integer
+                          - "null"
+                        description: The newest that the rank now holds; null once it holds none
                   - type: object
                     required:
                       - seq
@@ -5037,7 +8291,8 @@ paths:
   /v1/rpc:
     get:
       operationId: callOverSocket
-      summary: "WebSocket: lookups, writes, collectives and transfers, many at a time"
+      summary: "WebSocket: lookups, writes, collectives, joins and transfers, many at
+        a time"
       tags:
         - WebSockets
       description: The client sends the messages of `x-client-message`. A text frame
@@ -5060,17 +8315,34 @@ paths:
             enum:
               - lookup
               - write
+              - delete
+              - nearest
+              - features/lookup
+              - features/gradient
+              - swap
               - collective
               - transfer
+              - join
           table:
             type: string
             pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
             title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
               no "." or "-"
+          key:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+            description: Of a join, whose `body` has the fields of its query
           body:
             type: object
             description: The JSON body of the call's HTTP route; in a binary frame, without
               the arrays that are tensors
+          tableIds:
+            type: array
+            items:
+              type: string
+            description: The condition that HTTP has in hcomd-table-id
           idempotencyKey:
             type: string
             minLength: 1
@@ -5095,6 +8367,11 @@ paths:
                             maxLength: 255
                         title: a number or a string of at most 255 characters
                         description: The client's own, repeated in the reply
+                      tableIds:
+                        type: array
+                        items:
+                          type: string
+                        description: The tables that answered a lookup
                       result:
                         type: object
                         description: The HTTP route's reply; for a job, once it has ended
@@ -5526,6 +8803,7 @@ paths:
                       enum:
                         - error
                         - zeros
+                        - init
                       default: error
                 inputs:
                   type: array
@@ -5896,6 +9174,7 @@ paths:
                       enum:
                         - error
                         - zeros
+                        - init
                       default: error
                 inputs:
                   type: array

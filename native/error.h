@@ -16,6 +16,7 @@ namespace code {
 inline constexpr const char* kInvalidRequest = "INVALID_REQUEST";
 inline constexpr const char* kOutOfRange = "OUT_OF_RANGE";
 inline constexpr const char* kNotFound = "NOT_FOUND";
+inline constexpr const char* kConflict = "CONFLICT";
 inline constexpr const char* kMismatch = "MISMATCH";
 inline constexpr const char* kCancelled = "CANCELLED";
 inline constexpr const char* kTooLarge = "TOO_LARGE";

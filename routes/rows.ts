@@ -1,5 +1,4 @@
 // Writes, deletes and scans.
-import type { FastifyReply, FastifyRequest } from 'fastify'
 import {
   type DeleteBody,
   type ScanOptions,
@@ -7,33 +6,24 @@ import {
   deleteRows,
   scanRows,
   writeRows,
-} from '../schemas/tables.js'
+} from '../schemas/rows.js'
 import type { Tables } from '../src/services/tables/tables.js'
 import { answerFrom, sendAnswer } from './http/answers.js'
 import type { App } from './http/app.js'
 import { JSON_TYPE } from './http/bodies.js'
 import { callerOf } from './http/connections.js'
-import { errorForClient, sendError } from './http/problems.js'
-import { fieldsOf, replyTypeOf } from './row-forms.js'
+import { fieldsOf, namesOf, replyTypeOf, withOutcome } from './row-forms.js'
 
 export function rowRoutes(app: App, tables: Tables): void {
-  /** Also for what is refused before the handler. */
-  function errorHandler(thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {
-    const { name } = request.params as { name: string }
-    const key = request.headers['idempotency-key'] as string | undefined
-    void tables
-      .withOutcome(errorForClient(thrown, request), name, key)
-      .then((error) => sendError(error, request, reply))
-  }
+  const errorHandler = withOutcome(tables, ({ params }) => [(params as { name: string }).name])
 
   app.post(
     '/v1/tables/:name/write',
     { schema: writeRows, errorHandler },
     ({ params, query, headers, mediaType, body }) =>
       tables.write(
-        params.name,
+        namesOf([params.name], headers),
         fieldsOf<WriteBody, typeof query>(mediaType, body, query),
-        headers['idempotency-key'],
       ),
   )
 
@@ -41,11 +31,7 @@ export function rowRoutes(app: App, tables: Tables): void {
     '/v1/tables/:name/delete',
     { schema: deleteRows, errorHandler },
     ({ params, headers, mediaType, body }) =>
-      tables.delete(
-        params.name,
-        fieldsOf<DeleteBody, object>(mediaType, body, {}),
-        headers['idempotency-key'],
-      ),
+      tables.delete(namesOf([params.name], headers), fieldsOf<DeleteBody, object>(mediaType, body, {})),
   )
 
   app.post('/v1/tables/:name/scan', { schema: scanRows }, async (request, reply) => {

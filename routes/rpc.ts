@@ -1,34 +1,25 @@
 // The calls of /v1/rpc. Each takes the body of its HTTP route and gives that route's reply.
 import type { FastifyRequest } from 'fastify'
-import { Type } from 'typebox'
-import { Strict } from '../schemas/basics.js'
-import { CollectiveRequest, TransferRequest } from '../schemas/collectives.js'
+import { CollectiveRequest, JoinRequest, TransferRequest } from '../schemas/collectives.js'
 import { callOverSocket, RpcRequest } from '../schemas/rpc.js'
-import { LookupBody, lookupOptions, LookupOutput, WriteBody, writeOptions } from '../schemas/tables.js'
 import type { Hold } from '../src/base/budget.js'
-import type { Caller } from '../src/base/caller.js'
 import type { Drain } from '../src/base/cluster/drain.js'
 import type { Collectives } from '../src/services/collectives/collectives.js'
 import { dtypes } from '../src/contract/dtypes.js'
 import { invalid } from '../src/contract/errors.js'
 import { parseJson } from '../src/contract/json.js'
 import { requireWithin } from '../src/contract/limits.js'
-import {
-  SAFETENSORS_TYPE,
-  decodeSafetensors,
-  encodeSafetensors,
-  type Tensor,
-} from '../src/contract/safetensors.js'
+import { decodeSafetensors, encodeSafetensors, type Tensor } from '../src/contract/safetensors.js'
 import { type JobRecord, type Jobs, withOutputs } from '../src/base/jobs/jobs.js'
 import type { Tables } from '../src/services/tables/tables.js'
-import { JSON_TYPE } from './http/bodies.js'
 import { callerOf } from './http/connections.js'
 import { errorForClient } from './http/problems.js'
 import type { App } from './http/app.js'
 import { bodyChecker } from './http/validation.js'
 import { requireUpgrade } from './http/websockets.js'
-import { answerLookup } from './lookups.js'
+import { type Call, text } from './rpc-call.js'
 import { type Frame, RpcSocket } from './rpc-socket.js'
+import { tableCalls, withOutcome } from './rpc-tables.js'
 
 interface Services {
   tables: Tables
@@ -36,26 +27,11 @@ interface Services {
   jobs: Jobs
 }
 
-/** `tensors` is set for a binary frame. */
-type Call = RpcRequest & { tensors?: Map<string, Tensor>; caller: Caller }
-
 const check = {
   request: bodyChecker(RpcRequest),
-  lookup: bodyChecker(LookupBody),
-  lookupOptions: bodyChecker(Strict({ ...lookupOptions, output: Type.Optional(LookupOutput) })),
-  write: bodyChecker(WriteBody),
-  writeOptions: bodyChecker(Strict(writeOptions)),
   collective: bodyChecker(CollectiveRequest),
+  join: bodyChecker(JoinRequest),
   transfer: bodyChecker(TransferRequest),
-}
-
-function text(message: object): Frame {
-  return { data: JSON.stringify(message), binary: false }
-}
-
-function tableOf({ call, table }: Call): string {
-  if (table === undefined) throw invalid(`${call} needs the field "table"`)
-  return table
 }
 
 function jobFrame({ id, tensors }: Call, record: JobRecord, jobs: Jobs): Frame {
@@ -77,33 +53,20 @@ function jobFrame({ id, tensors }: Call, record: JobRecord, jobs: Jobs): Frame {
 }
 
 const calls: Record<Call['call'], (call: Call, services: Services) => Promise<Frame>> = {
-  async lookup(call, { tables }) {
-    const { id, body = {}, tensors, caller } = call
-    const lookup = tensors ? { tensors, ...check.lookupOptions(body) } : check.lookup(body)
-    if (tensors && !lookup.output) {
-      const form = {
-        type: SAFETENSORS_TYPE,
-        caller,
-        metadata: { request: JSON.stringify({ id, result: {} }) },
-      }
-      const { bytes, release } = await answerLookup(tables, tableOf(call), lookup, form)
-      return { data: bytes, binary: true, release }
-    }
-    const { bytes, release } = await answerLookup(tables, tableOf(call), lookup, { type: JSON_TYPE, caller })
-    const head = `{"id":${JSON.stringify(id)},"result":`
-    return { data: Buffer.concat([Buffer.from(head), bytes, Buffer.from('}')]), binary: false, release }
-  },
-
-  async write(call, { tables }) {
-    const { id, body = {}, tensors, idempotencyKey } = call
-    const write = tensors ? { tensors, ...check.writeOptions(body) } : check.write(body)
-    return text({ id, result: await tables.write(tableOf(call), write, idempotencyKey) })
-  },
+  ...tableCalls,
 
   async collective(call, { collectives, jobs }) {
     const tensors = call.tensors?.size ? call.tensors : undefined
     const id = await collectives.start(check.collective(call.body ?? {}), call.idempotencyKey, tensors)
     return jobFrame(call, await jobs.succeeded(id), jobs)
+  },
+
+  async join({ id, key, body = {}, tensors, idempotencyKey, caller }, { collectives }) {
+    if (key === undefined) throw invalid('join needs the field "key"')
+    if (tensors?.size) throw invalid('a join takes no tensors here; give inputRegion and outputRegion')
+    if (idempotencyKey !== undefined)
+      throw invalid('a join takes no idempotencyKey; its round tells it from others')
+    return text({ id, result: await collectives.joins.joinByPlace(key, check.join(body), caller) })
   },
 
   async transfer(call, { collectives, jobs }) {
@@ -147,8 +110,7 @@ export function rpcRoutes(app: App, services: Services, drain: Drain): void {
       )
     } catch (thrown) {
       let error = errorForClient(thrown, upgrade)
-      if (request?.call === 'write')
-        error = await services.tables.withOutcome(error, request.table ?? '', request.idempotencyKey)
+      if (request) error = await withOutcome(error, request, services.tables)
       const readable = typeof id === 'number' || typeof id === 'string'
       return text({ id: readable ? id : null, error: error.toProblem() })
     } finally {

@@ -1,7 +1,6 @@
 // KServe's Open Inference Protocol, version 2, with Triton's extension for binary tensors.
 import { type Static, Type } from 'typebox'
 import { Binary, Size, Strict } from './basics.js'
-import { lookupOptions } from './tables.js'
 
 /** The protocol lets a client add any parameter, so these objects are open. */
 const Parameters = <Known extends Type.TProperties>(known: Known) => Type.Optional(Type.Object(known))
@@ -11,7 +10,7 @@ export const InferRequest = Strict({
   model_name: Type.Optional(Type.String()),
   parameters: Parameters({
     binary_data_output: Type.Optional(Type.Boolean()),
-    missing: lookupOptions.missing,
+    missing: Type.Optional(Type.Enum(['error', 'zeros', 'init'], { default: 'error' })),
   }),
   inputs: Type.Array(
     Strict({

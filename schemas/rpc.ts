@@ -8,14 +8,31 @@ const Id = Type.Union([Type.Number(), Type.String({ maxLength: 255 })], {
 
 export const RpcRequest = Strict({
   id: Id,
-  call: Type.Enum(['lookup', 'write', 'collective', 'transfer']),
+  call: Type.Enum([
+    'lookup',
+    'write',
+    'delete',
+    'nearest',
+    'features/lookup',
+    'features/gradient',
+    'swap',
+    'collective',
+    'transfer',
+    'join',
+  ]),
   table: Type.Optional(Name),
+  key: Type.Optional(
+    Type.String({ ...Name, description: 'Of a join, whose `body` has the fields of its query' }),
+  ),
   body: Type.Optional(
     Type.Unsafe<object>({
       type: 'object',
       description:
         "The JSON body of the call's HTTP route; in a binary frame, without the arrays that are tensors",
     }),
+  ),
+  tableIds: Type.Optional(
+    Type.Array(Type.String(), { description: 'The condition that HTTP has in hcomd-table-id' }),
   ),
   idempotencyKey: Type.Optional(IdempotencyKey),
 })
@@ -24,6 +41,7 @@ export type RpcRequest = Static<typeof RpcRequest>
 const RpcReply = Type.Union([
   Type.Object({
     id: Id,
+    tableIds: Type.Optional(Type.Array(Type.String(), { description: 'The tables that answered a lookup' })),
     result: Type.Unsafe<object>({
       type: 'object',
       description: "The HTTP route's reply; for a job, once it has ended",
@@ -37,7 +55,7 @@ const RpcReply = Type.Union([
 
 export const callOverSocket = {
   operationId: 'callOverSocket',
-  summary: 'WebSocket: lookups, writes, collectives and transfers, many at a time',
+  summary: 'WebSocket: lookups, writes, collectives, joins and transfers, many at a time',
   description:
     'The client sends the messages of `x-client-message`. A text frame is JSON. A binary frame is safetensors, ' +
     'with that JSON under the metadata key `request`; a reply that carries tensors has the same form.',

@@ -1,22 +1,61 @@
 import { type Static, Type } from 'typebox'
 import { keyTypes, tableDtypes } from '../src/contract/dtypes.js'
 import { limits } from '../src/contract/limits.js'
-import { SAFETENSORS_TYPE } from '../src/contract/safetensors.js'
-import {
-  Binary,
-  Float,
-  IdempotencyHeaders,
-  Items,
-  Name,
-  Named,
-  NoContent,
-  Rank,
-  Size,
-  Strict,
-} from './basics.js'
+import { IdempotencyHeaders, Items, Name, Named, NoContent, Size, Strict } from './basics.js'
 
 const TableDtype = Type.Enum([...tableDtypes], { default: 'float32' })
 const KeyType = Type.Enum([...keyTypes])
+
+export const Rate = Type.Number({ minimum: 0, maximum: 1e38 })
+const Beta = (usual: number) =>
+  Type.Optional(Type.Number({ minimum: 0, exclusiveMaximum: 1, default: usual, description: 'adam' }))
+const OptimizerType = Type.Enum(['sgd', 'adagrad', 'rowwise-adagrad', 'adam'])
+
+const Init = Strict(
+  {
+    type: Type.Enum(['uniform', 'normal', 'constant']),
+    low: Type.Optional(Type.Number({ description: 'uniform' })),
+    high: Type.Optional(Type.Number({ description: 'uniform' })),
+    mean: Type.Optional(Type.Number({ description: 'normal' })),
+    std: Type.Optional(Type.Number({ minimum: 0, description: 'normal' })),
+    seed: Type.Optional(Size),
+    value: Type.Optional(Type.Number({ description: 'constant' })),
+  },
+  { description: "A key's initial row, which depends on the key and on these alone" },
+)
+
+const Optimizer = Strict({
+  type: OptimizerType,
+  lr: Type.Optional(Type.Number({ ...Rate, description: 'Only a repeated PUT may leave it out' })),
+  eps: Type.Optional(
+    Type.Number({
+      minimum: 1e-30,
+      maximum: 1e30,
+      description: 'Not sgd. By default 1e-10 for adagrad, else 1e-8',
+    }),
+  ),
+  initialAccumulator: Type.Optional(
+    Type.Number({ minimum: 0, maximum: 1e30, default: 0, description: 'adagrad' }),
+  ),
+  beta1: Beta(0.9),
+  beta2: Beta(0.999),
+})
+
+const positive = { minimum: 1, maximum: Number.MAX_SAFE_INTEGER }
+const TtlMs = Type.Integer({
+  ...positive,
+  description: 'A row that has not been written for so long is deleted',
+})
+const MaxRows = Type.Integer({
+  ...positive,
+  description: 'Past it, the rows written longest ago are deleted',
+})
+const optionalFields = {
+  init: Type.Optional(Init),
+  optimizer: Type.Optional(Optimizer),
+  ttlMs: Type.Optional(TtlMs),
+  maxRows: Type.Optional(MaxRows),
+}
 
 export const TableDefinition = Strict({
   dim: Type.Integer({ minimum: 1, maximum: limits.dim }),
@@ -26,16 +65,39 @@ export const TableDefinition = Strict({
   ),
   dtype: Type.Optional(TableDtype),
   durable: Type.Optional(Type.Boolean({ default: true })),
+  ...optionalFields,
   leaseMs: Type.Optional(
     Type.Integer({
       minimum: 1000,
       maximum: limits.tableLeaseMs,
       description:
-        'For staging: the table is dropped unless this PUT is repeated within that time, or it is renamed',
+        'For staging: the table is dropped unless this PUT is repeated within that time, or it is renamed or swapped',
     }),
   ),
 })
 export type TableDefinition = Static<typeof TableDefinition>
+
+const orNull = { title: 'a positive integer, or null for none' }
+const TablePatch = Strict({
+  ttlMs: Type.Optional(Type.Union([TtlMs, Type.Null()], orNull)),
+  maxRows: Type.Optional(Type.Union([MaxRows, Type.Null()], orNull)),
+  optimizer: Type.Optional(Strict({ lr: Rate, type: Type.Optional(OptimizerType) })),
+})
+export type TablePatch = Static<typeof TablePatch>
+
+const TableIds = Type.Unsafe<Record<string, string>>({
+  type: 'object',
+  additionalProperties: { type: 'string', maxLength: 255 },
+  description: 'By name, the id of its table',
+})
+export const SwapRequest = Strict({
+  pairs: Type.Array(Type.Array(Name, { minItems: 2, maxItems: 2 }), {
+    minItems: 1,
+    maxItems: limits.catalogEntriesPerKind / 2,
+  }),
+  ids: Type.Optional(TableIds),
+})
+export type SwapRequest = Static<typeof SwapRequest>
 
 export const TableInfo = Type.Object({
   name: Type.String(),
@@ -45,6 +107,7 @@ export const TableInfo = Type.Object({
   rows: Type.Optional(Type.Integer()),
   dtype: TableDtype,
   durable: Type.Boolean(),
+  ...optionalFields,
   leaseMs: Type.Optional(Type.Integer()),
   rowCount: Type.Optional(Type.Integer({ description: 'Left out unless every shard is up' })),
   bytes: Type.Optional(Type.Integer({ description: 'In memory, index included; left out as rowCount is' })),
@@ -59,71 +122,7 @@ export const TableInfo = Type.Object({
 })
 export type TableInfo = Static<typeof TableInfo>
 
-const Keys = Type.Array(Type.Union([Type.Integer(), Type.String()], { title: 'an integer or a string' }), {
-  description: 'Strings for a string table; otherwise integers, as numbers or decimal strings',
-})
-const Vectors = Type.Array(Type.Array(Float))
-const Found = Type.Optional(Type.Array(Type.Boolean(), { description: 'Per key, with missing: zeros' }))
-
-export const lookupOptions = {
-  missing: Type.Optional(Type.Enum(['error', 'zeros'], { default: 'error' })),
-  pooling: Type.Optional(Type.Enum(['sum', 'mean', 'max'])),
-}
-export const LookupOutput = Strict(
-  { rank: Rank, region: Name, offset: Type.Optional(Size) },
-  { description: 'Puts the rows in this place instead of in the reply' },
-)
-export const LookupBody = Strict({
-  keys: Keys,
-  ...lookupOptions,
-  offsets: Type.Optional(
-    Type.Array(Type.Integer({ minimum: 0, maximum: 2 ** 32 - 1 }), {
-      description: 'Where each bag starts in keys, and last the number of keys',
-    }),
-  ),
-  weights: Type.Optional(Type.Array(Float, { description: 'Per key, with pooling: sum' })),
-  output: Type.Optional(LookupOutput),
-})
-export type LookupBody = Static<typeof LookupBody>
-
-const LookupQuery = Strict({
-  ...lookupOptions,
-  outputRank: Type.Optional(Rank),
-  outputRegion: Type.Optional(Name),
-  outputOffset: Type.Optional(Size),
-})
-export type LookupQuery = Static<typeof LookupQuery>
-
-export const LookupResult = Type.Object({
-  vectors: Type.Optional(Vectors),
-  found: Found,
-  rowCount: Type.Optional(Type.Integer({ description: 'With output, in place of vectors' })),
-  dtype: Type.Optional(Type.Enum([...tableDtypes], { description: 'With output' })),
-  bytes: Type.Optional(Type.Integer({ description: 'With output' })),
-})
-
-export const writeOptions = { mode: Type.Optional(Type.Enum(['set', 'add'], { default: 'set' })) }
-export const WriteBody = Strict({ keys: Keys, vectors: Vectors, ...writeOptions })
-export type WriteBody = Static<typeof WriteBody>
-
-export const DeleteBody = Strict({ keys: Keys })
-export type DeleteBody = Static<typeof DeleteBody>
-
-export const ScanOptions = Strict({
-  cursor: Type.Optional(
-    Type.String({
-      description:
-        'The next of the page before; CONFLICT once its rank has restarted or the table is replaced',
-    }),
-  ),
-  limit: Type.Optional(Type.Integer({ minimum: 1, default: 1000, description: 'A page may hold fewer' })),
-})
-export type ScanOptions = Static<typeof ScanOptions>
-
 const tags = ['Tables']
-const safetensors = { [SAFETENSORS_TYPE]: { schema: Binary } }
-const raw = { 'application/octet-stream': { schema: Binary } }
-const BINARY_OPTIONS = 'With a binary body, the options go in the query string.'
 
 export const listTables = {
   operationId: 'listTables',
@@ -166,74 +165,30 @@ export const renameTable = {
   response: { 200: TableInfo },
 }
 
-export const lookUp = {
-  operationId: 'lookUp',
-  summary: 'Look up rows, and optionally pool them',
-  description: `The reply has the form of the request. ${BINARY_OPTIONS}`,
+export const patchTable = {
+  operationId: 'patchTable',
+  summary: "Change a table's expiry or learning rate",
   tags,
   params: Named,
-  querystring: LookupQuery,
-  body: { content: { 'application/json': { schema: LookupBody }, ...safetensors, ...raw } },
-  response: {
-    200: {
-      description: 'The rows',
-      content: { 'application/json': { schema: LookupResult }, ...safetensors, ...raw },
-    },
-  },
+  body: TablePatch,
+  response: { 200: TableInfo },
 }
 
-export const lookUpMany = {
-  operationId: 'lookUpMany',
-  summary: 'Look up rows of many tables in one call',
-  tags,
-  body: Strict({ lookups: Type.Array(Strict({ table: Name, ...LookupBody.properties })) }),
-  response: { 200: Type.Object({ results: Type.Array(LookupResult) }) },
-}
-
-export const writeRows = {
-  operationId: 'writeRows',
-  summary: 'Set rows, or add to them',
-  description: `Atomic per shard, and exactly once with an Idempotency-Key. ${BINARY_OPTIONS}`,
+export const discardLost = {
+  operationId: 'discardLost',
+  summary: "Give up a table's lost shards",
+  description: 'They become as they were when the table was created, and take writes again.',
   tags,
   params: Named,
+  response: { 200: TableInfo },
+}
+
+export const swapTables = {
+  operationId: 'swapTables',
+  summary: 'Exchange the tables under pairs of names, all at one instant',
+  description: 'The same call again rolls back, so it needs an Idempotency-Key or ids.',
+  tags,
   headers: IdempotencyHeaders,
-  querystring: Strict(writeOptions),
-  body: { content: { 'application/json': { schema: WriteBody }, ...safetensors } },
-  response: { 200: Type.Object({ written: Type.Integer({ description: 'The number of keys sent' }) }) },
-}
-
-export const deleteRows = {
-  operationId: 'deleteRows',
-  summary: 'Delete rows of a uint64 or string table',
-  description: 'Atomic per shard, and exactly once with an Idempotency-Key.',
-  tags,
-  params: Named,
-  headers: IdempotencyHeaders,
-  body: { content: { 'application/json': { schema: DeleteBody }, ...safetensors } },
-  response: { 200: Type.Object({ deleted: Type.Integer({ description: 'The rows that existed' }) }) },
-}
-
-export const scanRows = {
-  operationId: 'scanRows',
-  summary: 'Page through all rows',
-  description: `A safetensors reply, which an Accept header also asks for, has next in its metadata. ${BINARY_OPTIONS}`,
-  tags,
-  params: Named,
-  querystring: ScanOptions,
-  body: { content: { 'application/json': { schema: ScanOptions }, ...safetensors } },
-  response: {
-    200: {
-      description: 'One page',
-      content: {
-        'application/json': {
-          schema: Type.Object({
-            keys: Type.Array(Type.String()),
-            vectors: Vectors,
-            next: Type.Optional(Type.String()),
-          }),
-        },
-        ...safetensors,
-      },
-    },
-  },
+  body: SwapRequest,
+  response: { 200: Type.Object({ ids: TableIds }) },
 }

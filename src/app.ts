@@ -5,6 +5,7 @@ import { clusterRoutes } from '../routes/cluster.js'
 import { collectiveRoutes } from '../routes/collectives.js'
 import { deviceRoutes } from '../routes/device.js'
 import { eventRoutes } from '../routes/events.js'
+import { featureRoutes } from '../routes/features.js'
 import { groupRoutes } from '../routes/groups.js'
 import { describeRoutes } from '../routes/http/openapi.js'
 import type { App } from '../routes/http/app.js'
@@ -111,7 +112,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   const ascend = device && (await Ascend.start(cluster, jobs, device, settings, log))
   const attachments = new Attachments(cluster, socketPlaceOf(settings))
   const regions = new Regions(cluster, catalog, attachments, device)
-  const tables = new Tables(cluster, catalog, folder, regions)
+  const tables = new Tables(cluster, catalog, folder, regions, log)
   if (ascend) tables.placer = new DeviceLookups(cluster, tables, regions, ascend.remoteAccess)
   const groups = new Groups(cluster, catalog)
   const collectives = new Collectives(cluster, jobs, groups, regions, (pool) => {
@@ -139,6 +140,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   tableRoutes(app, tables)
   lookupRoutes(app, tables, shortcut)
   rowRoutes(app, tables)
+  featureRoutes(app, tables)
   regionRoutes(app, regions)
   attachmentRoutes(app, cluster, attachments)
   weightsRoutes(app, weights, jobs)

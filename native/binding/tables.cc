@@ -4,7 +4,7 @@
 #include "binding/exports.h"
 #include "binding/operations.h"
 #include "invariant.h"
-#include "tables/bag_shares.h"
+#include "tables/gradients.h"
 
 namespace hcomd::binding {
 
@@ -23,19 +23,65 @@ Napi::Object toJs(Napi::Env env, Batch batch) {
   return object;
 }
 
+Napi::Array toJs(Napi::Env env, const BatchPlace& place) {
+  return toArray(env, std::array{place.at, place.count, place.rowsBytes, place.keyBytes});
+}
+
+GoOn untilStopped(Napi::Value stop) {
+  return [byte = toElements<uint8_t>(stop).data()] {
+    return std::atomic_ref(*byte).load(std::memory_order_relaxed) == 0;
+  };
+}
+
+std::optional<Pooling> toPooling(Napi::Value value) {
+  if (value.IsUndefined()) return std::nullopt;
+  const auto pooling = value.As<Napi::Object>();
+  return Pooling{parseName<PoolingMode>(kPoolingModeNames, toString(pooling.Get("mode"))),
+                 toElements<uint32_t>(pooling.Get("offsets")), toElements<float>(pooling.Get("weights"))};
+}
+
 namespace {
+
+double numberOr0(Napi::Object object, const char* name) {
+  const Napi::Value value = object.Get(name);
+  return value.IsUndefined() ? 0 : value.As<Napi::Number>().DoubleValue();
+}
+
+Init toInit(Napi::Value value) {
+  if (value.IsUndefined()) return {};
+  const auto init = value.As<Napi::Object>();
+  const auto field = [&](const char* name) { return numberOr0(init, name); };
+  // Each type has only some of these.
+  return {parseName<InitType>(kInitTypeNames, toString(init.Get("type"))),
+          static_cast<float>(field("value") + field("low") + field("mean")),
+          static_cast<float>(field("high") - field("low") + field("std")),
+          static_cast<uint64_t>(field("seed"))};
+}
+
+Optimizer toOptimizer(Napi::Value value) {
+  if (value.IsUndefined()) return {};
+  const auto optimizer = value.As<Napi::Object>();
+  const auto field = [&](const char* name) { return numberOr0(optimizer, name); };
+  return {parseName<OptimizerType>(kOptimizerNames, toString(optimizer.Get("type"))),
+          static_cast<float>(field("eps")), static_cast<float>(field("initialAccumulator")),
+          static_cast<float>(1 - field("beta1")), static_cast<float>(1 - field("beta2"))};
+}
 
 Napi::Value createTable(const Arguments& arguments) {
   const auto runtime = unwrap<Runtime>(arguments[0]);
   const auto definition = arguments[2].As<Napi::Object>();
-  const TableShape shape{
+  TableShape shape{
       .id = std::stoull(toString(arguments[1]), nullptr, 16),
       .keyType = parseName<KeyType>(kKeyTypeNames, toString(definition.Get("keyType"))),
       .row = {parseName<Encoding>(kEncodingNames, toString(definition.Get("dtype"))),
               static_cast<uint32_t>(toUnsigned(definition.Get("dim")))},
-      .rows = definition.Get("rows").IsUndefined() ? 0 : toUnsigned(definition.Get("rows")),
+      .rows = static_cast<uint64_t>(numberOr0(definition, "rows")),
       .shardCount = static_cast<ShardNumber>(toUnsigned(definition.Get("shardCount"))),
+      .init = toInit(definition.Get("init")),
+      .optimizer = toOptimizer(definition.Get("optimizer")),
   };
+  if (!shape.row.quantized())
+    shape.row.stateBytes = shape.optimizer.stateFloats(shape.row.dim) * sizeof(float);
   auto primaries = toVector<Rank>(arguments[3]);
   invariant(primaries.size() == shape.shardCount, "a table's placement does not match its shards");
   return wrap(arguments.Env(),
@@ -46,89 +92,74 @@ Napi::Value split(const Arguments& arguments) {
   const TableShape shape = unwrap<TableOnRank>(arguments[0])->shape;
   const Keys keys = toKeys(shape, arguments[1]);
   const auto rows = toBytes(arguments[2]);
-  return runSized(arguments, keys.byteLength() * 8 + rows.size(), [=] {
-    return [batches = splitByShard(shape, keys, rows)](Napi::Env env) mutable -> Napi::Value {
-      auto array = Napi::Array::New(env, batches.size());
-      for (uint32_t shard = 0; shard < batches.size(); shard++)
-        array.Set(shard, toJs(env, std::move(batches[shard])));
-      return array;
-    };
+  return runSized(
+      arguments, keys.byteLength() * 8 + rows.size(), [=, columns = toVector<size_t>(arguments[3])] {
+        return [batches = splitByShard(shape, keys, rows, columns)](Napi::Env env) mutable -> Napi::Value {
+          return arrayOf(env, batches, [&](Batch& batch) { return toJs(env, std::move(batch)); });
+        };
+      });
+}
+
+// Gives the first row that would not read back finite.
+Napi::Value encodeRows(const Arguments& arguments) {
+  const RowLayout row = unwrap<TableOnRank>(arguments[0])->shape.row;
+  const auto floats = toBytes(arguments[1]);
+  const auto output = toBytes(arguments[2]);
+  const size_t count = output.size() / row.valueBytes();
+  invariant(floats.size() == count * row.dim * sizeof(float), "rows to encode do not match their buffer");
+  return runSized(arguments, floats.size() * 8, [=]() -> Finish {
+    std::vector<float> values(row.dim);
+    for (size_t i = 0; i < count; i++) {
+      std::memcpy(values.data(), &floats[i * row.dim * sizeof(float)], row.dim * sizeof(float));
+      if (!encodeRow(row.encoding, row.dim, values.data(), &output[i * row.valueBytes()]))
+        return [i](Napi::Env env) { return toNumber(env, i); };
+    }
+    return finishWithNothing;
   });
 }
 
-std::optional<Pooling> toPooling(Napi::Value value) {
-  if (value.IsUndefined()) return std::nullopt;
-  const auto pooling = value.As<Napi::Object>();
-  return Pooling{parseName<PoolingMode>(kPoolingModeNames, toString(pooling.Get("mode"))),
-                 toElements<uint32_t>(pooling.Get("offsets")), toElements<float>(pooling.Get("weights"))};
+struct TableGradients {
+  TableShape shape;
+  std::vector<LookupGradient> lookups;
+  std::span<std::byte> room;
+};
+
+TableGradients toTableGradients(Napi::Value value) {
+  const auto fields = value.As<Napi::Object>();
+  const TableShape shape = unwrap<TableOnRank>(fields.Get("table"))->shape;
+  const auto toLookup = [&](Napi::Value each) {
+    const auto lookup = each.As<Napi::Object>();
+    return LookupGradient{toKeys(shape, lookup.Get("keys")), toPooling(lookup.Get("pooling")),
+                          toBytes(lookup.Get("gradients")), toUnsigned(lookup.Get("stride")),
+                          toBytes(lookup.Get("counted"))};
+  };
+  return {shape, fromEach(fields.Get("lookups"), toLookup), toBytes(fields.Get("room"))};
 }
 
-Napi::Value splitIntoBagShares(const Arguments& arguments) {
-  const TableShape shape = unwrap<TableOnRank>(arguments[0])->shape;
-  const Keys keys = toKeys(shape, arguments[1]);
-  const Pooling pooling = toPooling(arguments[2]).value();
-  return runSized(arguments, keys.byteLength() * 16 + pooling.offsets.size_bytes(), [=] {
-    return [shares = splitBags(shape, keys, pooling)](Napi::Env env) mutable -> Napi::Value {
-      auto array = Napi::Array::New(env, shares.size());
-      for (uint32_t shard = 0; shard < shares.size(); shard++) {
-        auto object = toJs(env, std::move(shares[shard].batch));
-        object.Set("offsets", toBuffer(env, std::move(shares[shard].offsets)));
-        object.Set("weights", toBuffer(env, std::move(shares[shard].weights)));
-        array.Set(shard, object);
-      }
-      return array;
-    };
-  });
-}
-
-// (table, keys, pooling, answers, output, found, stop). JavaScript sets the byte of `stop` to end the work.
-Lookup toLookup(const TableShape& shape, const Arguments& arguments) {
-  Lookup lookup{shape, toKeys(shape, arguments[1]), toPooling(arguments[2]),
-                {},    toBytes(arguments[4]),       toBytes(arguments[5])};
-  lookup.answers.resize(shape.shardCount);
-  for (ShardNumber shard = 0; arguments[3].IsArray() && shard < shape.shardCount; shard++) {
-    lookup.answers[shard] = toBytes(arguments[3].As<Napi::Array>().Get(shard));
+Napi::Value sumAllGradients(const Arguments& arguments) {
+  auto tables = fromEach(arguments[0], toTableGradients);
+  size_t costBytes = 0;
+  for (const TableGradients& table : tables) {
+    costBytes += 2 * table.room.size();
+    for (const LookupGradient& lookup : table.lookups)
+      costBytes += lookup.keys.count() * 256 + lookup.gradients.size() * table.shape.row.dim / lookup.stride;
   }
-  if (const auto stop = toElements<uint8_t>(arguments[6]); !stop.empty())
-    lookup.wanted = [stop] { return std::atomic_ref(stop[0]).load(std::memory_order_relaxed) == 0; };
-  return lookup;
-}
-
-// As `toLookup`, and then the first shard and the end.
-Napi::Value mergeBagShares(const Arguments& arguments) {
-  Lookup lookup = toLookup(unwrap<TableOnRank>(arguments[0])->shape, arguments);
-  const ShardNumber first = toUnsigned(arguments[7]);
-  const ShardNumber end = std::min<ShardNumber>(toUnsigned(arguments[8]), lookup.shape.shardCount);
-  const size_t costBytes = lookup.keys.byteLength() * 16 + lookup.output.size() * (end - first);
-  return runSized(arguments, costBytes, [lookup = std::move(lookup), first, end] {
-    return [missing = mergeBags(lookup, first, end)](Napi::Env env) -> Napi::Value {
-      return missing ? toNumber(env, *missing) : env.Undefined();
+  const float scale = arguments[1].As<Napi::Number>().FloatValue();
+  return runSized(arguments, costBytes, [tables = std::move(tables), scale] {
+    std::vector<SummedGradients> sums;
+    sums.reserve(tables.size());
+    for (const auto& [shape, lookups, room] : tables)
+      sums.push_back(sumGradients(shape, lookups, scale, room));
+    return [sums = std::move(sums)](Napi::Env env) -> Napi::Value {
+      return arrayOf(env, sums, [&](const SummedGradients& summed) {
+        auto object = Napi::Object::New(env);
+        object.Set("places",
+                   arrayOf(env, summed.batches, [&](const auto& place) { return toJs(env, place); }));
+        object.Set("largest", summed.largest);
+        return object;
+      });
     };
   });
-}
-
-Napi::Value lookUp(const Arguments& arguments) {
-  const auto table = unwrap<TableOnRank>(arguments[0]);
-  const Runtime& runtime = *table->runtime;
-  Lookup lookup = toLookup(table->shape, arguments);
-  // Even the shortest row costs a cache line.
-  const size_t costBytes =
-      lookup.keys.count() * std::max<size_t>(table->shape.row.valueBytes(), 256) + lookup.output.size() / 2;
-  return runSized(arguments, costBytes,
-                  [lookup = std::move(lookup), table, self = runtime.host.rank, heap = runtime.host.heap,
-                   connections = runtime.connections] {
-                    LookupResult result =
-                        runLookup(lookup, [&](ShardNumber shard) -> std::span<const std::byte> {
-                          const Rank primary = table->primaries[shard];
-                          if (primary == self) return heap->bytes();
-                          const auto& connection = (*connections)[primary];
-                          return connection ? connection->grantedHeap() : std::span<const std::byte>();
-                        });
-                    return [result = std::move(result)](Napi::Env env) -> Napi::Value {
-                      if (!result.ask.empty()) return toArray(env, result.ask);
-                      return result.firstMissing ? toNumber(env, *result.firstMissing) : env.Undefined();
-                    };
-                  });
 }
 
 }  // namespace
@@ -136,9 +167,10 @@ Napi::Value lookUp(const Arguments& arguments) {
 void exportTables(Napi::Object exports) {
   define(exports, "createTable", createTable);
   define(exports, "splitByShard", split);
-  define(exports, "splitBags", splitIntoBagShares);
-  define(exports, "mergeBags", mergeBagShares);
-  define(exports, "lookUp", lookUp);
+  define(exports, "encodeRows", encodeRows);
+  define(exports, "sumGradients", sumAllGradients);
+  exportLookups(exports);
+  exportNearest(exports);
 }
 
 }  // namespace hcomd::binding

@@ -2,103 +2,97 @@
 
 #include <algorithm>
 #include <bit>
-#include <vector>
 
-#include "kernels/convert.h"
-#include "kernels/cpu.h"
-#include "kernels/unaligned.h"
+#include "kernels/decoders.h"
 
 namespace hcomd {
 namespace {
 
-// Keeps about as many cache lines on their way as a core has room for. The hardware fetches the rest of a
-// long row by itself.
-class RowPrefetcher {
+// Gives the rows in order, with stand-ins, and asks `GoOn` on the way.
+class RowReader {
  public:
-  RowPrefetcher(RowPointers rows, size_t rowBytes)
-      : rows_(rows), bytes_(std::min<size_t>(rowBytes, 512)), distance_(std::min<size_t>(4096 / bytes_, 32)) {
-    for (size_t i = 0; i < distance_; i++) fetch(i);
-  }
+  RowReader(const ScatteredRows& rows, const GoOn& goOn)
+      : rows_(rows),
+        pointers_(rows.pointers),
+        goOn_(goOn),
+        askingMask_(std::bit_floor((size_t{1} << 20) / rows.dim) - 1),
+        prefetcher_(rows.pointers, encodedBytes(rows.encoding, rows.dim)) {}
 
-  void aheadOf(size_t row) const { fetch(row + distance_); }
+  bool stopsAt(size_t i) const { return ((i + 1) & askingMask_) == 0 && !goOn_(); }
+
+  const std::byte* at(size_t i) const {
+    prefetcher_.aheadOf(i);
+    return pointers_[i] != nullptr ? pointers_[i] : rows_.standIn(i);
+  }
 
  private:
-  void fetch(size_t row) const {
-    if (row >= rows_.size() || rows_[row] == nullptr) return;
-    for (size_t offset = 0; offset < bytes_; offset += 64) __builtin_prefetch(rows_[row] + offset);
-    __builtin_prefetch(rows_[row] + bytes_ - 1);
-  }
-
-  RowPointers rows_;
-  size_t bytes_;
-  size_t distance_;
+  const ScatteredRows& rows_;
+  RowPointers pointers_;
+  const GoOn& goOn_;
+  size_t askingMask_;
+  RowPrefetcher prefetcher_;
 };
 
-// A mask that is zero in the index of every row after which to ask `GoOn`.
-size_t askingMask(size_t rowBytes) { return std::bit_floor((size_t{4} << 20) / rowBytes) - 1; }
+// Calls `combine(pooled, values)` with registers, and with single floats for the rest.
+template <typename Lanes, typename Row, typename Combine>
+void combineRow(Lanes lanes, const Row& row, size_t dim, float* pooled, const Combine& combine) {
+  size_t j = 0;
+  for (typename Lanes::Floats values{}, sofar{}; j + Lanes::kCount <= dim; j += Lanes::kCount) {
+    row.load(lanes, j, values);
+    loadLanes(pooled + j, sofar);
+    combine(sofar, values);
+    storeLanes(pooled + j, sofar);
+  }
+  for (; j < dim; j++) combine(pooled[j], row.at(j));
+}
 
-// Inlined into each caller, and so vectorised for that caller's instruction set.
-[[gnu::always_inline]] inline void pool(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling,
-                                        float* output, const GoOn& goOn) {
-  const size_t mask = askingMask(dim * sizeOf(dtype));
-  const RowPrefetcher prefetcher(rows, dim * sizeOf(dtype));
-  std::vector<float> widened(dim);
-  for (size_t bag = 0; bag + 1 < pooling.offsets.size(); bag++) {
-    float* __restrict pooled = output + bag * dim;
-    const size_t begin = pooling.offsets[bag];
-    const size_t end = pooling.offsets[bag + 1];
-    std::fill_n(pooled, dim, 0.0F);
-    for (size_t i = begin; i < end; i++) {
-      if (((i + 1) & mask) == 0 && !goOn()) return;
-      prefetcher.aheadOf(i);
-      const std::byte* row = rows[i];
-      if (row == nullptr || dtype != Dtype::kFloat32) {
-        if (row == nullptr) std::fill(widened.begin(), widened.end(), 0.0F);
-        if (row != nullptr) widenToFloat32(dtype, row, widened.data(), dim);
-        row = reinterpret_cast<const std::byte*>(widened.data());
-      }
-      if (pooling.mode != PoolingMode::kMax) {
-        const float weight = pooling.weights.empty() ? 1 : pooling.weights[i];
-        for (size_t j = 0; j < dim; j++) pooled[j] += weight * loadAt<float>(row, j);
-      } else if (i == begin) {
-        std::memcpy(pooled, row, dim * sizeof(float));
+template <typename Lanes, typename Row>
+void pool(Lanes lanes, const RowReader reader, size_t dim, const Pooling pooling, FloatRows output) {
+  constexpr size_t kBagsAhead = 4;
+  for (size_t bag = 0; bag < pooling.bagCount(); bag++) {
+    float* pooled = output.at(bag);
+    // The hardware does not foresee rows that lie apart.
+    for (size_t j = 0; output.stride > dim && bag + kBagsAhead < pooling.bagCount() && j < dim; j += 16)
+      __builtin_prefetch(output.at(bag + kBagsAhead) + j, 1);
+    uint32_t size = 0;
+    for (size_t i = pooling.offsets[bag], end = pooling.offsets[bag + 1]; i < end; i++) {
+      if (reader.stopsAt(i)) return;
+      const std::byte* encoded = reader.at(i);
+      if (encoded == nullptr) continue;
+      const auto with = [&](const auto& combine) {
+        combineRow(lanes, Row(encoded, dim), dim, pooled, combine);
+      };
+      const float weight = pooling.weights.empty() ? 1 : pooling.weights[i];
+      if (size++ == 0) {
+        // A sum starts from +0, and a maximum keeps the sign of a zero.
+        const float start = pooling.mode == PoolingMode::kMax ? -0.0F : 0.0F;
+        with([=](auto& sofar, const auto& values) { sofar = start + weight * values; });
+      } else if (pooling.mode == PoolingMode::kMax) {
+        with([](auto& sofar, const auto& values) { sofar = values > sofar ? values : sofar; });
       } else {
-        for (size_t j = 0; j < dim; j++)
-          pooled[j] = loadAt<float>(row, j) > pooled[j] ? loadAt<float>(row, j) : pooled[j];
+        with([=](auto& sofar, const auto& values) { sofar += weight * values; });
       }
     }
+    if (size == 0) std::fill_n(pooled, dim, 0.0F);
+    if (size > 1 && pooling.mode == PoolingMode::kMean) {
+      for (size_t j = 0; j < dim; j++) pooled[j] /= static_cast<float>(size);
+    }
   }
-  if (pooling.mode == PoolingMode::kMean) divideByBagSizes(pooling.offsets, dim, output);
 }
-
-#ifdef HCOMD_AVX2
-HCOMD_AVX2 void poolAvx2(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling, float* output,
-                         const GoOn& goOn) {
-  pool(rows, dtype, dim, pooling, output, goOn);
-}
-#endif
 
 }  // namespace
 
-void gatherRows(RowPointers rows, size_t rowBytes, std::byte* output, const GoOn& goOn) {
-  const size_t mask = askingMask(rowBytes);
-  const RowPrefetcher prefetcher(rows, rowBytes);
-  for (size_t i = 0; i < rows.size(); i++) {
-    if (((i + 1) & mask) == 0 && !goOn()) return;
-    prefetcher.aheadOf(i);
-    if (rows[i] != nullptr) {
-      std::memcpy(output + i * rowBytes, rows[i], rowBytes);
-    } else {
-      std::memset(output + i * rowBytes, 0, rowBytes);
-    }
-  }
+void copyRows(const ScatteredRows& rows, std::byte* output, const GoOn& goOn) {
+  const RowReader reader(rows, goOn);
+  const size_t rowBytes = encodedBytes(rows.encoding, rows.dim);
+  for (size_t i = 0; i < rows.pointers.size() && !reader.stopsAt(i); i++)
+    std::memcpy(output + i * rowBytes, reader.at(i), rowBytes);
 }
 
-void divideByBagSizes(std::span<const uint32_t> offsets, size_t dim, float* sums) {
-  for (size_t bag = 0; bag + 1 < offsets.size(); bag++) {
-    const auto size = static_cast<float>(std::max(1U, offsets[bag + 1] - offsets[bag]));
-    for (size_t j = 0; j < dim; j++) sums[bag * dim + j] /= size;
-  }
+void decodeRows(const ScatteredRows& rows, FloatRows output, const GoOn& goOn) {
+  const RowReader reader(rows, goOn);
+  for (size_t i = 0; i < rows.pointers.size() && !reader.stopsAt(i); i++)
+    decodeRow(rows.encoding, rows.dim, reader.at(i), output.at(i));
 }
 
 void Pooling::validate(size_t rowCount) const {
@@ -118,12 +112,10 @@ void Pooling::validate(size_t rowCount) const {
     refuse(offsets.size() - 1, text("the last must be the number of keys, ", rowCount));
 }
 
-void poolRows(RowPointers rows, Dtype dtype, size_t dim, const Pooling& pooling, float* output,
-              const GoOn& goOn) {
-#ifdef HCOMD_AVX2
-  if (hasAvx2()) return poolAvx2(rows, dtype, dim, pooling, output, goOn);
-#endif
-  pool(rows, dtype, dim, pooling, output, goOn);
+void poolRows(const ScatteredRows& rows, const Pooling& pooling, FloatRows output, const GoOn& goOn) {
+  withDecoder(rows.encoding, [&]<typename Lanes, typename Row>(Lanes lanes, std::type_identity<Row>) {
+    pool<Lanes, Row>(lanes, RowReader(rows, goOn), rows.dim, pooling, output);
+  });
 }
 
 }  // namespace hcomd

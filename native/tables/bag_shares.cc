@@ -25,11 +25,32 @@ void mergeRow(const std::byte* partial, size_t dim, PoolingMode mode, float* __r
   }
 }
 
-// Where the next of an shard's bags, and the next of its found bytes, are in its answer.
+// Whether key `i`, whose shard has been merged, is one of its bag.
+bool counts(const Lookup& lookup, size_t i) {
+  return lookup.missing != Missing::kSkip || lookup.found[i] != kAbsent;
+}
+
+void finishBags(const Lookup& lookup) {
+  const Pooling& pooling = *lookup.pooling;
+  for (size_t bag = 0; bag < pooling.bagCount(); bag++) {
+    uint32_t size = 0;
+    for (size_t i = pooling.offsets[bag]; i < pooling.offsets[bag + 1]; i++)
+      size += counts(lookup, i) ? 1 : 0;
+    float* pooled = lookup.floats().at(bag);
+    if (size == 0) std::fill_n(pooled, lookup.shape.row.dim, 0.0F);
+    if (size < 2 || pooling.mode != PoolingMode::kMean) continue;
+    for (size_t j = 0; j < lookup.shape.row.dim; j++) pooled[j] /= static_cast<float>(size);
+  }
+  std::ranges::replace(lookup.found, kUnavailable, kAbsent);
+}
+
+// Where a shard's next bag, and the next of its found bytes, are in its answer.
 struct Cursor {
   size_t bagAt = 0;
   size_t foundAt = 0;
   size_t keyCount = 0;
+  // The partial result of the present bag, until it is merged.
+  const std::byte* partial = nullptr;
 };
 
 }  // namespace
@@ -37,7 +58,7 @@ struct Cursor {
 std::vector<BagShare> splitBags(const TableShape& shape, const Keys& keys, const Pooling& pooling) {
   pooling.validate(keys.count());
   std::vector<BagShare> shares;
-  for (Batch& batch : splitByShard(shape, keys, {})) shares.push_back({std::move(batch)});
+  for (Batch& batch : splitByShard(shape, keys)) shares.push_back({std::move(batch)});
   const auto add = [&](ShardNumber shard, size_t /*bag*/, size_t i, bool opensBag) {
     BagShare& share = shares[shard];
     if (opensBag) share.offsets.push_back(share.offsets.back());
@@ -50,6 +71,8 @@ std::vector<BagShare> splitBags(const TableShape& shape, const Keys& keys, const
 
 std::optional<size_t> mergeBags(const Lookup& lookup, ShardNumber first, ShardNumber end) {
   lookup.validate();
+  if (!lookup.pooling || (lookup.missing == Missing::kSkip && lookup.found.size() != lookup.keys.count()))
+    throw Error(code::kInternal, "a lookup's buffers do not match its bags");
   const TableShape& shape = lookup.shape;
   const Pooling& pooling = *lookup.pooling;
   const auto& answers = lookup.answers;
@@ -57,8 +80,8 @@ std::optional<size_t> mergeBags(const Lookup& lookup, ShardNumber first, ShardNu
   const size_t bagBytes = dim * sizeof(float);
   std::vector<Cursor> cursors(shape.shardCount);
   std::vector<bool> begun(pooling.offsets.size());
-  walkBags(shape, lookup.keys, pooling, [&](ShardNumber shard, size_t bag, size_t /*i*/, bool opensBag) {
-    if (shard < first) begun[bag] = true;
+  walkBags(shape, lookup.keys, pooling, [&](ShardNumber shard, size_t bag, size_t i, bool opensBag) {
+    if (shard < first && counts(lookup, i)) begun[bag] = true;
     cursors[shard].foundAt += opensBag ? bagBytes : 0;
     cursors[shard].keyCount++;
   });
@@ -68,23 +91,21 @@ std::optional<size_t> mergeBags(const Lookup& lookup, ShardNumber first, ShardNu
                   text("the owner of shard ", shard, " answered with other bags than it was asked for"));
   }
 
-  auto* pooled = reinterpret_cast<float*>(lookup.output.data());
-  if (first == 0) std::ranges::fill(lookup.output, std::byte{0});
   std::optional<size_t> firstMissing;
   walkBags(shape, lookup.keys, pooling, [&](ShardNumber shard, size_t bag, size_t i, bool opensBag) {
     if (shard < first || shard >= end) return;
-    const std::byte isFound = answers[shard][cursors[shard].foundAt++];
-    if (!lookup.found.empty()) lookup.found[i] = isFound;
-    if (isFound == std::byte{0} && !firstMissing) firstMissing = i;
-    if (!opensBag) return;
-    const std::byte* partial = &answers[shard][cursors[shard].bagAt];
-    cursors[shard].bagAt += bagBytes;
-    if (begun[bag]) mergeRow(partial, dim, pooling.mode, pooled + bag * dim);
-    if (!begun[bag]) std::memcpy(pooled + bag * dim, partial, bagBytes);
+    Cursor& cursor = cursors[shard];
+    const std::byte presence = answers[shard][cursor.foundAt++];
+    if (!lookup.found.empty()) lookup.found[i] = presence;
+    if (presence == kAbsent && !firstMissing) firstMissing = i;
+    if (opensBag) cursor.partial = &answers[shard][std::exchange(cursor.bagAt, cursor.bagAt + bagBytes)];
+    if (cursor.partial == nullptr || !counts(lookup, i)) return;
+    const std::byte* partial = std::exchange(cursor.partial, nullptr);
+    if (begun[bag]) mergeRow(partial, dim, pooling.mode, lookup.floats().at(bag));
+    if (!begun[bag]) std::memcpy(lookup.floats().at(bag), partial, bagBytes);
     begun[bag] = true;
   });
-  if (end == shape.shardCount && pooling.mode == PoolingMode::kMean)
-    divideByBagSizes(pooling.offsets, dim, pooled);
+  if (end == shape.shardCount) finishBags(lookup);
   return firstMissing;
 }
 

@@ -16,7 +16,7 @@ struct BagShare {
 std::vector<BagShare> splitBags(const TableShape& shape, const Keys& keys, const Pooling& pooling);
 
 // Merges the answers of the shards from `first` up to `end` into the output, which must have those of all
-// ranks before them. An answer is that shard's share pooled by `sum` or `max`, then a byte per key that says
+// shards before them. An answer is that shard's share pooled by `sum` or `max`, then a byte per key that says
 // whether it was found. Gives the position of their first absent key.
 std::optional<size_t> mergeBags(const Lookup& lookup, ShardNumber first, ShardNumber end);
 

@@ -1,5 +1,7 @@
 #include "tables/batch.h"
 
+#include <numeric>
+
 namespace hcomd {
 namespace {
 
@@ -49,8 +51,11 @@ Batch BatchBuilder::finish() {
   return std::move(batch_);
 }
 
-std::vector<Batch> splitByShard(const TableShape& shape, const Keys& keys, std::span<const std::byte> rows) {
-  const size_t rowBytes = keys.count() == 0 ? 0 : rows.size() / keys.count();
+std::vector<Batch> splitByShard(const TableShape& shape, const Keys& keys, std::span<const std::byte> rows,
+                                std::span<const size_t> columnBytes) {
+  const size_t rowBytes = std::reduce(columnBytes.begin(), columnBytes.end());
+  if (rows.size() != keys.count() * rowBytes)
+    throw Error(code::kInvalidRequest, text(rows.size(), " bytes are not ", keys.count(), " rows"));
   std::vector<ShardNumber> shards(keys.count());
   std::vector<size_t> counts(shape.shardCount);
   for (size_t i = 0; i < keys.count(); i++) counts[shards[i] = shape.shardOf(keys.wordAt(i))]++;
@@ -58,12 +63,15 @@ std::vector<Batch> splitByShard(const TableShape& shape, const Keys& keys, std::
   std::vector<BatchBuilder> builders;
   builders.reserve(shape.shardCount);
   for (const size_t count : counts) builders.emplace_back(keys.areStrings(), count * rowBytes);
-  for (size_t i = 0; i < keys.count(); i++)
-    builders[shards[i]].add(keys.bytesAt(i), rows.subspan(i * rowBytes, rowBytes));
+  for (size_t i = 0; i < keys.count(); i++) builders[shards[i]].add(keys.bytesAt(i), {});
 
   std::vector<Batch> batches;
   batches.reserve(shape.shardCount);
   for (BatchBuilder& builder : builders) batches.push_back(builder.finish());
+  for (const size_t bytes : columnBytes) {
+    for (size_t i = 0; i < keys.count(); i++) append(batches[shards[i]].rows, rows.subspan(i * bytes, bytes));
+    rows = rows.subspan(keys.count() * bytes);
+  }
   return batches;
 }
 

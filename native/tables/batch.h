@@ -63,7 +63,39 @@ class BatchBuilder {
   std::vector<std::byte> text_;
 };
 
-// One batch per shard, keeping the order. `rows` has one row per key, or is empty.
-std::vector<Batch> splitByShard(const TableShape& shape, const Keys& keys, std::span<const std::byte> rows);
+// Writes keys in that layout into memory that has room for them.
+class KeyWriter {
+ public:
+  KeyWriter(bool stringKeys, size_t count, std::byte* bytes)
+      : stringKeys_(stringKeys), bytes_(bytes), textAt_(stringKeys ? count * sizeof(uint32_t) : 0) {}
+
+  void add(std::string_view key) {
+    if (!key.empty()) std::memcpy(bytes_ + textAt_ + textBytes_, key.data(), key.size());
+    textBytes_ += key.size();
+    if (stringKeys_) storeAt<uint32_t>(bytes_, count_++, textBytes_);
+  }
+
+  size_t byteLength() const { return textAt_ + textBytes_; }
+
+ private:
+  bool stringKeys_;
+  std::byte* bytes_;
+  size_t textAt_;
+  size_t textBytes_ = 0;
+  size_t count_ = 0;
+};
+
+// Where a batch lies in memory that its caller gave: its rows from `at` on, and then its keys.
+struct BatchPlace {
+  size_t at = 0;
+  size_t count = 0;
+  size_t rowsBytes = 0;
+  size_t keyBytes = 0;
+};
+
+// One batch per shard, keeping the order. `rows` has one row per key, in columns of these many bytes a row.
+std::vector<Batch> splitByShard(const TableShape& shape, const Keys& keys,
+                                std::span<const std::byte> rows = {},
+                                std::span<const size_t> columnBytes = {});
 
 }  // namespace hcomd

@@ -1,5 +1,6 @@
 #include "tables/lookup.h"
 
+#include "tables/initial_rows.h"
 #include "tables/shard_view.h"
 
 namespace hcomd {
@@ -26,24 +27,38 @@ class Attempt {
     LookupResult result{unreadableShards(), std::nullopt};
     if (!result.ask.empty()) return result;
 
-    const TableShape& shape = lookup_.shape;
+    const RowLayout& row = lookup_.shape.row;
+    const ScatteredRows rows{rows_, row.encoding, row.dim, [this](size_t i) { return standIn(i); }};
     const GoOn goOn = [&] { return lookup_.wanted() && (result.ask = unreadableShards()).empty(); };
     if (lookup_.pooling) {
-      poolRows(rows_, shape.row.vectorDtype(), shape.row.dim, *lookup_.pooling,
-               reinterpret_cast<float*>(lookup_.output.data()), goOn);
+      poolRows(rows, *lookup_.pooling, lookup_.floats(), goOn);
+    } else if (lookup_.stride > 0) {
+      decodeRows(rows, lookup_.floats(), goOn);
     } else {
-      gatherRows(rows_, shape.row.vectorBytes(), lookup_.output.data(), goOn);
+      copyRows(rows, lookup_.output.data(), goOn);
     }
     if (!lookup_.wanted()) throw Error(code::kCancelled, "the client has left");
     if (!result.ask.empty()) return result;
-    for (size_t i = 0; i < lookup_.found.size(); i++) lookup_.found[i] = std::byte{rows_[i] != nullptr};
-    const auto missing = std::find(rows_.begin(), rows_.end(), nullptr);
-    if (missing != rows_.end()) result.firstMissing = missing - rows_.begin();
+    for (size_t i = 0; i < lookup_.found.size(); i++)
+      lookup_.found[i] = std::byte{rows_[i] != nullptr && rows_[i] != zeros_.data()};
+    result.firstMissing = firstMissing_;
     result.ask = unreadableShards();
     return result;
   }
 
  private:
+  const std::byte* zeros() {
+    zeros_.resize(lookup_.shape.row.valueBytes());
+    return zeros_.data();
+  }
+
+  const std::byte* standIn(size_t i) {
+    if (!firstMissing_) firstMissing_ = i;
+    if (lookup_.missing != Missing::kInit) return lookup_.missing == Missing::kSkip ? nullptr : zeros();
+    if (!initial_) initial_.emplace(lookup_.shape);
+    return initial_->of(lookup_.keys.wordAt(i));
+  }
+
   const ShardView* viewOf(ShardNumber shard) {
     Source& source = sources_[shard];
     if (!source.opened) {
@@ -57,12 +72,14 @@ class Attempt {
   const std::byte* nextAnsweredRow(ShardNumber shard) {
     const auto answer = lookup_.answers[shard];
     if (answer.empty()) return nullptr;
-    const size_t vectorBytes = lookup_.shape.row.vectorBytes();
-    const size_t count = answer.size() / (vectorBytes + 1);
+    const size_t valueBytes = lookup_.shape.row.valueBytes();
+    const size_t count = answer.size() / (valueBytes + 1);
     const size_t i = sources_[shard].keysSeen++;
     if (i >= count)
       throw Error(code::kInternal, text("the owner of shard ", shard, " answered with too few rows"));
-    return answer[count * vectorBytes + i] == std::byte{0} ? nullptr : &answer[i * vectorBytes];
+    const std::byte presence = answer[count * valueBytes + i];
+    if (presence == kUnavailable) return zeros();
+    return presence == kAbsent ? nullptr : &answer[i * valueBytes];
   }
 
   void locateRows() {
@@ -91,6 +108,9 @@ class Attempt {
   const HeapOf& heapOf_;
   std::vector<Source> sources_;
   std::vector<const std::byte*> rows_;
+  std::vector<std::byte> zeros_;
+  std::optional<InitialRows> initial_;
+  std::optional<size_t> firstMissing_;
 };
 
 }  // namespace
@@ -98,10 +118,11 @@ class Attempt {
 void Lookup::validate() const {
   const size_t count = keys.count();
   if (pooling) pooling->validate(count);
-  const size_t outputBytes = pooling ? (pooling->offsets.size() - 1) * shape.row.dim * sizeof(float)
-                                     : count * shape.row.vectorBytes();
+  const size_t rows = pooling ? pooling->bagCount() : count;
+  const size_t outputBytes = stride == 0 || rows == 0 ? rows * shape.row.valueBytes()
+                                                      : ((rows - 1) * stride + shape.row.dim) * sizeof(float);
   if (output.size() != outputBytes || (!found.empty() && found.size() != count) ||
-      answers.size() != shape.shardCount) {
+      answers.size() != shape.shardCount || (pooling ? stride < shape.row.dim : missing == Missing::kSkip)) {
     throw Error(code::kInternal, "a lookup's buffers do not match its keys");
   }
 }

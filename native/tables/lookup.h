@@ -9,21 +9,33 @@
 
 namespace hcomd {
 
+// What an absent key gives. One that is an error gives zeros here, and its position.
+enum class Missing : uint8_t { kZeros, kInit, kSkip };
+
+// A key's byte in an answer. One whose shard cannot be served gives zeros, whatever `Missing` says.
+inline constexpr std::byte kAbsent{0};
+inline constexpr std::byte kFound{1};
+inline constexpr std::byte kUnavailable{2};
+
 struct Lookup {
   TableShape shape;
   Keys keys;
   std::optional<Pooling> pooling;
   // By shard: what its owner answered for its keys, in their order, if it has been asked.
   std::vector<std::span<const std::byte>> answers;
-  // The rows in the table's dtype, or the pooled bags as aligned float32.
+  // From the first row to the end of the last. Floats are aligned.
   std::span<std::byte> output;
   // A byte per key, or empty.
   std::span<std::byte> found;
+  // The rows or bags are float32, this many apart. With zero, they are encoded values, end to end.
+  size_t stride = 0;
+  Missing missing = Missing::kZeros;
   // Any thread. The lookup ends with CANCELLED once this says no.
   GoOn wanted = [] { return true; };
 
   // Throws unless the buffers fit the keys.
   void validate() const;
+  FloatRows floats() const { return {reinterpret_cast<float*>(output.data()), stride}; }
 };
 
 struct LookupResult {

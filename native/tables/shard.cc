@@ -1,7 +1,10 @@
 #include "tables/shard.h"
 
+#include <chrono>
+
 #include "invariant.h"
 #include "kernels/gather.h"
+#include "tables/initial_rows.h"
 
 namespace hcomd {
 namespace {
@@ -9,9 +12,6 @@ namespace {
 // limits.rowsPerShard. It keeps row and slot numbers within 32 bits.
 constexpr uint64_t kMaxRows = 2'000'000'000;
 constexpr size_t kFirstSlots = 16;
-
-// A view reads through const pointers; the owner's own mapping is writable.
-std::byte* writable(const std::byte* bytes) { return const_cast<std::byte*>(bytes); }
 
 ShardEntry& claimEntry(Heap& heap, uint64_t tableId, ShardNumber shard) {
   auto* directory = reinterpret_cast<ShardEntry*>(heap.bytes().data());
@@ -22,37 +22,43 @@ ShardEntry& claimEntry(Heap& heap, uint64_t tableId, ShardNumber shard) {
   throw Error(code::kTooLarge, "this rank holds too many tables; drop some");
 }
 
+void scatter(const std::byte* column, size_t rowBytes, RowPointers targets) {
+  const RowPrefetcher prefetcher(targets, rowBytes);
+  for (size_t i = 0; i < targets.size(); i++) {
+    prefetcher.aheadOf(i);
+    std::memcpy(writable(targets[i]), column + i * rowBytes, rowBytes);
+  }
+}
+
 }  // namespace
 
-// While one lives, readers with the lock wait and readers without it find the sequence odd or moved.
-class Shard::Change {
- public:
-  explicit Change(const Shard& shard) : lock_(shard.mutex_), entry_(*shard.entry_) {
-    entry_.sequence++;
-    std::atomic_thread_fence(std::memory_order_release);
-  }
-  Change(const Change&) = delete;
-  ~Change() {
-    // Before the sequence is even again, so that no reader ever sees the half.
-    invariant(std::uncaught_exceptions() == exceptionsBefore_, "a shard was left half changed");
-    entry_.sequence++;
-  }
+TimeMs nowMs() { return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1); }
 
- private:
-  std::lock_guard<std::mutex> lock_;
-  ShardEntry& entry_;
-  const int exceptionsBefore_ = std::uncaught_exceptions();
-};
+Shard::Change::Change(const Shard& shard) : lock_(shard.mutex_), entry_(*shard.entry_) {
+  entry_.sequence++;
+  std::atomic_thread_fence(std::memory_order_release);
+}
 
-Shard::Shard(std::shared_ptr<Heap> heap, const TableShape& shape, ShardNumber number)
-    : heap_(std::move(heap)), shape_(shape), number_(number), keyText_(*heap_) {
+Shard::Change::~Change() {
+  // Before the sequence is even again, so that no reader ever sees the half.
+  invariant(std::uncaught_exceptions() == exceptionsBefore_, "a shard was left half changed");
+  entry_.sequence++;
+}
+
+Shard::Shard(std::shared_ptr<Heap> heap, const TableShape& shape, ShardNumber number, bool blank)
+    : heap_(std::move(heap)),
+      shape_(shape),
+      number_(number),
+      geometry_(shape.row.valueBytes()),
+      keyText_(std::make_unique<KeyText>(*heap_)) {
   if (shape_.hashed()) {
     rows_ = allocate(ChunkGeometry::kMaxChunks * sizeof(Address));
     index_ = allocate(kFirstSlots * sizeof(IndexSlot));
   } else {
     rowCount_ = shape_.indexRowsOf(number);
     if (rowCount_ > kMaxRows) throw Error(code::kTooLarge, text("a shard holds at most ", kMaxRows, " rows"));
-    rows_ = allocate(rowCount_ * shape_.row.valueBytes());
+    rows_ = allocate(rowCount_ * shape_.row.recordBytes(false));
+    if (!blank) fillInitialRows();
   }
   entry_ = &claimEntry(*heap_, shape_.id, number_);
   const Change change(*this);
@@ -77,6 +83,49 @@ std::shared_ptr<Block> Shard::allocate(uint64_t bytes) {
   return block;
 }
 
+void Shard::fillInitialRows() {
+  if (shape_.hashed() || (shape_.init.offset == 0 && shape_.init.spread == 0)) return;
+  InitialRows initial(shape_);
+  const size_t valueBytes = shape_.row.valueBytes();
+  for (uint64_t row = 0; row < rowCount_; row++)
+    std::memcpy(rows_->data() + row * valueBytes, initial.of(row * shape_.shardCount + number_), valueBytes);
+}
+
+std::byte* Shard::stateAt(uint32_t position) const {
+  const RowLayout& row = shape_.row;
+  if (!shape_.hashed())
+    return rows_->data() + rowCount_ * row.valueBytes() + size_t{position} * row.stateBytes;
+  const auto place = geometry_.placeOf(position);
+  return chunks_[place.chunk].rows->data() + place.chunkRows * (row.valueBytes() + sizeof(uint64_t)) +
+         place.rowInChunk * row.stateBytes;
+}
+
+TimeMs& Shard::timeAt(uint32_t position) const {
+  const auto place = geometry_.placeOf(position);
+  return reinterpret_cast<TimeMs*>(chunks_[place.chunk].times->data())[place.rowInChunk];
+}
+
+std::string_view Shard::keyAt(const ShardView& view, uint32_t position, uint64_t& buffer) const {
+  if (shape_.hashed()) return view.keyOf(position);
+  buffer = uint64_t{position} * shape_.shardCount + number_;
+  return {reinterpret_cast<const char*>(&buffer), sizeof buffer};
+}
+
+void Shard::keepTimes() {
+  invariant(shape_.hashed(), "an index table was given times");
+  if (timed_) return;
+  std::vector<std::shared_ptr<Block>> blocks;
+  blocks.reserve(chunks_.size());
+  for (const Chunk& chunk : chunks_) {
+    const auto& block = blocks.emplace_back(heap_->allocate(rowsIn(chunk) * sizeof(TimeMs)));
+    std::fill_n(reinterpret_cast<TimeMs*>(block->data()), rowsIn(chunk), nowMs());
+  }
+  const std::lock_guard lock(mutex_);
+  for (size_t i = 0; i < blocks.size(); i++) chunks_[i].times = blocks[i];
+  heapBytes_ += chunkedRows_ * sizeof(TimeMs);
+  timed_ = true;
+}
+
 void Shard::requireOwned(const Keys& keys) const {
   for (size_t i = 0; i < keys.count(); i++) {
     if (shape_.shardOf(keys.wordAt(i)) != number_)
@@ -95,14 +144,15 @@ void Shard::reserve(const Room& room) {
 
   // A refused write must not keep the memory that it did get.
   const size_t chunksBefore = chunks_.size();
-  const uint64_t chunkedRowsBefore = chunkedRows_;
   try {
     while (chunkedRows_ < rows) addChunk();
-    if (!indexHolds(rows)) growIndex(rows);
-    keyText_.reserve(room.text);
+    // From three quarters full to half full: 16 to 24 bytes a key.
+    if (!indexHolds(rows))
+      resizeIndex(rows <= rowsFor(formerSlots_) ? std::min(rows * 2, formerSlots_) : rows * 2);
+    keyText_->reserve(room.text);
+    textHeapBytes_ = keyText_->heapBytes();
   } catch (const Error&) {
-    for (; chunks_.size() > chunksBefore; chunks_.pop_back()) heapBytes_ -= chunks_.back()->size();
-    chunkedRows_ = chunkedRowsBefore;
+    while (chunks_.size() > chunksBefore) dropLastChunk();
     throw;
   }
 }
@@ -113,22 +163,33 @@ void Shard::reserveAsBefore(size_t rows, size_t indexSlots) {
 }
 
 void Shard::addChunk() {
-  const auto place = ChunkGeometry(shape_.row.valueBytes()).placeOf(chunkedRows_);
-  chunks_.push_back(allocate(place.chunkRows * (shape_.row.valueBytes() + sizeof(uint64_t))));
-  storeAt(rows_->data(), place.chunk, chunks_.back()->address());
+  const auto place = geometry_.placeOf(chunkedRows_);
+  Chunk chunk{heap_->allocate(place.chunkRows * chunkBytesPerRow()),
+              timed_ ? heap_->allocate(place.chunkRows * sizeof(TimeMs)) : nullptr};
+  heapBytes_ += chunk.rows->size() + (timed_ ? chunk.times->size() : 0);
+  storeAt(rows_->data(), place.chunk, chunk.rows->address());
   chunkedRows_ += place.chunkRows;
+  const std::lock_guard lock(mutex_);
+  chunks_.push_back(std::move(chunk));
 }
 
-// From three quarters full to half full: 16 to 24 bytes a key.
-void Shard::growIndex(size_t rows) {
-  const size_t count = rows <= rowsFor(formerSlots_) ? std::min(rows * 2, formerSlots_) : rows * 2;
+// It holds no row. It is freed after the lock is, since that takes a while.
+void Shard::dropLastChunk() {
+  const Chunk chunk = chunks_.back();
+  heapBytes_ -= chunk.rows->size() + (timed_ ? chunk.times->size() : 0);
+  chunkedRows_ -= rowsIn(chunk);
+  const std::lock_guard lock(mutex_);
+  chunks_.pop_back();
+}
+
+void Shard::resizeIndex(size_t count) {
   auto index = allocate(count * sizeof(IndexSlot));
-  auto* grown = reinterpret_cast<IndexSlot*>(index->data());
+  auto* resized = reinterpret_cast<IndexSlot*>(index->data());
   for (const IndexSlot& old : std::span(slots(), slotCount())) {
     if (old.rowPlusOne == 0) continue;
     size_t slot = homeSlot(old.word, count);
-    while (grown[slot].rowPlusOne != 0) slot = nextSlot(slot, count);
-    grown[slot] = old;
+    while (resized[slot].rowPlusOne != 0) slot = nextSlot(slot, count);
+    resized[slot] = old;
   }
   heapBytes_ -= index_->size();
 
@@ -148,7 +209,7 @@ uint32_t Shard::addRow(const ShardView& shard, std::string_view key) {
   const uint32_t row = freeRows_.back();
   std::byte* cell = writable(shard.keyCellAt(row));
   if (shape_.keyType == KeyType::kString) {
-    storeAt(cell, 0, keyText_.store(key));
+    storeAt(cell, 0, keyText_->store(key));
     textBytes_.store(textBytes_ + key.size(), std::memory_order_relaxed);
   } else {
     std::memcpy(cell, key.data(), key.size());
@@ -159,22 +220,29 @@ uint32_t Shard::addRow(const ShardView& shard, std::string_view key) {
   return row;
 }
 
-void Shard::set(const Keys& keys, std::span<const std::byte> rows) {
-  const size_t recordBytes = shape_.row.recordBytes();
-  invariant(rows.size() == keys.count() * recordBytes, "the rows of a change do not match its keys");
+void Shard::set(const Keys& keys, std::span<const std::byte> bytes) {
+  const RowLayout& row = shape_.row;
+  const Records records(row, keys.count(), bytes);
+  const TimeMs now = timed_ ? nowMs() : 0;
+  std::vector<const std::byte*> values(keys.count());
+  std::vector<const std::byte*> states(row.stateBytes > 0 ? keys.count() : 0);
   const Change change(*this);
   const ShardView shard = view();
   forEachKey(
       shape_, keys, [&](uint64_t) { return &shard; },
       [&](size_t i, uint64_t word) {
-        uint64_t row = word / shape_.shardCount;
+        uint32_t position = shape_.indexRowOf(word);
         if (shape_.hashed()) {
           IndexSlot& slot = slots()[shard.findSlot(keys, i, word)];
           if (slot.rowPlusOne == 0) slot = {word, addRow(shard, keys.bytesAt(i)) + 1};
-          row = slot.rowPlusOne - 1;
+          position = slot.rowPlusOne - 1;
         }
-        std::memcpy(writable(shard.rowAt(row)), &rows[i * recordBytes], shape_.row.valueBytes());
+        values[i] = shard.rowAt(position);
+        if (!states.empty()) states[i] = stateAt(position);
+        if (timed_) timeAt(position) = records.timed() ? loadAt<TimeMs>(records.times(), i) : now;
       });
+  scatter(records.valueAt(0), row.valueBytes(), values);
+  scatter(records.stateAt(0), row.stateBytes, states);
 }
 
 // Moves later keys of the same run back into the gap, so that no probe stops short and no tombstone builds
@@ -202,7 +270,7 @@ size_t Shard::erase(const Keys& keys) {
         if (slots()[slot].rowPlusOne == 0) return;
         const uint32_t row = slots()[slot].rowPlusOne - 1;
         if (keys.areStrings()) {
-          keyText_.erase(loadAt<TextRef>(shard.keyCellAt(row), 0));
+          keyText_->erase(loadAt<TextRef>(shard.keyCellAt(row), 0));
           textBytes_ -= keys.bytesAt(i).size();
         }
         clearSlot(slot);
@@ -215,42 +283,44 @@ size_t Shard::erase(const Keys& keys) {
 }
 
 void Shard::answer(const Keys& keys, std::span<std::byte> output) const {
-  const size_t vectorBytes = shape_.row.vectorBytes();
-  invariant(output.size() == keys.count() * (vectorBytes + 1), "an answer's buffer does not match its keys");
+  const size_t valueBytes = shape_.row.valueBytes();
+  invariant(output.size() == keys.count() * (valueBytes + 1), "an answer's buffer does not match its keys");
   std::vector<const std::byte*> rows(keys.count());
+  const std::vector<std::byte> zeros(valueBytes);
   const std::lock_guard lock(mutex_);
   const ShardView shard = view();
   forEachKey(
       shape_, keys, [&](uint64_t) { return &shard; },
       [&](size_t i, uint64_t word) {
         rows[i] = shard.find(keys, i, word);
-        output[keys.count() * vectorBytes + i] = std::byte{rows[i] != nullptr};
+        output[keys.count() * valueBytes + i] = std::byte{rows[i] != nullptr};
       });
-  gatherRows(rows, vectorBytes, output.data(), [] { return true; });
+  copyRows({rows, shape_.row.encoding, shape_.row.dim, [&](size_t) { return zeros.data(); }}, output.data(),
+           [] { return true; });
 }
 
 size_t Shard::markRows() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(positionsMutex_, mutex_);
   marked_ = live_;
   return rowCount_;
 }
 
-Shard::Page Shard::scan(uint64_t position, size_t mostRows, size_t mostBytes, bool onlyMarked) const {
-  const size_t recordBytes = shape_.row.recordBytes();
+std::optional<Shard::Cursor> Shard::walk(Cursor cursor, size_t mostRows, const Visit& visit,
+                                         bool onlyMarked) const {
+  const std::lock_guard positionsLock(positionsMutex_);
+  uint32_t position = positionOf(cursor);
+  std::vector<uint32_t> positions;
+  positions.reserve(std::min<size_t>(mostRows, rowCount_) + 1);
   const std::lock_guard lock(mutex_);
-  const ShardView shard = view();
   const uint64_t end = shape_.hashed() ? (onlyMarked ? marked_ : live_).size() : rowCount_.load();
-  BatchBuilder page(shape_.keyType == KeyType::kString,
-                    std::min(std::min<size_t>(mostRows, rowCount_) * recordBytes, mostBytes + recordBytes));
-  for (; position < end; position++) {
-    if (shape_.hashed() && (!live_[position] || (onlyMarked && !marked_[position]))) continue;
-    if (page.count() >= mostRows || page.byteLength() >= mostBytes) return {page.finish(), position};
-    const uint64_t indexKey = position * shape_.shardCount + number_;
-    page.add(shape_.hashed() ? shard.keyOf(position)
-                             : std::string_view(reinterpret_cast<const char*>(&indexKey), sizeof indexKey),
-             {shard.rowAt(position), recordBytes});
+  // One more, so that a walk never has an empty last step.
+  for (; position < end && positions.size() <= mostRows; position++) {
+    if (!shape_.hashed() || (live_[position] && (!onlyMarked || marked_[position])))
+      positions.push_back(position);
   }
-  return {page.finish(), std::nullopt};
+  const size_t taken = visit(view(), std::span(positions).first(std::min(mostRows, positions.size())));
+  if (taken == positions.size()) return std::nullopt;
+  return Cursor{compactions_} << 32 | positions[taken];
 }
 
 }  // namespace hcomd

@@ -15,7 +15,7 @@ struct alignas(64) ShardEntry {
   // Odd while the owner changes the shard. It never goes back, also when another table gets the entry.
   std::atomic<uint64_t> sequence;
   std::atomic<uint64_t> tableId;
-  // An index table's rows; for a hashed table, the addresses of its chunks.
+  // An index table's values, and then their state; for a hashed table, the addresses of its chunks.
   std::atomic<Address> rows;
   std::atomic<Address> index;
   std::atomic<uint64_t> indexSlots;
@@ -40,8 +40,8 @@ struct [[gnu::packed]] IndexSlot {
 inline size_t homeSlot(uint64_t word, size_t slots) { return (mix(word) & 0xffffffff) * slots >> 32; }
 inline size_t nextSlot(size_t slot, size_t slots) { return slot + 1 == slots ? 0 : slot + 1; }
 
-// A hashed shard grows by chunks and never moves a row. Each doubling is cut into 32 chunks, so at most 3%
-// is spare. A chunk holds its rows, then a uint64 per row: the key, or a TextRef.
+// A hashed shard grows by chunks, without moving a row. Each doubling is cut into 32 chunks, so at most 3% is
+// spare. A chunk holds its rows' values, then a uint64 per row (the key, or a TextRef), then their state.
 class ChunkGeometry {
  public:
   static constexpr size_t kMaxChunks = 32 * 28;

@@ -64,11 +64,16 @@ class ShardView {
     return slot;
   }
 
-  // Null for an absent key.
-  const std::byte* find(const Keys& keys, size_t i, uint64_t word) const {
-    if (!shape_->hashed()) return rowAt(word / shape_->shardCount);
+  std::optional<uint32_t> positionOf(const Keys& keys, size_t i, uint64_t word) const {
+    if (!shape_->hashed()) return shape_->indexRowOf(word);
     const uint32_t rowPlusOne = index_[findSlot(keys, i, word)].rowPlusOne;
-    return rowPlusOne == 0 ? nullptr : rowAt(rowPlusOne - 1);
+    return rowPlusOne == 0 ? std::nullopt : std::optional(rowPlusOne - 1);
+  }
+
+  // The encoded value; null for an absent key.
+  const std::byte* find(const Keys& keys, size_t i, uint64_t word) const {
+    const auto position = positionOf(keys, i, word);
+    return position ? rowAt(*position) : nullptr;
   }
 
   const std::byte* rowAt(uint64_t row) const {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <string_view>
 
+#include "kernels/optimizer.h"
 #include "tables/row_layout.h"
 
 namespace hcomd {
@@ -34,6 +36,17 @@ inline uint64_t hashString(std::string_view bytes) {
   return hash;
 }
 
+enum class InitType : uint8_t { kConstant, kUniform, kNormal };
+inline constexpr std::array<std::string_view, 3> kInitTypeNames = {"constant", "uniform", "normal"};
+
+// An initial value is `offset` plus `spread` times a draw.
+struct Init {
+  InitType type = InitType::kConstant;
+  float offset = 0;
+  float spread = 0;
+  uint64_t seed = 0;
+};
+
 // What never changes about a table, and is the same on every rank.
 struct TableShape {
   uint64_t id = 0;
@@ -42,13 +55,20 @@ struct TableShape {
   // Index tables only.
   uint64_t rows = 0;
   ShardNumber shardCount = 0;
+  Init init;
+  Optimizer optimizer;
 
   bool hashed() const { return keyType != KeyType::kIndex; }
 
   // `word` is an integer key, or a string key's hash. Index keys go round the shards, which spreads the
   // frequent rows of a vocabulary that is sorted by frequency.
   ShardNumber shardOf(uint64_t word) const {
-    return static_cast<ShardNumber>(hashed() ? (mix(word) >> 32) * shardCount >> 32 : word % shardCount);
+    return static_cast<ShardNumber>(hashed() ? (mix(word) >> 32) * shardCount >> 32
+                                             : word - indexRowOf(word) * shardCount);
+  }
+  // A division takes longer than the rest of finding a row.
+  uint64_t indexRowOf(uint64_t key) const {
+    return (shardCount & (shardCount - 1)) == 0 ? key >> std::countr_zero(shardCount) : key / shardCount;
   }
   uint64_t indexRowsOf(ShardNumber shard) const { return (rows + shardCount - 1 - shard) / shardCount; }
 };

@@ -8,6 +8,7 @@ import { answerFrom, sendAnswer } from '../http/answers.js'
 import { callerOf } from '../http/connections.js'
 import { errorForClient, refuseUnknownRoute, startErrorReply } from '../http/problems.js'
 import type { App } from '../http/app.js'
+import { fromTables, namesOf } from '../row-forms.js'
 import { MODEL_VERSION, decodeInference, encodeReply, keysOfInference } from './wire.js'
 
 interface Model {
@@ -67,12 +68,17 @@ function modelRoutes(app: App, path: string, tables: Tables): void {
     { schema: schemas.infer, config: { rawBody: 'encoded' }, validatorCompiler: () => () => true },
     async ({ params, body = Buffer.alloc(0), headers, raw, bodyHold }, reply) => {
       const name = tableName(params)
-      const { keyType } = tables.specOf(name)
       const inference = decodeInference(body, headers, (bytes) => bodyHold?.add(bytes))
-      const lookup = { ...keysOfInference(inference, keyType), missing: inference.parameters?.missing }
-      const json = inference.binaryReply ? undefined : { values: 0 }
-      const found = await tables.lookup(name, lookup, { caller: callerOf(raw.socket), json })
-      return sendAnswer(reply, await answerFrom(found, () => encodeReply(name, inference, found)))
+      const answer = await tables.names.on(namesOf([name], headers), async ([table]) => {
+        const lookup = {
+          ...keysOfInference(inference, table!.spec.keyType),
+          missing: inference.parameters?.missing,
+        }
+        const json = inference.binaryReply ? undefined : { values: 0 }
+        const found = await tables.lookup(table!, lookup, { caller: callerOf(raw.socket), json })
+        return fromTables([table!], await answerFrom(found, () => encodeReply(name, inference, found)))
+      })
+      return sendAnswer(reply, answer)
     },
   )
 }

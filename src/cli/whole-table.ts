@@ -27,8 +27,8 @@ export async function describeIfPresent(table: Table): Promise<TableInfo | undef
 
 /** What makes another table like this one. The compiler sees to it that no field is forgotten. */
 export function definitionOf(table: TableInfo): TableDefinition {
-  const { dim, keyType, rows, dtype, durable } = table
-  return { dim, keyType, rows, dtype, durable } satisfies Record<
+  const { dim, keyType, rows, dtype, durable, init, optimizer, ttlMs, maxRows } = table
+  return { dim, keyType, rows, dtype, durable, init, optimizer, ttlMs, maxRows } satisfies Record<
     Exclude<keyof TableDefinition, 'leaseMs'>,
     unknown
   >

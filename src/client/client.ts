@@ -1,14 +1,29 @@
 import { DEFAULT_TIMEOUT_MS } from '../contract/collectives.js'
+import { type FeatureOptions, Features } from './features.js'
 import { Job } from './job.js'
-import { type Elements, type JoinOptions, join } from './join.js'
+import { type Elements, type JoinOptions, join, joinByPlace } from './join.js'
 import { Region } from './region.js'
 import { Table } from './table.js'
 import { type Call, type CallOptions, type ClientOptions, Transport, jsonBody } from './transport.js'
-import type { ClusterInfo, CollectiveRequest, JobInfo, TableInfo, TransferRequest } from './types.js'
+import type {
+  ClusterInfo,
+  CollectiveRequest,
+  JobInfo,
+  JoinPlaces,
+  TableInfo,
+  TransferRequest,
+} from './types.js'
+import { Weights } from './weights.js'
 
 export interface JobOptions extends CallOptions {
   /** With false, the call returns once the job is accepted; follow it with `client.job(id)`. */
   wait?: boolean
+  idempotencyKey?: string
+}
+
+export interface SwapOptions extends CallOptions {
+  /** By name, the table that it must have, or the swap gives CONFLICT. */
+  ids?: Record<string, string>
   idempotencyKey?: string
 }
 
@@ -32,8 +47,32 @@ export class Client {
     return (await this.request<{ items: TableInfo[] }>('GET', '/v1/tables', undefined, options)).items
   }
 
+  features(tables: readonly string[], options: FeatureOptions = {}): Features {
+    return new Features(this.#transport, tables, options)
+  }
+
+  /** Exchanges the tables under each pair of names at one instant, once however often it is retried. Gives each name's new id. */
+  async swap(
+    pairs: readonly (readonly [string, string])[],
+    { ids, idempotencyKey, signal }: SwapOptions = {},
+  ): Promise<Record<string, string>> {
+    const call: Call = {
+      method: 'POST',
+      path: '/v1/swaps',
+      body: jsonBody({ pairs, ids }),
+      repeat: 'keyed',
+      idempotencyKey,
+      signal,
+    }
+    return (await this.#transport.json<{ ids: Record<string, string> }>(call, 'ids')).ids
+  }
+
   region(name: string): Region {
     return new Region(this.#transport, name)
+  }
+
+  weights(name: string): Weights {
+    return new Weights(this.#transport, name)
   }
 
   job(id: string): Job {
@@ -53,6 +92,11 @@ export class Client {
   /** Takes part in a collective as the rank of the first URL, and gives that rank's output. Never retried. */
   join<T extends Elements>(key: string, input: T, options: JoinOptions): Promise<T> {
     return join(this.#transport, key, input, options)
+  }
+
+  /** The same, on tensors in that rank's parts of regions. Gives the job's id. */
+  joinByPlace(key: string, options: JoinOptions & JoinPlaces): Promise<string> {
+    return joinByPlace(this.#transport, key, options)
   }
 
   /** Any JSON route. GET and PUT are retried; the others only when they never reached a rank. */

@@ -1,9 +1,14 @@
+import { viewAs } from '../contract/dtypes.js'
+import { SAFETENSORS_TYPE, decodeSafetensors } from '../contract/safetensors.js'
 import {
-  SAFETENSORS_TYPE,
-  type Tensor,
-  decodeSafetensors,
-  encodeSafetensors,
-} from '../contract/safetensors.js'
+  type AbsenceOptions,
+  type ChangeOptions,
+  type LookupResult,
+  type StepOptions,
+  type TableCallOptions,
+  decodeLookup,
+  tensorBody,
+} from './lookups.js'
 import {
   type Keys,
   type Rows,
@@ -13,51 +18,60 @@ import {
   tensorOf,
   vectorTensor,
   vectorsOfTensor,
-  widen,
 } from './tensors.js'
 import { type Call, type CallOptions, type Transport, jsonBody } from './transport.js'
-import type { TableDefinition, TableInfo } from './types.js'
+import type { TableDefinition, TableInfo, TablePatch } from './types.js'
 
-export interface LookupOptions extends CallOptions {
-  missing?: 'error' | 'zeros'
+export type { LookupResult }
+
+export interface LookupOptions extends TableCallOptions, AbsenceOptions {
   pooling?: 'sum' | 'mean' | 'max'
   /** Where each bag starts in `keys`, and last the number of keys. */
   offsets?: ArrayLike<number>
   weights?: ArrayLike<number>
 }
 
-export interface LookupResult {
-  /** One row per key, or per bag, end to end. 16-bit tables are widened, which is exact. */
-  vectors: Float32Array
-  dim: number
-  /** With `missing: 'zeros'`: whether each key exists. */
-  found?: boolean[]
+export type DeleteOptions = ChangeOptions
+
+export interface WriteOptions extends ChangeOptions, StepOptions {
+  mode?: 'set' | 'add' | 'insert' | 'gradient'
 }
 
-export interface DeleteOptions extends CallOptions {
-  /** Give your own to repeat a change safely after this client has given up, or from another process. */
-  idempotencyKey?: string
+/** `count` says how many rows `vectors` holds, end to end; by default one. */
+export type NearestQuery = { keys: Keys } | { vectors: Vectors; count?: number }
+
+export interface NearestOptions extends TableCallOptions {
+  k?: number
+  metric?: 'cosine' | 'dot' | 'l2'
 }
 
-export interface WriteOptions extends DeleteOptions {
-  mode?: 'set' | 'add'
-}
-
-function tensorBody(tensors: Record<string, Tensor>): Call['body'] {
-  return { type: SAFETENSORS_TYPE, data: encodeSafetensors(tensors) }
+/** A list for each query, best first. */
+export interface NearestResult {
+  keys: Rows['keys'][]
+  scores: Float32Array[]
 }
 
 function lookupRequest(
   keys: Keys,
-  { missing, pooling, offsets, weights }: LookupOptions,
+  { missing, unavailable, pooling, offsets, weights }: LookupOptions,
 ): Pick<Call, 'query' | 'body'> {
+  const options = { missing, unavailable, pooling }
   // An empty list does not show which key tensors the table takes, and JSON need not say.
   if (keys.length === 0)
-    return { body: jsonBody({ keys: [], missing, pooling, offsets: offsets && Array.from(offsets) }) }
+    return { body: jsonBody({ keys: [], ...options, offsets: offsets && Array.from(offsets) }) }
   const tensors = keyTensors(keys)
   if (offsets) tensors.offsets = tensorOf('I64', BigInt64Array.from(offsets, BigInt))
   if (weights) tensors.weights = tensorOf('F32', Float32Array.from(weights))
-  return { query: { missing, pooling }, body: tensorBody(tensors) }
+  return { query: options, body: tensorBody(tensors) }
+}
+
+function decodeNearest(body: Uint8Array): NearestResult {
+  const { tensors } = decodeSafetensors(body)
+  const { shape, data } = tensors.get('scores')!
+  const [count, k] = shape as [number, number]
+  const cut = <List>(all: { slice(from: number, to: number): List }) =>
+    Array.from({ length: count }, (_, query) => all.slice(query * k, (query + 1) * k))
+  return { keys: cut<Rows['keys']>(keysOfTensors(tensors)), scores: cut(viewAs(Float32Array, data)) }
 }
 
 /** A table by name. Making one sends nothing, and the table need not exist yet. */
@@ -82,6 +96,20 @@ export class Table {
     )
   }
 
+  /** Null takes a `ttlMs` or `maxRows` away. */
+  patch(fields: TablePatch, { signal }: CallOptions = {}): Promise<TableInfo> {
+    const body = jsonBody(fields)
+    return this.#transport.json<TableInfo>(
+      { method: 'PATCH', path: this.#path, body, repeat: 'safe', signal },
+      'id',
+    )
+  }
+
+  /** Gives up the rows of the shards that are lost, so that they take writes again. */
+  discardLost({ signal }: CallOptions = {}): Promise<TableInfo> {
+    return this.#transport.json<TableInfo>(this.#post('discard-lost', { repeat: 'safe', signal }), 'id')
+  }
+
   describe({ signal }: CallOptions = {}): Promise<TableInfo> {
     return this.#transport.json<TableInfo>({ method: 'GET', path: this.#path, repeat: 'read', signal }, 'id')
   }
@@ -100,39 +128,58 @@ export class Table {
       ...lookupRequest(keys, options),
       accept: SAFETENSORS_TYPE,
       repeat: 'read',
+      tableIds: options.tableIds,
       signal: options.signal,
     })
-    const { tensors } = await this.#transport.send(call, decodeSafetensors)
-    const vectors = tensors.get('vectors')!
-    const found = tensors.get('found')
-    return {
-      vectors: widen(vectorsOfTensor(vectors)),
-      dim: vectors.shape[1]!,
-      ...(found && { found: Array.from(found.data, Boolean) }),
-    }
+    return this.#transport.send(call, decodeLookup)
+  }
+
+  /** Exact. With `keys`, each key's own row is left out. */
+  async nearest(
+    query: NearestQuery,
+    { k, metric, tableIds, signal }: NearestOptions = {},
+  ): Promise<NearestResult> {
+    const count = 'keys' in query ? query.keys.length : (query.count ?? 1)
+    if (count === 0) return { keys: [], scores: [] }
+    const body = tensorBody(
+      'keys' in query ? keyTensors(query.keys) : { vectors: vectorTensor(query.vectors, count) },
+    )
+    const call = this.#post('nearest', {
+      query: { k, metric },
+      body,
+      accept: SAFETENSORS_TYPE,
+      repeat: 'read',
+      tableIds,
+      signal,
+    })
+    return this.#transport.send(call, decodeNearest)
   }
 
   /** Lands exactly once, however often it is retried. */
-  async write(
-    keys: Keys,
-    vectors: Vectors,
-    { mode, idempotencyKey, signal }: WriteOptions = {},
-  ): Promise<void> {
+  async write(keys: Keys, vectors: Vectors, options: WriteOptions = {}): Promise<void> {
     if (keys.length === 0) return
+    const { mode, lr, scale, step, tableIds, idempotencyKey, signal } = options
     const body = tensorBody({ ...keyTensors(keys), vectors: vectorTensor(vectors, keys.length) })
-    const call = this.#post('write', { query: { mode }, body, repeat: 'keyed', idempotencyKey, signal })
+    const call = this.#post('write', {
+      query: { mode, lr, scale, step },
+      body,
+      repeat: 'keyed',
+      tableIds,
+      idempotencyKey,
+      signal,
+    })
     await this.#transport.json<{ written: number }>(call, 'written')
   }
 
   /** Gives the number of rows that existed. Lands exactly once, so a late retry erases no newer write. */
-  async delete(keys: Keys, { idempotencyKey, signal }: DeleteOptions = {}): Promise<number> {
+  async delete(keys: Keys, { tableIds, idempotencyKey, signal }: DeleteOptions = {}): Promise<number> {
     if (keys.length === 0) return 0
     const body = tensorBody(keyTensors(keys))
-    const call = this.#post('delete', { body, repeat: 'keyed', idempotencyKey, signal })
+    const call = this.#post('delete', { body, repeat: 'keyed', tableIds, idempotencyKey, signal })
     return (await this.#transport.json<{ deleted: number }>(call, 'deleted')).deleted
   }
 
-  /** Every row, a page of at most `limit` at a time, in the table's own dtype. CONFLICT means: start over. */
+  /** Every row, a page of at most `limit` at a time, as a lookup gives it. CONFLICT means: start over. */
   async *scan({ limit, signal }: CallOptions & { limit?: number } = {}): AsyncGenerator<Rows, void> {
     let cursor: string | undefined
     do {

@@ -3,6 +3,7 @@ import type { Readable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Agent } from 'undici'
 import { HcomdError, invalid, quote } from '../contract/errors.js'
+import { TABLE_ID_HEADER } from '../contract/table-ids.js'
 import { errorOfReply, foreignReply, noAnswer, outcomeOf } from './failures.js'
 
 export interface ClientOptions {
@@ -20,7 +21,7 @@ export interface CallOptions {
 }
 
 export interface Call extends CallOptions {
-  method: 'GET' | 'PUT' | 'POST' | 'DELETE'
+  method: 'GET' | 'PUT' | 'POST' | 'PATCH' | 'DELETE'
   path: string
   query?: Record<string, string | number | boolean | undefined>
   /** A function gives a stream anew for each try. */
@@ -33,6 +34,7 @@ export interface Call extends CallOptions {
    */
   repeat: 'read' | 'safe' | 'keyed' | 'unsent' | 'never'
   idempotencyKey?: string
+  tableIds?: readonly string[]
   /** How long the rank may rightly take to answer. */
   waitMs?: number
 }
@@ -45,7 +47,7 @@ export const RAW_TYPE = 'application/octet-stream'
 
 /** Gives what a reply's body says, and throws if that is not what a rank would send. */
 type Decode<T> = (body: Buffer<ArrayBuffer>, headers: ReplyHeaders) => T
-type ReplyHeaders = Record<string, string | string[] | undefined>
+export type ReplyHeaders = Record<string, string | string[] | undefined>
 
 function parseUrl(text: string): URL {
   const url = URL.parse(text)
@@ -97,6 +99,7 @@ export class Transport {
     const headers = { ...this.headers }
     if (call.body) headers['content-type'] = call.body.type
     if (call.accept) headers.accept = call.accept
+    if (call.tableIds) headers[TABLE_ID_HEADER] = call.tableIds.join()
     if (call.repeat === 'keyed') headers['idempotency-key'] = call.idempotencyKey ?? randomUUID()
 
     let mayHaveLanded = false

@@ -9,6 +9,7 @@ type Answer<Name extends keyof operations> = operations[Name]['responses'] exten
 
 export type ClusterInfo = Answer<'getCluster'>
 export type TableDefinition = Sent<'putTable'>
+export type TablePatch = Sent<'patchTable'>
 export type TableInfo = Answer<'getTable'>
 export type RegionDefinition = Sent<'putRegion'>
 export type RegionInfo = Answer<'putRegion'>
@@ -17,3 +18,11 @@ export type CollectiveRequest = Sent<'startCollective'>
 export type TransferRequest = Sent<'startTransfer'>
 export type JobInfo = Answer<'getJob'>
 export type ClusterEvent = Json<operations['watchEvents']['responses'][101]>
+export type WeightsDefinition = Sent<'putWeights'>
+export type WeightsInfo = Answer<'getWeights'>
+export type WeightsSummary = Answer<'listWeights'>['items'][number]
+export type PublishRequest = Sent<'publishWeights'>
+export type JoinPlaces = Pick<
+  operations['joinCollective']['parameters']['query'],
+  `${'input' | 'output'}${'Region' | 'Offset' | 'Generation'}`
+>

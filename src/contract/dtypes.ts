@@ -17,9 +17,22 @@ export const dtypes = {
 export type Dtype = keyof typeof dtypes
 export const dtypeNames = Object.keys(dtypes) as Dtype[]
 
-export const tableDtypes = ['float32', 'float16', 'bfloat16'] as const
+/** What a lookup can give. */
+export const vectorDtypes = ['float32', 'float16', 'bfloat16'] as const
+export type VectorDtype = (typeof vectorDtypes)[number]
+export type FloatDtype = VectorDtype | 'float64'
+
+/** How a table keeps its values. The integer ones are codes, with a scale and a bias for each row. */
+export const tableDtypes = [...vectorDtypes, 'int8', 'int4'] as const
 export type TableDtype = (typeof tableDtypes)[number]
-export type FloatDtype = TableDtype | 'float64'
+
+export function isQuantized(dtype: TableDtype): dtype is 'int8' | 'int4' {
+  return dtype === 'int8' || dtype === 'int4'
+}
+
+export function vectorDtypeOf(dtype: TableDtype): VectorDtype {
+  return isQuantized(dtype) ? 'float32' : dtype
+}
 
 export const keyTypes = ['index', 'uint64', 'string'] as const
 export type KeyType = (typeof keyTypes)[number]

@@ -14,7 +14,7 @@ SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover
 
 CPPFLAGS += -Inative -Itest/native -MMD -MP
 CXXFLAGS += -std=gnu++20 $(OPTIMIZE) -g1 -Wall -Wextra -Wno-missing-field-initializers -pthread \
-  -ffp-contract=off -fno-trapping-math $(SANITIZER_FLAGS)
+  -ffp-contract=off -fno-trapping-math -fno-math-errno $(SANITIZER_FLAGS)
 LDLIBS += -ldl
 
 CORE_SOURCES := $(shell find native -name '*.cc' -not -path 'native/binding/*' -not -path 'native/links/ucx/*')

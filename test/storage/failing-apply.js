@@ -4,10 +4,10 @@ import { existsSync, rmSync } from 'node:fs'
 const { dlopen, env } = process
 process.dlopen = (module, ...rest) => {
   dlopen(module, ...rest)
-  const { applyWrite } = module.exports
-  if (!applyWrite) return
-  module.exports.applyWrite = async (...given) => {
-    const result = await applyWrite(...given)
+  const { applyChanges } = module.exports
+  if (!applyChanges) return
+  module.exports.applyChanges = async (...given) => {
+    const result = await applyChanges(...given)
     if (!existsSync(env.FAIL_APPLY_WHEN)) return result
     rmSync(env.FAIL_APPLY_WHEN)
     throw new Error('an allocation failed')

@@ -7,7 +7,7 @@ import pino from 'pino'
 import { Runtime } from '../../dist/src/base/addon/runtime.js'
 import { Budget } from '../../dist/src/base/budget.js'
 import { DataFolder } from '../../dist/src/base/storage/data-folder.js'
-import { tableHooks } from '../../dist/src/services/tables/local-table.js'
+import { TableParts } from '../../dist/src/services/tables/table-parts.js'
 import { ROOT, tempDir } from '../support/processes.js'
 import { filesIn } from './folders.js'
 
@@ -30,7 +30,7 @@ async function contentsOf(path) {
     budget,
     log: pino({ level: 'silent' }),
   })
-  const hooks = tableHooks({ ...owner, runtime, budget, readiness: {} }, folder)
+  const hooks = new TableParts({ ...owner, runtime, budget, readiness: {} }, folder)
   const contents = [folder.loadCatalog()]
   for (const entry of folder.loadCatalog().entries.filter(({ kind }) => kind === 'table')) {
     const table = await hooks.restore(entry)

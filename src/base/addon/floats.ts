@@ -1,22 +1,22 @@
-import { dtypes, type FloatDtype, type TableDtype } from '../../contract/dtypes.js'
+import { dtypes, type FloatDtype, type VectorDtype } from '../../contract/dtypes.js'
 import { addon, type Eventually } from './load.js'
 
 interface Functions {
   convertFloats(
     from: FloatDtype,
     input: Uint8Array,
-    to: TableDtype,
+    to: VectorDtype,
     output: Uint8Array,
   ): Eventually<number | undefined>
   firstNotBelow(floats: Uint8Array, bound: number): Eventually<number | undefined>
-  formatJsonRows(dtype: TableDtype, rows: Uint8Array, dim: number): Eventually<Buffer>
+  formatJsonRows(dtype: VectorDtype, rows: Uint8Array, dim: number): Eventually<Buffer>
 }
 
 /** Rounds once, to nearest even. `overflow` makes the error for a finite value that `to` cannot hold. */
 export async function convertFloats(
   from: FloatDtype,
   input: Uint8Array,
-  to: TableDtype,
+  to: VectorDtype,
   overflow: (position: number) => Error,
 ): Promise<Uint8Array> {
   if (from === to) return input
@@ -32,6 +32,6 @@ export function firstNotBelow(floats: Uint8Array, bound: number): Eventually<num
 }
 
 /** The text of a JSON array of rows. */
-export function formatJsonRows(dtype: TableDtype, rows: Uint8Array, dim: number): Eventually<Buffer> {
+export function formatJsonRows(dtype: VectorDtype, rows: Uint8Array, dim: number): Eventually<Buffer> {
   return addon<Functions>().formatJsonRows(dtype, rows, dim)
 }

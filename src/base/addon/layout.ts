@@ -1,6 +1,15 @@
 // How keys and rows lie in memory, between ranks, in the journal and in tensors. Nothing else in TypeScript
 // knows it; batch.h and row_layout.h in native/tables are the other half.
-import { type Dtype, type KeyType, type TableDtype, bytesOf, dtypes, viewAs } from '../../contract/dtypes.js'
+import {
+  type Dtype,
+  type KeyType,
+  type TableDtype,
+  bytesOf,
+  dtypes,
+  isQuantized,
+  vectorDtypeOf,
+  viewAs,
+} from '../../contract/dtypes.js'
 import type { Tensor } from '../../contract/safetensors.js'
 
 export interface TableShape {
@@ -9,6 +18,9 @@ export interface TableShape {
   dim: number
   rows?: number
   shardCount: number
+  optimizer?: { type: 'sgd' | 'adagrad' | 'rowwise-adagrad' | 'adam' }
+  /** Its rows have their time of last write. */
+  timed?: boolean
 }
 
 export interface Column {
@@ -36,13 +48,24 @@ export interface BatchSizes {
 }
 
 export const KEY_BYTES = 8
+export const TIME_COLUMN = 'writtenAt'
 const END_BYTES = 4
 
 export const NO_KEYS: Keys = { count: 0, bytes: new Uint8Array() }
 
 /** A row is what a shard stores, in columns. A batch of rows has its columns end to end, in this order. */
-export function columnsOf({ dim, dtype }: TableShape): Column[] {
-  return [{ name: 'vectors', dtype, width: dim }]
+export function columnsOf(shape: TableShape): Column[] {
+  const { dim, dtype, optimizer, timed } = shape
+  const columns: Column[] = [
+    isQuantized(dtype)
+      ? { name: 'vectors', dtype: 'uint8', width: valueBytesOf(shape) }
+      : { name: 'vectors', dtype, width: dim },
+  ]
+  const stateFloats = { sgd: 0, adagrad: dim, 'rowwise-adagrad': 1, adam: 2 * dim }[optimizer?.type ?? 'sgd']
+  if (stateFloats > 0 && !isQuantized(dtype))
+    columns.push({ name: 'state', dtype: 'float32', width: stateFloats })
+  if (timed) columns.push({ name: TIME_COLUMN, dtype: 'int64', width: 1 })
+  return columns
 }
 
 export function columnBytesOf({ dtype, width }: Column): number {
@@ -54,12 +77,21 @@ export function recordBytesOf(shape: TableShape): number {
   return columnsOf(shape).reduce((bytes, column) => bytes + columnBytesOf(column), 0)
 }
 
-/** A vector is what a lookup gives for a row. */
-export function vectorBytesOf({ dim, dtype }: TableShape): number {
-  return dim * dtypes[dtype].bytes
+/** A row's encoded value. Codes are followed by their scale and bias. */
+export function valueBytesOf({ dim, dtype }: TableShape): number {
+  if (dtype === 'int4') return dim / 2 + 4
+  return dtype === 'int8' ? dim + 8 : dim * dtypes[dtype].bytes
 }
 
-/** An owner's answer: rows or pooled bags, then a byte per key that says whether it was found. */
+/** A vector is what a lookup gives for a row. */
+export function vectorBytesOf({ dim, dtype }: TableShape): number {
+  return dim * dtypes[vectorDtypeOf(dtype)].bytes
+}
+
+/** A key's byte in an answer, where its shard cannot be served. */
+export const UNAVAILABLE_KEY = 2
+
+/** An owner's answer: encoded values or pooled bags, then a byte per key that says whether it was found. */
 export function newAnswer(
   rowsBytes: number,
   keyCount: number,
@@ -75,6 +107,23 @@ export function packBatch({ keys, rows }: Batch): [BatchSizes, Buffer] {
 
 export function unpackBatch({ count, rowsBytes }: BatchSizes, bytes: Uint8Array): Batch {
   return { rows: bytes.subarray(0, rowsBytes), keys: { count, bytes: bytes.subarray(rowsBytes) } }
+}
+
+/** Where a batch lies in a larger buffer, packed. */
+export type BatchPlace = [at: number, count: number, rowsBytes: number, keyBytes: number]
+
+export function batchAt([at, count, rowsBytes, keyBytes]: BatchPlace, bytes: Uint8Array): Batch {
+  return unpackBatch({ count, rowsBytes }, bytes.subarray(at, at + rowsBytes + keyBytes))
+}
+
+export function sliceKeys(keys: Keys, keyType: KeyType, from: number, to: number): Keys {
+  const count = to - from
+  if (keyType !== 'string') return { count, bytes: keys.bytes.subarray(from * KEY_BYTES, to * KEY_BYTES) }
+  const bytes = bytesOf(keys.bytes)
+  const startOf = (key: number) => (key === 0 ? 0 : bytes.readUInt32LE((key - 1) * END_BYTES))
+  const start = startOf(from)
+  const ends = new Uint32Array(count).map((_, i) => startOf(from + i + 1) - start)
+  return { count, bytes: Buffer.concat([bytesOf(ends), textOf(keys).subarray(start, startOf(to))]) }
 }
 
 export function indexKeys(first: number, count: number, step = 1): Keys {

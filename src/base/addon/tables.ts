@@ -1,6 +1,4 @@
-import { viewAs } from '../../contract/dtypes.js'
-import type { Caller } from '../caller.js'
-import type { Batch, Keys, TableShape } from './layout.js'
+import { type Batch, type BatchPlace, type Keys, type TableShape, batchAt, valueBytesOf } from './layout.js'
 import { addon, type Eventually, type Handle } from './load.js'
 import type { Runtime, RuntimeHandle } from './runtime.js'
 
@@ -10,36 +8,25 @@ export interface Pooling {
   weights?: Float32Array
 }
 
-/** Which rows to read, how, and for whom. */
-export interface Read {
+/** One lookup of a table, with the gradient of what it gave. */
+export interface LookupGradient {
   keys: Keys
   pooling?: Pooling
-  caller: Caller
+  /** A float32 row for each bag or key, `stride` floats apart. */
+  gradients: Uint8Array
+  stride: number
+  /** A byte per key, zero for one that the lookup left out. */
+  counted?: Uint8Array
 }
 
-/** Where they go. `found` has a byte per key. */
-export interface Target {
-  rows: Uint8Array
-  found?: Uint8Array
+export interface TableGradients {
+  reader: TableReader
+  lookups: LookupGradient[]
+  /** Aligned, with a float32 row and a key for each key, and 8 bytes for each shard. */
+  room: Uint8Array
 }
-
-/** By shard; see `newAnswer`. */
-export type Answers = (Uint8Array | undefined)[]
-
-/** The shards to ask for before trying again; or else the position of the first absent key, if there is one. */
-export type LookupStep = number[] | number | undefined
 
 export type TableHandle = Handle<'table'>
-
-type LookupArguments = [
-  table: TableHandle,
-  keys: Keys,
-  pooling: Pooling | undefined,
-  answers: Answers | undefined,
-  output: Uint8Array,
-  found: Uint8Array | undefined,
-  stop: Uint8Array,
-]
 
 interface Functions {
   createTable(
@@ -48,68 +35,59 @@ interface Functions {
     shape: TableShape,
     primaries: readonly number[],
   ): TableHandle
-  splitByShard(table: TableHandle, keys: Keys, rows?: Uint8Array): Eventually<Batch[]>
-  splitBags(
+  splitByShard(
     table: TableHandle,
     keys: Keys,
-    pooling: Pooling,
-  ): Eventually<{ keys: Keys; offsets: Buffer; weights: Buffer }[]>
-  lookUp(...lookup: LookupArguments): Eventually<LookupStep>
-  mergeBags(
-    ...lookup: [...LookupArguments, firstShard: number, endShard: number]
-  ): Eventually<number | undefined>
+    rows: Uint8Array | undefined,
+    columnBytes: number[],
+  ): Eventually<Batch[]>
+  encodeRows(table: TableHandle, floats: Uint8Array, output: Uint8Array): Eventually<number | undefined>
+  sumGradients(
+    tables: (TableGradients & { table: TableHandle })[],
+    scale: number,
+  ): Eventually<{ places: BatchPlace[]; largest: number }[]>
 }
 
-/** Routes a table's keys, and gathers rows from the shards that this rank can read directly. */
+/** A table as the addon knows it, whether or not this rank has any of its shards. */
 export class TableReader {
   readonly handle: TableHandle
   readonly #native = addon<Functions>()
 
-  constructor(runtime: Runtime, id: string, shape: TableShape, primaries: readonly number[]) {
+  constructor(
+    runtime: Runtime,
+    id: string,
+    readonly shape: TableShape,
+    primaries: readonly number[],
+  ) {
     this.handle = this.#native.createTable(runtime.handle, id, shape, primaries)
   }
 
-  /** One batch per shard, in the order given. Refuses an index key that is out of range. */
-  splitByShard(keys: Keys, rows?: Uint8Array): Eventually<Batch[]> {
-    return this.#native.splitByShard(this.handle, keys, rows)
+  /**
+   * One batch per shard, in the order given. `columnBytes` are for rows of several columns. Refuses an index key
+   * that is out of range.
+   */
+  splitByShard(keys: Keys, rows?: Uint8Array, columnBytes?: number[]): Eventually<Batch[]> {
+    columnBytes ??= rows?.byteLength ? [rows.byteLength / keys.count] : []
+    return this.#native.splitByShard(this.handle, keys, rows, columnBytes)
   }
 
-  /** For each shard, the pooling of its own keys in the bags that have any. A mean is divided in `mergeBags`. */
-  async splitBags({ keys, pooling, caller }: Required<Read>): Promise<Required<Read>[]> {
-    const mode = pooling.mode === 'max' ? 'max' : 'sum'
-    return (await this.#native.splitBags(this.handle, keys, pooling)).map(({ keys, offsets, weights }) => ({
-      keys,
-      pooling: { mode, offsets: viewAs(Uint32Array, offsets), weights: viewAs(Float32Array, weights) },
-      caller,
-    }))
+  /** From float32. `notFinite` makes the error for a row that would not read back finite. */
+  async encode(floats: Uint8Array, notFinite: (row: number) => Error): Promise<Uint8Array> {
+    const output = Buffer.allocUnsafeSlow((floats.byteLength / 4 / this.shape.dim) * valueBytesOf(this.shape))
+    const row = await this.#native.encodeRows(this.handle, floats, output)
+    if (row !== undefined) throw notFinite(row)
+    return output
   }
+}
 
-  lookUp(
-    { keys, pooling, caller }: Read,
-    { rows, found }: Target,
-    answers?: Answers,
-  ): Eventually<LookupStep> {
-    return this.#native.lookUp(this.handle, keys, pooling, answers, rows, found, caller.leftFlag)
-  }
-
-  /** Shards are merged in order, from 0 to the last. Gives the position of these shards' first absent key. */
-  mergeBags(
-    { keys, pooling, caller }: Read,
-    { rows, found }: Target,
-    answers: Answers,
-    [firstShard, endShard]: [number, number],
-  ): Eventually<number | undefined> {
-    const stop = caller.leftFlag
-    return this.#native.mergeBags(
-      this.handle,
-      keys,
-      pooling,
-      answers,
-      rows,
-      found,
-      stop,
-      firstShard,
-      endShard,
-    )
-  }
+/** For each table, a batch per shard with a gradient for each distinct key, and the largest magnitude in them. */
+export async function sumGradients(
+  tables: TableGradients[],
+  scale: number,
+): Promise<{ batches: Batch[]; largest: number }[]> {
+  const given = tables.map((each) => ({ ...each, table: each.reader.handle }))
+  return (await addon<Functions>().sumGradients(given, scale)).map(({ places, largest }, at) => ({
+    batches: places.map((place) => batchAt(place, tables[at]!.room)),
+    largest,
+  }))
 }

@@ -2,10 +2,11 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { BaseLogger } from 'pino'
 import type { Cluster } from '../cluster/cluster.js'
-import { type Change, Keeper, notFound } from './keeper.js'
+import { type Change, type Changed, Keeper, notFound } from './keeper.js'
 import { type PartHooks, Parts } from './parts.js'
 import { CatalogCopy } from './copy.js'
 import type { Entry, SnapshotStore } from './snapshot.js'
+import { type Swap, requireWellFormed } from './swaps.js'
 
 export type { Entry }
 
@@ -60,6 +61,11 @@ export class Collection<Spec, Part = never> {
     throw notFound(this.kind, entry.name)
   }
 
+  /** Runs `work` while no catalog is being applied, so that the entry is not dropped under it. */
+  whileSettled<T>(work: () => Promise<T>): Promise<T> {
+    return this.copy.idle(work)
+  }
+
   /** Creates, repeats harmlessly with an equal `spec`, or throws CONFLICT. */
   put(name: string, spec: Spec, leaseMs?: number): Promise<{ entry: Entry<Spec>; created: boolean }> {
     return this.#submit({ type: 'put', kind: this.kind, name, spec, leaseMs })
@@ -72,6 +78,22 @@ export class Collection<Spec, Part = never> {
 
   async rename(name: string, to: string, replace: boolean): Promise<Entry<Spec>> {
     return (await this.#submit({ type: 'rename', kind: this.kind, name, to, replace })).entry
+  }
+
+  /** The kind's `patch` hook applies `fields`. */
+  async patch(name: string, fields: unknown): Promise<Entry<Spec>> {
+    return (await this.#submit({ type: 'patch', kind: this.kind, name, fields })).entry
+  }
+
+  /** Gives the ids that the names have afterwards, in their order. */
+  async swap(swap: Swap): Promise<string[]> {
+    requireWellFormed(swap)
+    return (await this.#submit({ type: 'swap', kind: this.kind, name: swap.pairs[0]![0]!, ...swap })).ids!
+  }
+
+  /** Whether another rank may know already of a change that this one has only been warned of. */
+  get isChanging(): boolean {
+    return this.copy.snapshot.changing !== undefined
   }
 
   async drop(name: string): Promise<void> {
@@ -88,10 +110,10 @@ export class Collection<Spec, Part = never> {
     await this.copy.exchangeWithAll()
   }
 
-  async #submit(change: Change): Promise<{ entry: Entry<Spec>; created: boolean }> {
+  async #submit(change: Change): Promise<Changed & { entry: Entry<Spec> }> {
     // Through JSON on rank 0 too, so that specs compare equal whichever rank took the request.
-    const { entry, created } = await this.keeper.submit(JSON.parse(JSON.stringify(change)) as Change)
-    return { entry: entry as Entry<Spec>, created }
+    const changed = await this.keeper.submit(JSON.parse(JSON.stringify(change)) as Change)
+    return changed as Changed & { entry: Entry<Spec> }
   }
 }
 

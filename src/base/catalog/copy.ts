@@ -84,12 +84,12 @@ export class CatalogCopy extends EventEmitter<{ change: [] }> {
     if (!changing || this.cluster.rank === 0) return
     const { session } = this.cluster.membership.peers[0]!
     if (session?.caughtUp && session.pulse.peerStillCountsOnUs) return
-    throw unavailable([0], `out of reach, and was renaming or dropping the ${kind} ${changing.name}`)
+    throw unavailable([0], `out of reach, and was changing the ${kind} ${changing.name}`)
   }
 
-  /** Waits for the catalogs that have been offered so far to take effect. */
-  async idle(): Promise<void> {
-    await this.#queue.run(() => {})
+  /** Waits for the catalogs that have been offered so far to take effect. Later ones wait for `work`. */
+  idle<T>(work?: () => Promise<T>): Promise<T> {
+    return this.#queue.run(() => work?.() as Promise<T>)
   }
 
   async prepare(entry: Entry): Promise<void> {
@@ -101,8 +101,8 @@ export class CatalogCopy extends EventEmitter<{ change: [] }> {
   /** Rank 0 only. Makes the next version, and changes nothing unless that is on disk. */
   commit(change: Partial<Snapshot>): Promise<void> {
     return this.#queue.run(async () => {
-      const { clusterId, entries, tombstones, version, nextVersion = version + 1 } = this.snapshot
-      const snapshot = { clusterId, entries, tombstones, ...change, version: nextVersion }
+      const { clusterId, entries, tombstones, swaps, version, nextVersion = version + 1 } = this.snapshot
+      const snapshot = { clusterId, entries, tombstones, swaps, ...change, version: nextVersion }
       await this.#save(snapshot)
       await this.#apply(snapshot)
     })
@@ -204,7 +204,10 @@ export class CatalogCopy extends EventEmitter<{ change: [] }> {
   #publish(snapshot: Snapshot): void {
     this.snapshot = snapshot
     this.#byName = new Map([...this.kinds.keys()].map((kind) => [kind, new Map<string, Entry>()]))
-    for (const entry of snapshot.entries) this.#byName.get(entry.kind)?.set(entry.name, entry)
+    for (const entry of snapshot.entries) {
+      this.#byName.get(entry.kind)?.set(entry.name, entry)
+      this.kinds.get(entry.kind)?.update(entry)
+    }
     this.emit('change')
   }
 }

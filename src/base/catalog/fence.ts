@@ -1,4 +1,4 @@
-// Rank 0's way to rename or drop, so that once it answers no rank serves the entries as they were.
+// Rank 0's way to rename, swap, patch or drop, so that once it answers no rank serves the entries as they were.
 //
 // It first publishes which entries are `changing`. A rank that knows that serves them only while it hears from
 // rank 0. So a rank that is lost before this step refuses the change, and one lost after it is waited out.

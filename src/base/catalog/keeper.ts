@@ -10,17 +10,22 @@ import type { CatalogCopy } from './copy.js'
 import { Fence } from './fence.js'
 import { Serial } from '../serial.js'
 import type { Entry, Snapshot } from './snapshot.js'
+import { type Swap, earlierIds, swapped, withSwap } from './swaps.js'
 
 export type Change = { kind: string; name: string } & (
   | { type: 'put'; spec: unknown; leaseMs?: number }
   | { type: 'set'; spec: unknown }
   | { type: 'rename'; to: string; replace: boolean }
+  | { type: 'patch'; fields: unknown }
+  | ({ type: 'swap' } & Swap)
   | { type: 'drop' }
 )
 
 export interface Changed {
-  entry: Entry
+  entry?: Entry
   created: boolean
+  /** Of a swap: what its names have afterwards. */
+  ids?: string[]
 }
 
 /** For a drop that was refused, as when a rank is out of reach. */
@@ -122,6 +127,7 @@ export class Keeper {
   }
 
   async #decide(change: Change): Promise<Changed> {
+    if (change.type === 'swap') return { ids: await this.#swap(change), created: false }
     const { kind, name } = change
     const existing = this.#find(kind, name)
     if (change.type === 'put' || change.type === 'set') {
@@ -130,10 +136,11 @@ export class Keeper {
       if (!existing) await this.#create(entry)
       else if (change.type === 'set') await this.#commit(entry)
       else this.#requireEqual(existing, entry)
-      return { entry, created: !existing }
+      return { entry: this.#find(kind, name), created: !existing }
     }
     if (!existing) throw notFound(kind, name)
     if (change.type === 'rename') return { entry: await this.#rename(existing, change), created: false }
+    if (change.type === 'patch') return { entry: await this.#patch(existing, change.fields), created: false }
     await this.#commitFenced([], [existing])
     return { entry: existing, created: false }
   }
@@ -158,7 +165,9 @@ export class Keeper {
   }
 
   #requireEqual(existing: Entry, again: Entry): void {
-    if (!isDeepStrictEqual(existing.spec, again.spec) || existing.leaseMs !== again.leaseMs) {
+    const { hooks } = this.copy.kinds.get(existing.kind)!
+    const repeats = hooks.repeats?.(existing.spec, again.spec) ?? isDeepStrictEqual(existing.spec, again.spec)
+    if (!repeats || existing.leaseMs !== again.leaseMs) {
       const definition = JSON.stringify({ ...(existing.spec as object), leaseMs: existing.leaseMs })
       throw new HcomdError(
         'CONFLICT',
@@ -177,6 +186,32 @@ export class Keeper {
     return renamed
   }
 
+  async #patch(entry: Entry, fields: unknown): Promise<Entry> {
+    const spec = JSON.parse(
+      JSON.stringify(this.copy.kinds.get(entry.kind)!.hooks.patch!(entry.spec, fields)),
+    ) as unknown
+    if (isDeepStrictEqual(spec, entry.spec)) return entry
+    const patched = { ...entry, spec }
+    const up = this.#ranksOf(entry).filter((rank) => this.cluster.stateOf(rank) === 'up')
+    await onAll(up, (rank) => this.#prepare(rank, patched))
+    await this.#commitFenced([patched], [])
+    return patched
+  }
+
+  async #swap(swap: Swap & { kind: string }): Promise<string[]> {
+    const { swaps = [] } = this.copy.snapshot
+    const earlier = swap.idempotency && earlierIds(swaps, swap.idempotency)
+    if (earlier) return earlier
+    const entries = swapped(swap, (name) => {
+      const entry = this.#find(swap.kind, name)
+      if (!entry) throw notFound(swap.kind, name)
+      return entry
+    })
+    const ids = entries.map(({ id }) => id)
+    await this.#commitFenced(entries, [], [], { swaps: withSwap(swaps, ids, swap.idempotency) })
+    return ids
+  }
+
   #ranksOf({ kind, spec }: Entry): readonly number[] {
     return this.copy.kinds.get(kind)!.hooks.ranksOf?.(spec) ?? []
   }
@@ -188,10 +223,15 @@ export class Keeper {
   }
 
   /** `before` is what `written` replaces. */
-  #commitFenced(written: Entry[], dropped: Entry[], before: Entry[] = []): Promise<void> {
+  #commitFenced(
+    written: Entry[],
+    dropped: Entry[],
+    before: Entry[] = [],
+    more: Partial<Snapshot> = {},
+  ): Promise<void> {
     const entries = [...before, ...dropped, ...written]
     const holders = [...new Set(entries.flatMap((entry) => this.#ranksOf(entry)))]
-    return this.#fence.commit(entries, holders, () => this.#changeOf(written, dropped))
+    return this.#fence.commit(entries, holders, () => ({ ...this.#changeOf(written, dropped), ...more }))
   }
 
   #changeOf(written: Entry[], dropped: Entry[]): Partial<Snapshot> {

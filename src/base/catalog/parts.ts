@@ -7,6 +7,14 @@ export interface PartHooks<Spec, Part> {
   create?(entry: Entry<Spec>): Promise<Part>
   /** For an entry that this process did not create. Undefined means that the part is lost. */
   restore?(entry: Entry<Spec>): Promise<Part | undefined>
+  /** Whether a `put` of `again` is harmless beside `stored`. By default they must be equal. */
+  repeats?(stored: Spec, again: Spec): boolean
+  /** On rank 0: the spec with `fields` changed. Throws if they do not suit it. */
+  patch?(spec: Spec, fields: unknown): Spec
+  /** Allocates what a patched spec will need, before it is committed. */
+  grow?(part: Part, spec: Spec): Promise<void>
+  /** As a new catalog takes effect, for each entry that stays. */
+  update?(part: Part, spec: Spec): void
   /** Frees memory, and leaves what is on disk. */
   release?(part: Part): Promise<void>
   /** Deletes what is on disk. May be repeated. */
@@ -29,7 +37,8 @@ export class Parts<Spec = unknown, Part = unknown> {
 
   async create(entry: Entry<Spec>): Promise<void> {
     while (this.#creating.has(entry.id)) await this.#creating.get(entry.id)
-    if (this.#parts.has(entry.id) || !this.hooks.create) return
+    if (this.#parts.has(entry.id)) return this.hooks.grow?.(this.#parts.get(entry.id)!, entry.spec)
+    if (!this.hooks.create) return
     const creating = this.hooks.create(entry).then((part) => void this.#parts.set(entry.id, part))
     this.#creating.set(
       entry.id,
@@ -42,6 +51,10 @@ export class Parts<Spec = unknown, Part = unknown> {
     if (this.#parts.has(entry.id) || !this.hooks.ranksOf?.(entry.spec).includes(this.rank)) return
     const part = await this.hooks.restore?.(entry)
     if (part !== undefined) this.#parts.set(entry.id, part)
+  }
+
+  update({ id, spec }: Entry<Spec>): void {
+    if (this.#parts.has(id)) this.hooks.update?.(this.#parts.get(id)!, spec)
   }
 
   async release(id: string): Promise<void> {

@@ -15,6 +15,14 @@ export interface Tombstone {
   version: number
 }
 
+/** A swap under an idempotency key. It is stored with the swap itself, so that a retry cannot undo it. */
+export interface KeyedSwap {
+  /** In base64; see idempotency/records.ts. */
+  record: string
+  /** What it answered, in the order of its names. */
+  ids: string[]
+}
+
 export interface Snapshot {
   /** Null until rank 0 has founded the cluster. */
   clusterId: string | null
@@ -24,7 +32,8 @@ export interface Snapshot {
   nextVersion?: number
   entries: Entry[]
   tombstones: Tombstone[]
-  /** What the next version may rename or drop, under the old names and the new; see fence.ts. */
+  swaps?: KeyedSwap[]
+  /** What the next version may rename, swap, patch or drop, under the old names and the new; see fence.ts. */
   changing?: Pick<Entry, 'kind' | 'id' | 'name'>[]
 }
 

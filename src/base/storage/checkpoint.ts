@@ -120,7 +120,7 @@ async function writeRows(writer: TensorWriter, { shape, memory }: CheckpointSour
 
   let rowCount = 0
   for (let position: number | undefined = 0; position !== undefined;) {
-    const { keys, rows, next } = await memory.scanMarked(position, PIECE_BYTES)
+    const { keys, rows, next } = await memory.scanMarked(position, PIECE_BYTES, shape)
     let at = 0
     for (const column of columns)
       await writer.append(column.name, rows.subarray(at, (at += keys.count * columnBytesOf(column))))

@@ -4,7 +4,8 @@ import { isOutOfSpace } from './faults.js'
 import type { Entry } from './frames.js'
 
 interface Waiting {
-  entry: Entry
+  entries: Entry[]
+  bytes: number
   resolve: () => void
   reject: (error: unknown) => void
 }
@@ -18,9 +19,11 @@ export class Committer {
   /** `commit` must leave nothing on disk if it rejects. */
   constructor(private readonly commit: (entries: Entry[]) => Promise<void>) {}
 
-  append(entry: Entry): Promise<void> {
+  /** The entries share a frame, so they land together or not at all. */
+  append(entries: Entry[]): Promise<void> {
+    const bytes = entries.reduce((sum, entry) => sum + entry.bytes, 0)
     return new Promise((resolve, reject) => {
-      this.#waiting.push({ entry, resolve, reject })
+      this.#waiting.push({ entries, bytes, resolve, reject })
       if (!this.#draining) void this.#drain()
     })
   }
@@ -31,7 +34,7 @@ export class Committer {
       // For the requests that have been read in this turn, and the shards that the last frame has set free.
       await nextTurn()
       let bytes = 0
-      const past = this.#waiting.findIndex(({ entry }) => (bytes += entry.bytes) > FRAME_BYTES)
+      const past = this.#waiting.findIndex((waiting) => (bytes += waiting.bytes) > FRAME_BYTES)
       await this.#land(this.#waiting.splice(0, past < 0 ? Infinity : Math.max(1, past)))
     }
     this.#draining = false
@@ -39,7 +42,7 @@ export class Committer {
 
   async #land(frame: Waiting[]): Promise<void> {
     try {
-      await this.commit(frame.map(({ entry }) => entry))
+      await this.commit(frame.flatMap(({ entries }) => entries))
       for (const { resolve } of frame) resolve()
     } catch (error) {
       // One shard that has no room must not fail the others.

@@ -59,7 +59,8 @@ function staleBytesOf({ checkpointBytes, wantedBytes }: StoredCopy): number {
 
 /** Whether a pass leaves its entries in the journal. A lost shard's stay, for its folder may come back. */
 function isCopiedForward(copy: StoredCopy): boolean {
-  return !copy.loaded || copy.loggedBytes + staleBytesOf(copy) <= copy.wantedBytes * CHECKPOINT_SHARE
+  if (!copy.loaded) return true
+  return !copy.lacksTimes && copy.loggedBytes + staleBytesOf(copy) <= copy.wantedBytes * CHECKPOINT_SHARE
 }
 
 export class Compactor {
@@ -115,12 +116,14 @@ export class Compactor {
     await this.#passEnded
     let freed = this.options.journal.weight
     let size = 0
+    let lacksTimes = false
     for (const copy of this.options.copies.values()) {
       copy.measure()
+      lacksTimes ||= copy.lacksTimes
       freed += copy.loaded ? staleBytesOf(copy) : -copy.loggedBytes
       size += copy.loaded ? copy.wantedBytes : 0
     }
-    if (freed > size * IDLE_SHARE) this.#begin(this.#mostWeight() * (1 - DUE_AT))
+    if (lacksTimes || freed > size * IDLE_SHARE) this.#begin(this.#mostWeight() * (1 - DUE_AT))
     await this.#passEnded
   }
 

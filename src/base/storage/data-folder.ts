@@ -3,7 +3,6 @@ import { existsSync, readdirSync, statSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import type { BaseLogger } from 'pino'
-import type { TableShape } from '../addon/layout.js'
 import type { ShardMemory } from '../addon/shards.js'
 import type { Budget } from '../budget.js'
 import type { Entry, Snapshot, SnapshotStore } from '../catalog/snapshot.js'
@@ -134,7 +133,7 @@ export class DataFolder implements SnapshotStore {
     })
   }
 
-  createShard({ id, spec }: Entry<TableShape>, shard: number, memory: ShardMemory): Promise<DurableLog> {
+  createShard({ id }: Entry, shard: number, memory: ShardMemory): Promise<DurableLog> {
     return this.#changing(async () => {
       await this.#journal.layOut()
       await makeFolder(this.#tables)
@@ -146,7 +145,7 @@ export class DataFolder implements SnapshotStore {
         return { copies: [...copies, record], copiesMade: record.number }
       }, true)
       const copy = new StoredCopy(this.#tables, record)
-      copy.loaded = { shape: spec, memory, keys: new KeysInMemory(this.options.budget) }
+      copy.loaded = { memory, keys: new KeysInMemory(this.options.budget) }
       copy.applied()
       this.#copies.set(record.number, copy)
       return this.#logOf(copy)
@@ -163,11 +162,7 @@ export class DataFolder implements SnapshotStore {
     return false
   }
 
-  async restoreShard(
-    { id, name, spec }: Entry<TableShape>,
-    shard: number,
-    memory: ShardMemory,
-  ): Promise<DurableLog> {
+  async restoreShard({ id, name }: Entry, shard: number, memory: ShardMemory): Promise<DurableLog> {
     const { log, budget } = this.options
     const copy = this.#copyOf(id, shard)!
     const wayOut = `move ${copy.folder} away to start without this rank's rows of the table ${name}`
@@ -179,7 +174,7 @@ export class DataFolder implements SnapshotStore {
       log.info(`restoring the table ${name}: ${Math.floor(share * 100)}% of its ${source}`)
     }
     await copy
-      .restore({ shape: spec, memory, keys: new KeysInMemory(budget) }, wayOut, onProgress)
+      .restore({ memory, keys: new KeysInMemory(budget) }, wayOut, onProgress)
       .catch((error: unknown) => {
         throw unreadable(error, copy.folder)
       })
@@ -250,8 +245,8 @@ export class DataFolder implements SnapshotStore {
   }
 
   #logOf(copy: StoredCopy): DurableLog {
-    return new DurableLog(copy, (entry) =>
-      this.#committer.append(entry).catch((error: unknown) => {
+    return new DurableLog(copy, (entries) =>
+      this.#committer.append(entries).catch((error: unknown) => {
         throw refusalOf(error, this.options.rank)
       }),
     )

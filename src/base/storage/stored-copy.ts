@@ -3,8 +3,8 @@ import { closeSync, openSync, readSync } from 'node:fs'
 import { readdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { KEY_BYTES, type TableShape, columnsOf, recordBytesOf } from '../addon/layout.js'
-import type { Change, ShardMemory } from '../addon/shards.js'
+import { KEY_BYTES, TIME_COLUMN, type TableShape, columnsOf, recordBytesOf } from '../addon/layout.js'
+import { type Change, type ShardMemory, applyChanges, prepareWrites } from '../addon/shards.js'
 import type { KeysInMemory } from '../idempotency/memory.js'
 import { KEY_RECORD_BYTES } from '../idempotency/records.js'
 import { Serial } from '../serial.js'
@@ -19,7 +19,6 @@ import { type ShardEntry, decodeEntry, encodeEntry } from './shard-entry.js'
 
 /** A copy while it is in memory. */
 export interface Loaded {
-  shape: TableShape
   memory: ShardMemory
   keys: KeysInMemory
 }
@@ -45,6 +44,8 @@ export class StoredCopy {
   /** For what changes its files. */
   readonly #queue = new Serial()
   readonly #closing = new AbortController()
+  /** Whether any of its rows are stored without their time. */
+  #hasUntimedRows = false
 
   constructor(
     tablesFolder: string,
@@ -57,6 +58,11 @@ export class StoredCopy {
 
   get checkpointBytes(): number {
     return this.record.checkpoint?.fileBytes ?? 0
+  }
+
+  /** Those rows count as written anew at each start, so a checkpoint is due. */
+  get lacksTimes(): boolean {
+    return this.#hasUntimedRows && this.loaded?.memory.shape.timed === true
   }
 
   needs(seq: number): boolean {
@@ -76,21 +82,28 @@ export class StoredCopy {
     wayOut: string,
     onProgress: (source: string, share: number) => void,
   ): Promise<void> {
-    const { shape, memory, keys } = loaded
+    const { memory, keys } = loaded
+    const { shape } = memory
     const { checkpoint, shard } = this.record
     const places = this.#history(wayOut)
     const read = (place: Place) => readEntry(place, shape, wayOut)
     const apply = async (change: Change) => {
-      if (shape.keyType !== 'index') await memory.prepare([change])
-      await memory.apply(change)
+      if (shape.keyType !== 'index' && change.kind === 'set')
+        await prepareWrites([{ memory, items: [{ ...change, kind: 'load' }] }])
+      await applyChanges([{ memory, items: [change] }])
     }
+    // The catalog that this rank stored may be older than its rows.
+    const noteTimes = async (timed: boolean) =>
+      timed ? memory.keepTimes() : void (this.#hasUntimedRows = true)
     const last = places.length > 0 ? read(places.at(-1)!) : checkpoint
     await memory.reserve(Math.max(checkpoint?.rowCount ?? 0, last?.rowCount ?? 0), last?.indexSlots ?? 0)
     if (checkpoint) {
       const path = join(this.folder, checkpoint.file)
+      const timed = TIME_COLUMN in checkpoint.sections
       let rows = 0
+      await noteTimes(timed)
       await readCheckpoint(path, checkpoint, {
-        shape,
+        shape: { ...shape, timed },
         shard,
         damaged: (cause) => damaged(path, cause, wayOut),
         onKeyRecords: (records) => keys.load(records),
@@ -99,10 +112,11 @@ export class StoredCopy {
           onProgress('checkpoint', (rows += batch.keys.count) / checkpoint.rowCount)
         },
       })
-    }
+    } else await memory.fillInitialRows()
     let turnedAt = performance.now()
     for (const [done, place] of places.entries()) {
-      const { changes, keyRecords } = read(place)
+      const { columns, changes, keyRecords } = read(place)
+      await noteTimes(columns.includes(TIME_COLUMN))
       for (const change of changes) await apply(change)
       keys.load(keyRecords)
       ;[this.#term, this.#seq] = [place.term, place.seq]
@@ -119,9 +133,10 @@ export class StoredCopy {
 
   /** The entry that follows those which are `logged`. */
   nextEntry(changes: Change[], keyRecords: Uint8Array): Entry {
-    const { shape, memory } = this.loaded!
+    const { memory } = this.loaded!
     const { rowCount, indexSlots } = memory.layout
-    const columns = columnsOf(shape).map(({ name }) => name)
+    const columns = columnsOf(memory.shape).map(({ name }) => name)
+    this.#hasUntimedRows ||= !memory.shape.timed
     const id = { copy: this.record.number, term: this.#term, seq: this.#seq + 1 }
     return entryOf(id, encodeEntry({ columns, rowCount, indexSlots, keyRecords, changes }))
   }
@@ -139,7 +154,8 @@ export class StoredCopy {
 
   measure(): void {
     if (!this.loaded) return
-    const { shape, memory, keys } = this.loaded
+    const { memory, keys } = this.loaded
+    const { shape } = memory
     const { rowCount, textBytes } = memory.layout
     const rowBytes = recordBytesOf(shape) + (shape.keyType === 'index' ? 0 : KEY_BYTES)
     this.wantedBytes = HEADER_BYTES + rowCount * rowBytes + textBytes + keys.count * KEY_RECORD_BYTES
@@ -188,12 +204,13 @@ export class StoredCopy {
   }
 
   async #checkpoint(
-    { shape, memory, keys }: Loaded,
+    { memory, keys }: Loaded,
     manifest: Manifest,
     signal: AbortSignal,
     onWritten: (bytes: number) => void,
   ): Promise<void> {
     const { folder, record } = this
+    const { shape } = memory
     const { seq, loggedBytes } = this.#applied
     const source = {
       folder,
@@ -213,6 +230,7 @@ export class StoredCopy {
         copies: copies.map((each) => (each.number === next.number ? next : each)),
       }))
       this.record = next
+      if (shape.timed) this.#hasUntimedRows = false
       this.loggedBytes -= loggedBytes
       this.#applied.loggedBytes -= loggedBytes
     } finally {
@@ -233,7 +251,7 @@ function readEntry({ path, at, bytes, crc }: Place, shape: TableShape, wayOut: s
   if (crcOf([buffer]) !== crc)
     throw damaged(path, `the entry at byte ${at} does not match its checksum`, wayOut)
   const entry = decodeEntry(buffer)
-  const known = columnsOf(shape).map(({ name }) => name)
+  const known = columnsOf({ ...shape, timed: shape.keyType !== 'index' }).map(({ name }) => name)
   const unknown = entry.columns.find((name) => !known.includes(name))
   if (unknown) throw newerColumn(path, unknown)
   return entry

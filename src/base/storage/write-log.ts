@@ -10,13 +10,26 @@ export interface LoggedWrite extends PreparedWrite {
   idempotency?: Idempotency
 }
 
-/** What a shard remembers of its writes. Calls to `append` and `applied` alternate. */
+/** What a shard remembers of its writes. Calls to `appendTogether` and `applied` alternate. */
 export interface WriteLog {
   readonly keys: KeyRecords
-  /** All or nothing: it rejects only if nothing was logged. The changes are applied after it resolves. */
-  append(writes: LoggedWrite[]): Promise<void> | void
+  /** Changes nothing that lasts. Throws BUSY. Only a durable log gives an entry, and has the next two. */
+  stage(writes: LoggedWrite[]): Entry | undefined
+  readonly commit?: (entries: Entry[]) => Promise<void>
+  logged?(entry: Entry): void
   applied(): void
   close(): Promise<void> | void
+}
+
+/** All or nothing, with one sync: it rejects only if nothing was logged. The changes are applied after it resolves. */
+export async function appendTogether(appends: { log: WriteLog; writes: LoggedWrite[] }[]): Promise<void> {
+  const durable = appends.flatMap(({ log, writes }) => {
+    const entry = log.stage(writes)
+    return entry ? [{ log, entry }] : []
+  })
+  // A rank has one journal, so any log's way to it will do.
+  await durable[0]?.log.commit!(durable.map(({ entry }) => entry))
+  for (const { log, entry } of durable) log.logged!(entry)
 }
 
 /** Throws BUSY if `keys` will have no room for them. */
@@ -31,16 +44,20 @@ function keyRecordsOf(writes: LoggedWrite[], keys: KeysInMemory): Buffer {
 /** For a table that is not durable: only the idempotency keys. */
 export class VolatileLog implements WriteLog {
   readonly keys: KeysInMemory
+  /** A retry is told that its write has landed only once it can be read. */
+  #staged: Uint8Array = new Uint8Array()
 
   constructor(budget: Budget) {
     this.keys = new KeysInMemory(budget)
   }
 
-  append(writes: LoggedWrite[]): void {
-    this.keys.load(keyRecordsOf(writes, this.keys))
+  stage(writes: LoggedWrite[]): undefined {
+    this.#staged = keyRecordsOf(writes, this.keys)
   }
 
-  applied(): void {}
+  applied(): void {
+    this.keys.load(this.#staged)
+  }
 
   close(): void {
     this.keys.clear()
@@ -49,29 +66,29 @@ export class VolatileLog implements WriteLog {
 
 export class DurableLog implements WriteLog {
   readonly keys: KeysInMemory
-  /** A retry is told that its write has landed only once it can be read. */
-  #unapplied: Uint8Array = new Uint8Array()
+  #staged: Uint8Array = new Uint8Array()
 
   constructor(
     private readonly copy: StoredCopy,
-    private readonly commit: (entry: Entry) => Promise<void>,
+    readonly commit: (entries: Entry[]) => Promise<void>,
   ) {
     this.keys = copy.loaded!.keys
   }
 
-  async append(writes: LoggedWrite[]): Promise<void> {
-    const keyRecords = keyRecordsOf(writes, this.keys)
-    const entry = this.copy.nextEntry(
+  stage(writes: LoggedWrite[]): Entry {
+    this.#staged = keyRecordsOf(writes, this.keys)
+    return this.copy.nextEntry(
       writes.map(({ change }) => change),
-      keyRecords,
+      this.#staged,
     )
-    await this.commit(entry)
+  }
+
+  logged(entry: Entry): void {
     this.copy.logged(entry)
-    this.#unapplied = keyRecords
   }
 
   applied(): void {
-    this.keys.load(this.#unapplied)
+    this.keys.load(this.#staged)
     this.copy.applied()
   }
 

@@ -1,5 +1,5 @@
 import { type Rows, elementsOf, packStrings } from '../../client/tensors.js'
-import { bytesOf, dtypes } from '../../contract/dtypes.js'
+import { bytesOf, dtypes, vectorDtypeOf } from '../../contract/dtypes.js'
 import { type TensorShape, encodeHeader } from '../../contract/safetensors.js'
 import type { OutputFiles, RowWriter } from './output-file.js'
 import type { RowLayout } from './rows.js'
@@ -30,7 +30,7 @@ export async function safetensorsWriter(
     },
     async finish(rows) {
       const tensors: Record<string, TensorShape> = {
-        vectors: { dtype: dtypes[dtype].safetensors, shape: [rows, dim] },
+        vectors: { dtype: dtypes[vectorDtypeOf(dtype)].safetensors, shape: [rows, dim] },
       }
       if (keyType === 'uint64') tensors.keys = { dtype: 'U64', shape: [rows] }
       if (keyType === 'string') {

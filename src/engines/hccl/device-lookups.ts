@@ -7,11 +7,11 @@ import { piece, whole, withDeadline } from '../../base/addon/device.js'
 import type { Memory } from '../../base/addon/operations.js'
 import { locateRows, shardsOf } from '../../base/addon/remote-access.js'
 import { type Keys, NO_KEYS, newAnswer, vectorBytesOf } from '../../base/addon/layout.js'
-import type { Answers } from '../../base/addon/tables.js'
+import type { Answers } from '../../base/addon/lookups.js'
 import { Caller } from '../../base/caller.js'
 import { onAll } from '../../base/cluster/all-ranks.js'
 import type { Cluster, DataMethod, Method } from '../../base/cluster/cluster.js'
-import { bytesOf, viewAs } from '../../contract/dtypes.js'
+import { bytesOf, isQuantized, viewAs } from '../../contract/dtypes.js'
 import { limits } from '../../contract/limits.js'
 import type { DevicePlacer, Tables } from '../../services/tables/tables.js'
 import type { ProvenRoute } from './peer-routes.js'
@@ -90,13 +90,14 @@ export class DeviceLookups implements DevicePlacer {
     }))
   }
 
-  /** Pooling is left to the host. */
+  /** The device only copies, so rows that have to be computed, or may be unavailable, are left to the host. */
   async place(
-    { table, keys, pooling, marksFound }: PreparedLookup,
+    { reads, missing, allowsUnavailable, marksFound }: PreparedLookup,
     region: Region,
     { rank, offset = 0 }: RankPlace,
   ): Promise<{ found?: Uint8Array } | undefined> {
-    if (pooling) return undefined
+    const { table, keys, pooling } = reads[0]!
+    if (pooling || isQuantized(table.spec.dtype) || missing === 'init' || allowsUnavailable) return undefined
     const order = { table: table.id, count: keys.count, marksFound, region: region.id, offset }
     const { result, payload } = await this.#place(rank, order, keys.bytes)
     return result.placed ? { found: marksFound ? payload : undefined } : undefined
@@ -119,7 +120,11 @@ export class DeviceLookups implements DevicePlacer {
 
     const rowBytes = vectorBytesOf(table.spec)
     const answers: Answers = located.map((source) => source && blankAnswer(source, rowBytes))
-    const lookup = lookupOf(table, { keys, caller: new Caller() }, marksFound)
+    const lookup = lookupOf(
+      [{ table, keys }],
+      { caller: new Caller() },
+      { missing: marksFound ? 'zeros' : 'error' },
+    )
     const onHost = await this.service.lookups.run(lookup, answers)
     try {
       const shards = await shardsOf(table.reader, keys)

@@ -1,10 +1,10 @@
 // The arrays of a table request, from JSON or from tensors, checked and in the form that the addon takes.
-import { convertFloats } from '../../base/addon/floats.js'
+import { convertFloats, firstNotBelow } from '../../base/addon/floats.js'
 import { readOffsets } from '../../base/addon/integers.js'
 import {
   type Dtype,
   type FloatDtype,
-  type TableDtype,
+  type VectorDtype,
   bytesOf,
   dtypeOfSafetensors,
   dtypes,
@@ -65,7 +65,7 @@ export function offsetsOf({ offsets, tensors }: Arrays): Uint32Array | undefined
 
 function narrow(
   { dtype, data }: { dtype: FloatDtype; data: Uint8Array },
-  to: TableDtype,
+  to: VectorDtype,
   placeOf: (position: number) => string,
 ): Promise<Uint8Array> {
   return convertFloats(dtype, data, to, (position) => {
@@ -90,24 +90,48 @@ function matrixOfJson(vectors: JsonFloat[][], dim: number): Uint8Array {
   return bytesOf(values)
 }
 
+/** A matrix that a request should have, with the words for a refusal. */
+export interface WantedMatrix {
+  name: 'vectors' | 'gradients'
+  /** Undefined for any number. */
+  rows?: { count: number; of: string }
+  dim: number
+  dimOf?: string
+}
+
 /** `makeRoom` is told the number of values once it is known to be right, and before any is copied. */
-export function vectorsOf(
-  arrays: Arrays,
-  count: number,
-  dim: number,
-  to: TableDtype,
+export function matrixOf(
+  arrays: Arrays & { gradients?: JsonFloat[][] },
+  { name, rows: wanted, dim, dimOf = "the table's dim" }: WantedMatrix,
+  to: VectorDtype,
   makeRoom: (values: number) => void,
 ): Promise<Uint8Array> {
-  const tensor = arrays.tensors && tensorNamed(arrays.tensors, 'vectors', FLOATS, 2)
-  const rows = tensor ? tensor.shape[0]! : arrays.vectors!.length
-  if (rows !== count) throw invalid(`there are ${count} keys and ${rows} vectors; send one vector per key`)
-  if (tensor && tensor.shape[1] !== dim) {
-    throw invalid(`the tensor "vectors" has shape ${quote(tensor.shape)}, but the table's dim is ${dim}`)
+  const tensor = arrays.tensors && tensorNamed(arrays.tensors, name, FLOATS, 2)
+  const lists = arrays[name]
+  const rows = tensor ? tensor.shape[0]! : lists!.length
+  if (wanted && rows !== wanted.count) {
+    const { count, of } = wanted
+    throw invalid(`there are ${count} ${of}s and ${rows} ${name}; send one ${name.slice(0, -1)} per ${of}`)
   }
-  const odd = arrays.vectors?.findIndex(({ length }) => length !== dim) ?? -1
-  if (odd >= 0)
-    throw invalid(`vectors[${odd}] has ${arrays.vectors![odd]!.length} values, but the table's dim is ${dim}`)
-  makeRoom(count * dim)
-  const given = tensor ?? { dtype: 'float64', data: matrixOfJson(arrays.vectors!, dim) }
-  return narrow(given, to, (position) => `vectors[${Math.floor(position / dim)}][${position % dim}]`)
+  if (tensor && tensor.shape[1] !== dim) {
+    throw invalid(`the tensor "${name}" has shape ${quote(tensor.shape)}, but ${dimOf} is ${dim}`)
+  }
+  const odd = lists?.findIndex(({ length }) => length !== dim) ?? -1
+  if (odd >= 0) throw invalid(`${name}[${odd}] has ${lists![odd]!.length} values, but ${dimOf} is ${dim}`)
+  makeRoom(rows * dim)
+  const given = tensor ?? { dtype: 'float64', data: matrixOfJson(lists!, dim) }
+  return narrow(given, to, (position) => placeIn({ name, dim }, position))
+}
+
+function placeIn({ name, dim }: WantedMatrix, position: number): string {
+  return `${name}[${Math.floor(position / dim)}][${position % dim}]`
+}
+
+/** `floats` are float32. `taker` is what needs them finite. */
+export async function requireFinite(floats: Uint8Array, matrix: WantedMatrix, taker: string): Promise<void> {
+  const at = await firstNotBelow(floats, Infinity)
+  if (at === undefined) return
+  throw invalid(
+    `${placeIn(matrix, at)} is ${bytesOf(floats).readFloatLE(at * 4)}; ${taker} takes only finite values`,
+  )
 }

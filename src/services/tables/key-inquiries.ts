@@ -1,9 +1,9 @@
-// What the shards of a table know of an Idempotency-Key. Another body under the same key may have gone to other
+// What the shards of some tables know of an Idempotency-Key. Another body under the same key may have gone to other
 // shards, so all are asked; but a write waits without end only for its own.
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import type { Idempotency } from '../../base/idempotency/keys.js'
 import { HcomdError } from '../../contract/errors.js'
-import { type LocalTable, type TableCollection, localTable } from './local-table.js'
+import { type ShardOf, type TableCollection, byOwner, localTable } from './local-table.js'
 
 export interface Knowledge {
   /** A write under the key has landed there, or still may. */
@@ -17,7 +17,10 @@ const BYSTANDER_MS = 200
 const REFUSAL_MS = 1000
 
 export class KeyInquiries {
-  readonly #ask: Method<{ id: string; shard: number; key: string; fingerprint?: string }, Knowledge>
+  readonly #ask: Method<
+    { shards: [id: string, shard: number][]; key: string; fingerprint?: string },
+    Knowledge[]
+  >
   /** Ranks that have let a question wait that long, and not answered it yet. */
   readonly #slow = new Set<number>()
 
@@ -25,39 +28,45 @@ export class KeyInquiries {
     private readonly cluster: Cluster,
     tables: TableCollection,
   ) {
-    this.#ask = cluster.method('table.key', ({ id, shard: number, key, fingerprint }) => {
-      const shard = localTable(tables, id).shards.get(number)
-      const result = fingerprint === undefined ? undefined : shard?.resultOf({ key, fingerprint })
-      return { known: result !== undefined || (shard?.knows(key) ?? false), result }
-    })
-  }
-
-  /** By shard; undefined for one that did not say. With a fingerprint, throws CONFLICT if the key had another. */
-  async ask(
-    { id, primaries }: LocalTable,
-    idempotency: Idempotency | { key: string },
-    written: readonly number[],
-  ): Promise<(Knowledge | undefined)[]> {
-    const askFor = (rank: number, shard: number) =>
-      this.#ask(rank, { id, shard, ...idempotency }).catch((error: unknown) => {
-        if (error instanceof HcomdError && ['RANK_UNAVAILABLE', 'TIMEOUT'].includes(error.code))
-          return undefined
-        throw error
-      })
-    const patienceMs = written.length > 0 ? BYSTANDER_MS : REFUSAL_MS
-    return Promise.all(
-      primaries.map(async (rank, shard) => {
-        if (written.includes(shard) || rank === this.cluster.rank) return askFor(rank, shard)
-        return this.#slow.has(rank) ? undefined : this.#briefly(rank, askFor(rank, shard), patienceMs)
+    this.#ask = cluster.method('table.key', ({ shards, key, fingerprint }) =>
+      shards.map(([id, number]) => {
+        const shard = localTable(tables, id).shards.get(number)
+        const result = fingerprint === undefined ? undefined : shard?.resultOf({ key, fingerprint })
+        return { known: result !== undefined || (shard?.knows(key) ?? false), result }
       }),
     )
   }
 
-  #briefly(
-    rank: number,
-    asking: Promise<Knowledge | undefined>,
-    patienceMs: number,
-  ): Promise<Knowledge | undefined> {
+  /** Leaves out the shards that did not say. With a fingerprint, throws CONFLICT if the key had another. */
+  async ask<Item extends ShardOf>(
+    items: readonly Item[],
+    idempotency: Idempotency | { key: string },
+    writtenRanks: readonly number[],
+  ): Promise<Map<Item, Knowledge>> {
+    const askFor = (rank: number, own: Item[]) =>
+      this.#ask(rank, { shards: own.map(({ table, shard }) => [table.id, shard]), ...idempotency }).catch(
+        (error: unknown) => {
+          if (error instanceof HcomdError && ['RANK_UNAVAILABLE', 'TIMEOUT'].includes(error.code))
+            return undefined
+          throw error
+        },
+      )
+    const patienceMs = writtenRanks.length > 0 ? BYSTANDER_MS : REFUSAL_MS
+    const knowledge = new Map<Item, Knowledge>()
+    await Promise.all(
+      Array.from(byOwner(items), async ([rank, own]) => {
+        const isNeeded = rank === this.cluster.rank || writtenRanks.includes(rank)
+        if (!isNeeded && this.#slow.has(rank)) return
+        const answers = await (isNeeded
+          ? askFor(rank, own)
+          : this.#briefly(rank, askFor(rank, own), patienceMs))
+        answers?.forEach((answer, at) => knowledge.set(own[at]!, answer))
+      }),
+    )
+    return knowledge
+  }
+
+  #briefly<T>(rank: number, asking: Promise<T>, patienceMs: number): Promise<T | undefined> {
     return new Promise((resolve, reject) => {
       let settled = false
       // After one more look at the sockets, in case it was this rank that was busy.

@@ -13,13 +13,16 @@ export function keyTensorNames(keyType: KeyType): string[] {
   return keyType === 'string' ? ['keyBytes', 'keyOffsets'] : ['keys']
 }
 
-function integerKeysOfJson(items: readonly JsonInteger[], keyType: KeyType): Keys {
+type Items = readonly (JsonInteger | bigint)[]
+type PlaceOf = (position: number) => string
+
+function integerKeysOf(items: Items, keyType: KeyType, placeOf: PlaceOf): Keys {
   const bytes = Buffer.allocUnsafe(items.length * KEY_BYTES)
-  exactItems(items).forEach((item, position) => {
+  items.forEach((item, position) => {
     const key = integerOf(item)
     if (key === undefined || key < -(2n ** 63n) || key >= 2n ** 64n) {
       const code = key !== undefined && keyType === 'index' ? 'OUT_OF_RANGE' : 'INVALID_REQUEST'
-      const detail = `keys[${position}] is ${quote(item)}, but this table's keys are 64-bit integers, written in digits`
+      const detail = `${placeOf(position)} is ${quote(item)}, but this table's keys are 64-bit integers, written in digits`
       throw new HcomdError(code, detail)
     }
     bytes.writeBigUInt64LE(BigInt.asUintN(64, key), position * KEY_BYTES)
@@ -27,29 +30,36 @@ function integerKeysOfJson(items: readonly JsonInteger[], keyType: KeyType): Key
   return { count: items.length, bytes }
 }
 
-function stringKeysOfJson(items: readonly JsonInteger[]): Keys {
+function stringKeysOf(items: Items, placeOf: PlaceOf): Keys {
   const offsets = new Uint32Array(items.length + 1)
-  exactItems(items).forEach((item, position) => {
+  items.forEach((item, position) => {
     if (typeof item !== 'string') {
       throw invalid(
-        `keys[${position}] is ${quote(item)}, but this table's keys are strings; put it in quotes`,
+        `${placeOf(position)} is ${quote(item)}, but this table's keys are strings; put it in quotes`,
       )
     }
-    if (!item.isWellFormed()) throw invalid(`keys[${position}] is ${quote(item)}, which has a lone surrogate`)
+    if (!item.isWellFormed())
+      throw invalid(`${placeOf(position)} is ${quote(item)}, which has a lone surrogate`)
     offsets[position + 1] = offsets[position]! + Buffer.byteLength(item)
   })
   return packStringKeys(offsets, Buffer.from(items.join('')))
 }
 
-function keysOfTensors(tensors: ReadonlyMap<string, Tensor>, keyType: KeyType): Keys {
+/** From `exactItems`. */
+export function keysOfItems(items: Items, keyType: KeyType, placeOf: PlaceOf): Keys {
+  return keyType === 'string' ? stringKeysOf(items, placeOf) : integerKeysOf(items, keyType, placeOf)
+}
+
+/** `name` is that of the tensor of integer keys. */
+export function keysOfTensors(tensors: ReadonlyMap<string, Tensor>, keyType: KeyType, name = 'keys'): Keys {
   if (keyType === 'string') {
     const { data } = tensorNamed(tensors, 'keyBytes', ['uint8'], 1)
     requireWithin('keysPerRequest', (tensors.get('keyOffsets')?.shape[0] ?? 0) - 1, 'keys')
     if (!isUtf8(data)) throw invalid('keyBytes is not UTF-8')
     return packStringKeys(offsetTensor(tensors, 'keyOffsets'), data)
   }
-  const { dtype, shape, data } = tensorNamed(tensors, 'keys', ['int64', 'uint64', 'int32'], 1)
-  requireWithin('keysPerRequest', shape[0]!, 'keys')
+  const { dtype, shape, data } = tensorNamed(tensors, name, ['int64', 'uint64', 'int32'], 1)
+  requireWithin('keysPerRequest', shape[0]!, name)
   return { count: shape[0]!, bytes: dtype === 'int32' ? widenKeys(data) : data }
 }
 
@@ -59,7 +69,7 @@ export function keysOf({ keys, tensors }: Arrays, keyType: KeyType): Keys {
   }
   if (tensors) return keysOfTensors(tensors, keyType)
   requireWithin('keysPerRequest', keys!.length, 'keys')
-  return keyType === 'string' ? stringKeysOfJson(keys!) : integerKeysOfJson(keys!, keyType)
+  return keysOfItems(exactItems(keys!), keyType, (position) => `keys[${position}]`)
 }
 
 /** The `application/octet-stream` form. */

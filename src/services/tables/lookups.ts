@@ -1,94 +1,128 @@
 // Rows are copied straight from the shards that this rank can map. For the others it asks their owners.
-import { keyText, newAnswer, vectorBytesOf } from '../../base/addon/layout.js'
-import type { Answers, LookupStep } from '../../base/addon/tables.js'
-import { onAll } from '../../base/cluster/all-ranks.js'
-import type { Cluster, DataMethod } from '../../base/cluster/cluster.js'
+import { keyText } from '../../base/addon/layout.js'
+import {
+  type Answers,
+  type LookupStep,
+  type Target,
+  lookUp,
+  mergeBags,
+  splitReads,
+} from '../../base/addon/lookups.js'
+import type { Cluster } from '../../base/cluster/cluster.js'
 import { HcomdError, quote } from '../../contract/errors.js'
-import { requireWithin } from '../../contract/limits.js'
-import { BagShares } from './bag-shares.js'
 import { FoundRows } from './found-rows.js'
-import { type TableCollection, localTable, ownersOf, shardOf } from './local-table.js'
-import type { PreparedLookup } from './prepared-lookup.js'
+import type { TableCollection } from './local-table.js'
+import { OwnerReads, type Share, answerBytesOf } from './owner-reads.js'
+import type { PreparedLookup, TableRead } from './prepared-lookup.js'
 
-function keyNotFound({ table, keys }: PreparedLookup, position: number): HcomdError {
+/** A read that could not be finished from here, with its share for each shard. */
+interface Unfinished {
+  read: TableRead & Target
+  shares: Share[]
+  step: LookupStep
+}
+
+/** Past this, the owners are asked for their bags one after another. */
+const ANSWERS_AT_ONCE_BYTES = 256 << 20
+
+function keyNotFound(reads: TableRead[], at: number, position: number): HcomdError {
+  const { table, name, keys } = reads[at]!
   const key = keyText(keys, table.spec.keyType, position)
   const named = table.spec.keyType === 'string' ? quote(key) : key
+  const before = reads.slice(0, at).reduce((sum, { keys }) => sum + keys.count, 0)
   return new HcomdError(
     'KEY_NOT_FOUND',
-    `keys[${position}] is ${named}, which the table does not have; "missing": "zeros" takes absent keys as zeros`,
+    `${name ? 'values' : 'keys'}[${before + position}] is ${named}, which ${name ?? 'the table'} does not have; "missing": "zeros" takes absent keys as zeros`,
   )
 }
 
+function bytesOfAnswers(shares: Share[]): number {
+  return shares.reduce((sum, share) => sum + answerBytesOf(share), 0)
+}
+
 export class Lookups {
-  readonly #ask: DataMethod<{ id: string; shard: number; count: number }, null>
-  readonly #bagShares: BagShares
+  readonly #owners: OwnerReads
 
   constructor(
     private readonly cluster: Cluster,
     tables: TableCollection,
   ) {
-    this.#bagShares = new BagShares(cluster, tables)
-    this.#ask = cluster.dataMethod('table.lookup', ({ id, shard, count }, bytes, from) => {
-      const table = localTable(tables, id)
-      const rowsBytes = count * vectorBytesOf(table.spec)
-      requireWithin('replyBytes', rowsBytes, 'bytes of rows from one rank')
-      return cluster.budget.during('replyBytesInFlight', from === cluster.rank ? 0 : rowsBytes, async () => {
-        const { whole } = newAnswer(rowsBytes, count)
-        await shardOf(table, shard).memory.answer({ count, bytes }, whole)
-        return { result: null, payload: whole }
-      })
-    })
+    this.#owners = new OwnerReads(cluster, tables)
   }
 
-  /** `known` are owners' answers that the caller has already. */
+  /** `known` are owners' answers that the caller has already, for a lookup of one table. */
   async run(lookup: PreparedLookup, known?: Answers): Promise<FoundRows> {
     const result = new FoundRows(this.cluster.budget, lookup)
     try {
-      let step = lookup.table.reader.lookUp(lookup, result, known)
-      if (step instanceof Promise) step = await step
-      if (Array.isArray(step)) {
-        const { pooling } = lookup
-        const heldBytes = result.hold.bytes
-        this.cluster.requireUp(ownersOf(lookup.table, step))
-        step = await (pooling
-          ? this.#bagShares.pool({ ...lookup, pooling }, result)
-          : this.#askOwners(lookup, result, step, known))
-        result.hold.resize(heldBytes)
-      }
-      if (step === undefined || lookup.marksFound) return result
-      throw keyNotFound(lookup, step)
+      if (known) result.reads[0]!.answers = [...known]
+      let steps = lookUp(result.reads, lookup)
+      if (steps instanceof Promise) steps = await steps
+      if (steps.some(Array.isArray)) await this.#finish(lookup, result, steps)
+      const at = lookup.missing === 'error' ? steps.findIndex((step) => step !== undefined) : -1
+      if (at < 0) return result
+      throw keyNotFound(lookup.reads, at, steps[at] as number)
     } catch (error) {
       result.release()
       throw error
     }
   }
 
+  /** Replaces each list of shards in `steps`. */
+  async #finish(lookup: PreparedLookup, result: FoundRows, steps: LookupStep[]): Promise<void> {
+    const positions = [...steps.keys()].filter((at) => Array.isArray(steps[at]))
+    const reads = positions.map((at) => result.reads[at]!)
+    const heldBytes = result.hold.bytes
+    result.hold.add(reads.reduce((sum, { keys }) => sum + 2 * keys.bytes.byteLength, 0))
+    const unfinished = (await splitReads(reads, lookup)).map((shares, i): Unfinished => ({
+      read: reads[i]!,
+      shares: shares.map((share, shard) => ({ table: reads[i]!.table, shard, ...share })),
+      step: steps[positions[i]!],
+    }))
+    await (reads[0]!.pooling
+      ? this.#poolAtOwners(lookup, result, unfinished)
+      : this.#fetchRows(lookup, result, unfinished))
+    unfinished.forEach(({ step }, i) => (steps[positions[i]!] = step))
+    result.hold.resize(heldBytes)
+  }
+
   /** Each round asks at least for one more shard, and an answer cannot go stale, so this ends. */
-  async #askOwners(
-    lookup: PreparedLookup,
-    result: FoundRows,
-    step: LookupStep,
-    known: Answers = [],
-  ): Promise<number | undefined> {
-    const { table, keys } = lookup
-    const vectorBytes = vectorBytesOf(table.spec)
-    result.hold.add(keys.bytes.byteLength + lookup.rowsBytes)
-    const batches = await table.reader.splitByShard(keys)
-    const answers = [...known]
-    while (Array.isArray(step)) {
-      this.cluster.requireUp(ownersOf(lookup.table, step))
-      await onAll(step, async (shard) => {
-        const { count, bytes } = batches[shard]!.keys
-        const { payload } = await this.#ask(table.primaries[shard]!, { id: table.id, shard, count }, bytes)
-        if (payload.byteLength !== count * (vectorBytes + 1)) {
-          throw new Error(
-            `the owner of shard ${shard} answered ${count} keys with ${payload.byteLength} bytes`,
-          )
-        }
-        answers[shard] = payload
-      })
-      step = await table.reader.lookUp(lookup, result, answers)
+  async #fetchRows(lookup: PreparedLookup, result: FoundRows, left: Unfinished[]): Promise<void> {
+    for (; left.length > 0; left = left.filter(({ step }) => Array.isArray(step))) {
+      const wanted = left.flatMap(({ shares, step }) => (step as number[]).map((shard) => shares[shard]!))
+      result.hold.add(bytesOfAnswers(wanted))
+      await this.#owners.answer(wanted, lookup, result.unavailableRanks)
+      for (const { read, shares } of left)
+        read.answers = shares.map(({ answer }, shard) => answer ?? read.answers?.[shard])
+      const steps = await lookUp(
+        left.map(({ read }) => read),
+        lookup,
+      )
+      left.forEach((each, at) => (each.step = steps[at]))
     }
-    return step
+  }
+
+  /** Every shard's keys are pooled apart, so that what travels grows with the bags and not with the keys. */
+  async #poolAtOwners(lookup: PreparedLookup, result: FoundRows, unfinished: Unfinished[]): Promise<void> {
+    const shardCount = Math.max(...unfinished.map(({ shares }) => shares.length))
+    const sharesIn = (first: number, end: number) =>
+      unfinished.flatMap(({ shares }) => shares.slice(first, end))
+    const atOnce = bytesOfAnswers(sharesIn(0, shardCount)) <= ANSWERS_AT_ONCE_BYTES ? shardCount : 1
+    const heldBytes = result.hold.bytes
+    for (const each of unfinished) each.step = undefined
+    for (let first = 0; first < shardCount; first += atOnce) {
+      const asked = sharesIn(first, first + atOnce)
+      result.hold.resize(heldBytes).add(bytesOfAnswers(asked))
+      await this.#owners.answer(asked, lookup, result.unavailableRanks)
+      const reads = unfinished.map(({ read, shares }) => ({
+        ...read,
+        answers: shares.map(({ answer }) => answer),
+      }))
+      const missing = await mergeBags(reads, lookup, [first, first + atOnce])
+      unfinished.forEach((each, at) => {
+        if (missing[at] !== undefined)
+          each.step = Math.min(missing[at], (each.step as number | undefined) ?? Infinity)
+      })
+      for (const share of asked) share.answer = undefined
+    }
   }
 }

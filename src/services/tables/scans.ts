@@ -13,7 +13,7 @@ import {
 import type { Hold } from '../../base/budget.js'
 import type { Caller } from '../../base/caller.js'
 import type { Cluster, DataMethod } from '../../base/cluster/cluster.js'
-import { dtypes } from '../../contract/dtypes.js'
+import { dtypes, vectorDtypeOf } from '../../contract/dtypes.js'
 import { HcomdError, invalid, quote } from '../../contract/errors.js'
 import { requireWithin } from '../../contract/limits.js'
 import { encodeSafetensors } from '../../contract/safetensors.js'
@@ -67,7 +67,7 @@ class Page {
     const opening = `${JSON.stringify({ keys, next: this.next }).slice(0, -1)},"vectors":`
     return Buffer.concat([
       Buffer.from(opening),
-      await formatJsonRows(dtype, this.#rows(), dim),
+      await formatJsonRows(vectorDtypeOf(dtype), this.#rows(), dim),
       Buffer.from('}'),
     ])
   }
@@ -76,7 +76,7 @@ class Page {
     const { keyType, dtype, dim } = this.spec
     const data = this.#rows()
     const vectors = {
-      dtype: dtypes[dtype].safetensors,
+      dtype: dtypes[vectorDtypeOf(dtype)].safetensors,
       shape: [data.length / vectorBytesOf(this.spec), dim],
       data,
     }
@@ -105,7 +105,8 @@ export class Scans {
     private readonly lookups: Lookups,
   ) {
     this.#page = cluster.dataMethod('table.scan', (page: PageRequest) => {
-      const { memory, generation } = shardOf(localTable(tables, page.id), page.shard)
+      const table = localTable(tables, page.id)
+      const { memory, generation } = shardOf(table, page.shard)
       if (page.position > 0 && page.generation !== generation)
         throw startOver(
           `rank ${cluster.rank} has restarted since the cursor was given, and its rows have moved`,
@@ -113,7 +114,8 @@ export class Scans {
       const { rowCount, bytes } = memory.size
       const usualBytes = Math.min(
         page.mostBytes,
-        (bytes / Math.max(1, rowCount)) * Math.min(page.mostRows, rowCount),
+        Math.max(vectorBytesOf(table.spec), bytes / Math.max(1, rowCount)) *
+          Math.min(page.mostRows, rowCount),
       )
       return cluster.budget.during('replyBytesInFlight', 2 * Math.ceil(usualBytes), async () => {
         const { next, ...batch } = await memory.scan(page.position, page.mostRows, page.mostBytes)
@@ -172,7 +174,7 @@ export class Scans {
       position,
       Math.min(limit, left, Math.floor(PAGE_BYTES / vectorBytesOf(table.spec))),
     )
-    const found = await this.lookups.run(lookupOf(table, { keys, caller }))
+    const found = await this.lookups.run(lookupOf([{ table, keys }], { caller }))
     const batch = { keys, rows: Buffer.from(found.rows) }
     found.release()
     return [[batch], keys.count < left ? { shard: 0, position: position + keys.count } : undefined]

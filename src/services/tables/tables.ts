@@ -1,28 +1,46 @@
-import type { TableDefinition, TableInfo } from '../../../schemas/tables.js'
-import type { ShardSize } from '../../base/addon/shards.js'
+import type { BaseLogger } from 'pino'
+import type { SwapRequest, TableDefinition, TableInfo, TablePatch } from '../../../schemas/tables.js'
 import type { Budget, Hold } from '../../base/budget.js'
 import type { Caller } from '../../base/caller.js'
-import type { Catalog, Entry } from '../../base/catalog/catalog.js'
+import type { Catalog } from '../../base/catalog/catalog.js'
+import { onAll } from '../../base/cluster/all-ranks.js'
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
-import { type TableDtype } from '../../contract/dtypes.js'
-import { HcomdError } from '../../contract/errors.js'
-import { type RankPlace, type Region, type Regions, requireRange } from '../regions/regions.js'
+import { idempotencyOf } from '../../base/idempotency/keys.js'
 import type { DataFolder } from '../../base/storage/data-folder.js'
-import type { Arrays } from './arrays.js'
-import { type TableSpec, primariesOf, specOf } from './definition.js'
+import type { VectorDtype } from '../../contract/dtypes.js'
+import type { HcomdError } from '../../contract/errors.js'
+import { type RankPlace, type Region, type Regions, requireRange } from '../regions/regions.js'
+import { type Arrays, refuseOtherTensors } from './arrays.js'
+import { type TableSpec, specOf } from './definition.js'
+import { Deliveries } from './deliveries.js'
+import { Descriptions } from './descriptions.js'
+import { FeatureGradients, type FeatureGradientRequest } from './feature-gradients.js'
+import { type FeatureRequest, featureReadsOf, featureTensorNames, withValuePosition } from './features.js'
 import type { FoundRows } from './found-rows.js'
-import { type LocalTable, type TableCollection, localTable, tableHooks } from './local-table.js'
+import { Gradients } from './gradients.js'
+import { type LocalTable, type TableCollection, localTable } from './local-table.js'
 import { Lookups } from './lookups.js'
-import { type LookupCall, type LookupRequest, type PreparedLookup, prepareLookup } from './prepared-lookup.js'
+import { NameResolver, type Names } from './names.js'
+import { Nearest } from './nearest.js'
+import {
+  type LookupCall,
+  type LookupRequest,
+  type PreparedLookup,
+  lookupOf,
+  prepareLookup,
+} from './prepared-lookup.js'
 import { type ScanForm, type ScanRequest, Scans } from './scans.js'
+import { TableParts } from './table-parts.js'
+import { Upkeep } from './upkeep.js'
 import { type WriteRequest, Writes } from './writes.js'
 
 /** What a lookup with `output` put in the region. */
 export interface Placed {
   rowCount: number
-  dtype: TableDtype
+  dtype: VectorDtype
   bytes: number
   found?: boolean[]
+  unavailableRanks?: number[]
 }
 
 /** An engine's way to put rows in device memory. Undefined leaves it to an ordinary lookup and a write. */
@@ -41,30 +59,43 @@ export class Tables {
   onLookup: ((elapsedMs: number) => void) | undefined
   placer: DevicePlacer | undefined
   readonly collection: TableCollection
+  /** A lookup's way to the tables that its names stand for. */
+  readonly names: NameResolver
   readonly lookups: Lookups
+  readonly nearest: Nearest
+  readonly deliveries: Deliveries
+  readonly #descriptions: Descriptions
   readonly #writes: Writes
+  readonly #featureGradients: FeatureGradients
   readonly #scans: Scans
-  readonly #sizes: Method<string[], Record<number, ShardSize>[]>
+  readonly #discardLost: Method<string, void>
 
   constructor(
     private readonly cluster: Cluster,
     catalog: Catalog,
     folder: DataFolder,
     private readonly regions: Regions,
+    log: BaseLogger,
   ) {
-    this.collection = catalog.define('table', tableHooks(cluster, folder))
-    this.lookups = new Lookups(cluster, this.collection)
-    this.#writes = new Writes(cluster, this.collection)
-    this.#scans = new Scans(cluster, this.collection, this.lookups)
-    this.#sizes = cluster.method('table.sizes', (ids: string[]) =>
-      ids.map((id) =>
-        Object.fromEntries(
-          Array.from(this.collection.partOf(id)?.shards ?? [], ([number, { memory }]) => [
-            number,
-            memory.size,
-          ]),
-        ),
-      ),
+    const parts = new TableParts(cluster, folder, (table) => upkeep.review(table))
+    const collection = (this.collection = catalog.define('table', parts))
+    this.#descriptions = new Descriptions(cluster, collection)
+    const upkeep: Upkeep = new Upkeep(cluster, collection, this.#descriptions, log)
+    this.lookups = new Lookups(cluster, collection)
+    this.nearest = new Nearest(cluster, collection, this.lookups)
+    this.deliveries = new Deliveries(cluster, collection)
+    this.names = new NameResolver(collection, async (tables, key) =>
+      (await this.deliveries.knowledgeOf(tables, key)).includes(true),
+    )
+    const gradients = new Gradients(this.deliveries)
+    this.#writes = new Writes(this.deliveries, gradients)
+    this.#featureGradients = new FeatureGradients(gradients, this.lookups)
+    this.#scans = new Scans(cluster, collection, this.lookups)
+    this.#discardLost = cluster.method('table.discardLost', (id: string) =>
+      collection.whileSettled(async () => {
+        const table = localTable(collection, id)
+        await parts.discardLost(collection.withId(id)!, table)
+      }),
     )
   }
 
@@ -75,7 +106,11 @@ export class Tables {
   async put(name: string, definition: TableDefinition): Promise<{ table: TableInfo; created: boolean }> {
     const spec = specOf(definition, this.cluster.worldSize)
     const { entry, created } = await this.collection.put(name, spec, definition.leaseMs)
-    return { table: await this.#describeOne(entry), created }
+    return { table: await this.#descriptions.one(entry), created }
+  }
+
+  async patch(name: string, fields: TablePatch): Promise<TableInfo> {
+    return this.#descriptions.one(await this.collection.patch(name, fields))
   }
 
   /** Asks no other rank. */
@@ -84,11 +119,11 @@ export class Tables {
   }
 
   describe(name: string): Promise<TableInfo> {
-    return this.#describeOne(this.collection.get(name))
+    return this.#descriptions.one(this.collection.get(name))
   }
 
   list(): Promise<TableInfo[]> {
-    return this.#describe(this.collection.list())
+    return this.#descriptions.all(this.collection.list())
   }
 
   drop(name: string): Promise<void> {
@@ -96,132 +131,120 @@ export class Tables {
   }
 
   async rename(name: string, to: string, replace = false): Promise<TableInfo> {
-    return this.#describeOne(await this.collection.rename(name, to, replace))
+    return this.#descriptions.one(await this.collection.rename(name, to, replace))
   }
 
-  lookup(name: string, request: LookupRequest, call: LookupCall): Promise<FoundRows> {
-    return this.#lookUp(name, request, call, (lookup) => this.lookups.run(lookup))
+  /** Gives the table that each name has afterwards. */
+  async swap({ pairs, ids }: SwapRequest, key?: string): Promise<{ ids: Record<string, string> }> {
+    const idempotency = idempotencyOf(key, () => [JSON.stringify([pairs, Object.entries(ids ?? {}).sort()])])
+    const swapped = await this.collection.swap({ pairs, ids, idempotency })
+    return { ids: Object.fromEntries(pairs.flat().map((name, at) => [name, swapped[at]!])) }
   }
 
-  lookupInto(name: string, request: LookupRequest, caller: Caller, output: RankPlace): Promise<Placed> {
+  /** A rank that is down may still have its shard, so it is left alone. */
+  async discardLost(name: string): Promise<TableInfo> {
+    const entry = this.collection.get(name)
+    const up = this.cluster.ranks.filter((rank) => this.cluster.stateOf(rank) === 'up')
+    await onAll(up, (rank) => this.#discardLost(rank, entry.id))
+    return this.#descriptions.one(entry)
+  }
+
+  async lookup(table: LocalTable, request: LookupRequest, call: LookupCall): Promise<FoundRows> {
+    const startMs = performance.now()
+    const lookup = await prepareLookup(table, request, call)
+    return this.#count(lookup, startMs, await this.lookups.run(lookup))
+  }
+
+  async lookupFeatures(tables: LocalTable[], request: FeatureRequest, call: LookupCall): Promise<FoundRows> {
+    const startMs = performance.now()
+    const reads = await featureReadsOf(tables, request)
+    refuseOtherTensors(request, featureTensorNames(request))
+    const lookup = lookupOf(reads, call, request, true)
+    try {
+      return this.#count(lookup, startMs, await this.lookups.run(lookup))
+    } catch (error) {
+      throw withValuePosition(error, reads)
+    }
+  }
+
+  async lookupInto(
+    table: LocalTable,
+    request: LookupRequest,
+    caller: Caller,
+    output: RankPlace,
+  ): Promise<Placed> {
+    const startMs = performance.now()
     const { rank, offset = 0 } = output
     const region = this.regions.getWithRank(output.region, rank)
-    return this.#lookUp(name, request, { caller }, async (lookup) => {
-      const { rowCount, dtype, rowsBytes: bytes } = lookup
-      const placed = (found?: Uint8Array) => ({
-        rowCount,
-        dtype,
-        bytes,
-        found: found && Array.from(found, Boolean),
+    const lookup = await prepareLookup(table, request, { caller })
+    const placed = { rowCount: lookup.rowCount, dtype: lookup.dtype, bytes: lookup.rowsBytes }
+    requireRange(region, offset, placed.bytes)
+    const direct = region.spec.location === 'device' && (await this.placer?.place(lookup, region, output))
+    if (direct)
+      return this.#count(lookup, startMs, {
+        ...placed,
+        found: direct.found && Array.from(direct.found, Boolean),
       })
-      requireRange(region, offset, bytes)
-      const direct = region.spec.location === 'device' && (await this.placer?.place(lookup, region, output))
-      if (direct) return placed(direct.found)
-      const result = await this.lookups.run(lookup)
-      let written = false
-      try {
-        await this.regions.write(region, rank, offset, result.rows)
-        written = true
-        return placed(result.found)
-      } finally {
-        result.release(written)
-      }
-    })
+    const result = await this.lookups.run(lookup)
+    let written = false
+    try {
+      await this.regions.write(region, rank, offset, result.rows)
+      written = true
+      return this.#count(lookup, startMs, { ...placed, ...result.marks })
+    } finally {
+      result.release(written)
+    }
   }
 
-  async write(name: string, request: WriteRequest, key?: string): Promise<{ written: number }> {
-    const written = await this.#on(name, (table) => this.#writes.write(table, request, key))
+  async write(call: Names, request: WriteRequest): Promise<{ written: number }> {
+    const written = await this.names.on(call, ([table]) =>
+      this.#writes.write(table!, request, call.idempotencyKey),
+    )
     this.totals.rowsWritten += written
     return { written }
   }
 
-  async delete(name: string, request: Arrays, key?: string): Promise<{ deleted: number }> {
-    const deleted = await this.#on(name, (table) => this.#writes.delete(table, request, key))
+  async applyFeatureGradients(call: Names, request: FeatureGradientRequest): Promise<{ written: number }> {
+    const written = await this.names.on(call, (tables) =>
+      this.#featureGradients.apply(tables, request, call.idempotencyKey),
+    )
+    this.totals.rowsWritten += written
+    return { written }
+  }
+
+  async delete(call: Names, request: Arrays): Promise<{ deleted: number }> {
+    const deleted = await this.names.on(call, ([table]) =>
+      this.#writes.delete(table!, request, call.idempotencyKey),
+    )
     this.totals.rowsDeleted += deleted
     return { deleted }
   }
 
   /**
    * Gives any failure of a write or delete its outcome, wherever it was refused. A passing refusal of a retry
-   * says nothing of the earlier tries under its key, so the shards are asked.
+   * says nothing of the earlier tries under its key, so the shards are asked. `call` lacks names that were not read.
    */
-  async withOutcome(error: HcomdError, name: string, key: string | undefined): Promise<HcomdError> {
+  async withOutcome(error: HcomdError, call: Names): Promise<HcomdError> {
+    const key = call.idempotencyKey
     if ((error.facts.outcome ?? 'none') !== 'none') return error
-    if (key === undefined || !error.toProblem().retryable) return error.with({ outcome: 'none' })
-    const asking = this.#on(name, (table) => this.#writes.outcomeOfEarlierTries(table, key))
-    return error.with({ outcome: await asking.catch(() => 'unknown' as const) })
+    if (key === undefined || !error.retryable) return error.with({ outcome: 'none' })
+    const knowledge = await this.names
+      .on(call, (tables) => this.deliveries.knowledgeOf(tables, key))
+      .catch(() => [])
+    return error.with({
+      outcome: knowledge.length > 0 && knowledge.every((known) => known === false) ? 'none' : 'unknown',
+    })
   }
 
   scan(name: string, request: ScanRequest, form: ScanForm, caller: Caller, hold: Hold): Promise<Buffer> {
-    return this.#on(name, (table) => this.#scans.run(table, request, form, caller, hold))
+    return this.names.on({ names: [name] }, ([table]) => this.#scans.run(table!, request, form, caller, hold))
   }
 
-  /** Every lookup, by whatever way it came. */
-  #lookUp<Result>(
-    name: string,
-    request: LookupRequest,
-    call: LookupCall,
-    run: (lookup: PreparedLookup) => Promise<Result>,
-  ): Promise<Result> {
-    const startMs = performance.now()
-    return this.#on(name, async (table) => {
-      const lookup = await prepareLookup(table, request, call)
-      const result = await run(lookup)
-      this.onLookup?.(performance.now() - startMs)
-      this.totals.rowsRead += lookup.rowCount
-      this.totals.bytesRead += lookup.rowsBytes
-      return result
-    })
-  }
-
-  /** Resolves the name once. If that table is replaced before `use` is done, `use` starts over on the new one. */
-  async #on<T>(name: string, use: (table: LocalTable) => Promise<T>): Promise<T> {
-    for (;;) {
-      const { id } = this.collection.get(name)
-      try {
-        return await use(localTable(this.collection, id))
-      } catch (error) {
-        if (!(error instanceof HcomdError) || error.code !== 'NOT_FOUND') throw error
-        if (this.collection.find(name)?.id === id) await this.collection.catchUp()
-        if (this.collection.find(name)?.id === id) throw error
-      }
-    }
-  }
-
-  async #describeOne(entry: Entry<TableSpec>): Promise<TableInfo> {
-    return (await this.#describe([entry]))[0]!
-  }
-
-  async #describe(entries: Entry<TableSpec>[]): Promise<TableInfo[]> {
-    const ids = entries.map(({ id }) => id)
-    const sizesByRank = await Promise.all(
-      this.cluster.ranks.map((rank) => this.#sizes(rank, ids).catch(() => undefined)),
-    )
-    return entries.map(({ name, id, spec, leaseMs }, table) => {
-      const shards = primariesOf(spec, this.cluster.worldSize).map(
-        (rank, shard): TableInfo['shards'][number] => {
-          const sizes = sizesByRank[rank]
-          const size = sizes?.[table]?.[shard]
-          return size ? { rank, state: 'up', ...size } : { rank, state: sizes ? 'lost' : 'unavailable' }
-        },
-      )
-      const { dim, keyType, rows, dtype, durable } = spec
-      const whole = shards.every(({ state }) => state === 'up')
-      const total = (field: keyof ShardSize) =>
-        whole ? shards.reduce((sum, shard) => sum + shard[field]!, 0) : undefined
-      return {
-        name,
-        id,
-        dim,
-        keyType,
-        rows,
-        dtype,
-        durable,
-        leaseMs,
-        rowCount: total('rowCount'),
-        bytes: total('bytes'),
-        shards,
-      }
-    })
+  /** Every lookup that succeeds, by whatever way it came. */
+  #count<Result>({ rowCount, rowsBytes }: PreparedLookup, startMs: number, result: Result): Result {
+    this.onLookup?.(performance.now() - startMs)
+    this.totals.rowsRead += rowCount
+    this.totals.bytesRead += rowsBytes
+    return result
   }
 }

@@ -22,6 +22,7 @@ const commands: Record<string, () => Promise<Command>> = {
   rename: async () => (await import('./table-commands.js')).renameCommand(),
   swap: async () => (await import('./table-commands.js')).swapCommand(),
   drop: async () => (await import('./table-commands.js')).dropCommand(),
+  publish: async () => (await import('./publish.js')).publishCommand(),
   topology: async () => (await import('./topology.js')).topologyCommand(),
   status: async () => (await import('./status.js')).statusCommand(),
   doctor: async () => (await import('./doctor/doctor.js')).doctorCommand(),

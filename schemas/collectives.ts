@@ -124,6 +124,12 @@ const joinFields = {
     maximum: Number.MAX_SAFE_INTEGER,
     description: 'Joins of different rounds never meet; give the training step',
   }),
+  signature: Type.Optional(
+    Type.String({
+      maxLength: limits.labelCharacters,
+      description: 'Any text that the members must agree on, such as what this join is a piece of',
+    }),
+  ),
 }
 
 /** The body of the call `join` of /v1/rpc. */

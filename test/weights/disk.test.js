@@ -52,12 +52,12 @@ await t.test(
     t.strictSame(await latest('one'), [1, digestOf(fileOf(1))])
 
     // As the version is committed: its file is whole, but the catalog does not have it.
-    rank.disk.inject({ action: 'stop', at: '^syncdir .*/weights/', later: 2 })
+    rank.disk.inject({ action: 'stop', at: `^syncdir .*/weights/${id}`, later: 2 })
     await t.rejects(publish(rank, 'one', fileOf(2)))
     await cutPower(KEEP_NAMES)
     t.strictSame(await latest('one'), [1, digestOf(fileOf(1))])
 
-    rank.disk.inject({ action: 'ENOSPC', at: '^write .*/weights/', shortWrite: true })
+    rank.disk.inject({ action: 'ENOSPC', at: `^write .*/weights/${id}`, shortWrite: true })
     refused(t, await publish(rank, 'one', fileOf(3)), 507, 'DISK_FULL')
     t.strictSame(await latest('one'), [1, digestOf(fileOf(1))])
     t.has((await publish(rank, 'one', fileOf(4))).body, { version: 4 })

@@ -2,9 +2,10 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import serveStatic from '@fastify/static'
-import swaggerUi from '@fastify/swagger-ui'
+import type { FastifyBaseLogger, FastifyInstance, RouteOptions } from 'fastify'
 import type { App } from './http/app.js'
+import { describeRoutes } from './http/openapi.js'
+import { answerWithProblems } from './http/problems.js'
 
 /** From dist/routes: the page as it is written, and its compiled scripts. */
 const CONSOLE_FOLDERS = ['../../src/console/static', '../src/console'].map((folder) =>
@@ -12,28 +13,46 @@ const CONSOLE_FOLDERS = ['../../src/console/static', '../src/console'].map((fold
 )
 const CONSOLE_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
-export function pageRoutes(app: App): void {
-  void app.register(async (pages) => {
-    pages.addHook('onRoute', (route) => {
-      route.config = { ...route.config, open: true, always: true }
-      route.schema = { ...route.schema, hide: true }
-    })
-    await pages.register(serveStatic, {
-      root: CONSOLE_FOLDERS,
-      prefix: '/console/',
-      allowedPath: (path) => /^\/[a-z-]+\.(js|css|svg)$/.test(path),
-      serveDotFiles: false,
-    })
-    pages.get('/', (_, reply) =>
-      reply
-        .header('content-security-policy', CONSOLE_POLICY)
-        .type('text/html; charset=utf-8')
-        .send(readFileSync(join(CONSOLE_FOLDERS[0]!, 'index.html'))),
-    )
-    await pages.register(swaggerUi, {
-      routePrefix: '/docs',
-      theme: { title: 'hcomd API' },
-      uiConfig: { layout: 'BaseLayout' },
-    })
+const PAGE = { config: { open: true, always: true }, schema: { hide: true } }
+
+async function fileServer(routes: RouteOptions[], log: FastifyBaseLogger): Promise<FastifyInstance> {
+  const server = await describeRoutes(routes, log)
+  answerWithProblems(server)
+  await server.register(import('@fastify/static'), {
+    root: CONSOLE_FOLDERS,
+    prefix: '/console/',
+    allowedPath: (path) => /^\/[a-z-]+\.(js|css|svg)$/.test(path),
+    serveDotFiles: false,
   })
+  await server.register(import('@fastify/swagger-ui'), {
+    routePrefix: '/docs',
+    theme: { title: 'hcomd API' },
+    uiConfig: { layout: 'BaseLayout' },
+  })
+  await server.ready()
+  return server
+}
+
+export function pageRoutes(app: App, routes: RouteOptions[]): void {
+  app.get('/', PAGE, (_, reply) =>
+    reply
+      .header('content-security-policy', CONSOLE_POLICY)
+      .type('text/html; charset=utf-8')
+      .send(readFileSync(join(CONSOLE_FOLDERS[0]!, 'index.html'))),
+  )
+
+  // Its plugins would be a sixth of a rank's start, and most ranks never show a page.
+  let files: Promise<FastifyInstance> | undefined
+  for (const url of ['/console/*', '/docs', '/docs/*']) {
+    app.route({
+      ...PAGE,
+      method: ['GET', 'HEAD'],
+      url,
+      async handler(request, reply) {
+        const server = await (files ??= fileServer(routes, app.log))
+        reply.hijack()
+        server.routing(request.raw, reply.raw)
+      },
+    })
+  }
 }

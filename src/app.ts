@@ -1,4 +1,5 @@
 // Wires one rank's services to its routes. It never listens.
+import type { RouteOptions } from 'fastify'
 import type { Logger } from 'pino'
 import { attachmentRoutes } from '../routes/attachments.js'
 import { clusterRoutes } from '../routes/cluster.js'
@@ -7,7 +8,7 @@ import { deviceRoutes } from '../routes/device.js'
 import { eventRoutes } from '../routes/events.js'
 import { featureRoutes } from '../routes/features.js'
 import { groupRoutes } from '../routes/groups.js'
-import { describeRoutes } from '../routes/http/openapi.js'
+import { listRoutes } from '../routes/http/openapi.js'
 import type { App } from '../routes/http/app.js'
 import { createServer } from '../routes/http/server.js'
 import { Shortcut } from '../routes/http/shortcut.js'
@@ -64,6 +65,7 @@ export interface RankSettings extends AscendSettings {
 
 export interface Rank {
   app: App
+  routes: RouteOptions[]
   cluster: Cluster
   /** Once `app` listens: restores, meets the peers, and resolves when this rank is ready. */
   join(): Promise<void>
@@ -130,7 +132,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
 
   const admit = drain.admit.bind(drain)
   const app = await createServer(log, { token: settings.token, admit }, cluster.budget, settings.tls)
-  await describeRoutes(app)
+  const routes = listRoutes(app)
   const metrics = new Metrics({ cluster, tables, jobs, folder })
   const lookupTimes = metrics.requests.series({ method: 'POST', route: LOOKUP_ROUTE, status: 200 })
   const shortcut = new Shortcut(app, { admit, onServed: (elapsedMs) => lookupTimes.observe(elapsedMs) })
@@ -151,10 +153,11 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   messageRoutes(app, messages)
   rpcRoutes(app, { tables, collectives, jobs }, drain)
   kserveRoutes(app, cluster, tables)
-  pageRoutes(app)
+  pageRoutes(app, routes)
 
   return {
     app,
+    routes,
     cluster,
     async join() {
       cluster.membership.start()

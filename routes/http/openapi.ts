@@ -1,13 +1,29 @@
-import swagger from '@fastify/swagger'
+import Fastify, { type FastifyBaseLogger, type FastifyInstance, type RouteOptions } from 'fastify'
 import { Problem } from '../../schemas/basics.js'
 import { version } from '../../src/contract/version.js'
 import type { App } from './app.js'
+import { refuseUnknownRoute } from './problems.js'
+import { sharedOptions } from './server.js'
 
 const problemReply = { $ref: '#/components/responses/Problem' }
 
-/** Before the routes, whose schemas it collects. `app.swagger()` then gives the document. */
-export async function describeRoutes(app: App): Promise<void> {
-  await app.register(swagger, {
+/** Before the routes, with which the list fills. */
+export function listRoutes(app: App): RouteOptions[] {
+  const routes: RouteOptions[] = []
+  app.addHook('onRoute', (route) => void routes.push(route))
+  return routes
+}
+
+/**
+ * An instance whose `swagger()`, once it is ready, gives the document of `routes`. It is apart from the one that serves
+ * them, so that a rank starts without loading the plugin.
+ */
+export async function describeRoutes(
+  routes: RouteOptions[],
+  log: FastifyBaseLogger,
+): Promise<FastifyInstance> {
+  const described = Fastify(sharedOptions(log))
+  await described.register(import('@fastify/swagger'), {
     openapi: {
       openapi: '3.1.0',
       info: {
@@ -40,4 +56,7 @@ export async function describeRoutes(app: App): Promise<void> {
       return openapiObject
     },
   })
+  for (const { method, url, schema } of routes)
+    if (!schema?.hide) described.route({ method, url, schema, handler: refuseUnknownRoute })
+  return described
 }

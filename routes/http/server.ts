@@ -2,7 +2,7 @@
 import { IncomingMessage } from 'node:http'
 import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox'
 import websocket from '@fastify/websocket'
-import Fastify, { type FastifyBaseLogger, LogController } from 'fastify'
+import Fastify, { type FastifyBaseLogger, type FastifyServerOptions, LogController } from 'fastify'
 import type { Budget } from '../../src/base/budget.js'
 import { PEER_MESSAGE_BYTES } from '../../src/base/cluster/dial.js'
 import { type AccessOptions, guardAccess } from './access.js'
@@ -12,7 +12,7 @@ import { pacePipelines } from './pipelining.js'
 import { boundConnections } from './connections.js'
 import { answerWithProblems, sendProblem } from './problems.js'
 import { logRequests, requestIdOf } from './request-log.js'
-import { validateStrictly } from './validation.js'
+import { noCompilers, validateStrictly } from './validation.js'
 
 /** Java's HTTP client offers an upgrade to HTTP/2 on ordinary requests, which Node would hand to the WebSocket server. */
 class Request extends IncomingMessage {
@@ -27,6 +27,20 @@ class Request extends IncomingMessage {
   }
 }
 
+/** Also for the instance behind the pages. */
+export function sharedOptions(log: FastifyBaseLogger): FastifyServerOptions {
+  return {
+    loggerInstance: log,
+    logController: new LogController({ disableRequestLogging: true }),
+    genReqId: requestIdOf,
+    exposeHeadRoutes: false,
+    // Long enough that a name past its limit gets the schema's message.
+    routerOptions: { maxParamLength: 16_384 },
+    schemaController: noCompilers,
+    frameworkErrors: sendProblem,
+  }
+}
+
 export async function createServer(
   log: FastifyBaseLogger,
   access: AccessOptions,
@@ -35,16 +49,10 @@ export async function createServer(
 ): Promise<App> {
   const http = { IncomingMessage: Request }
   const app = Fastify({
-    loggerInstance: log,
-    logController: new LogController({ disableRequestLogging: true }),
+    ...sharedOptions(log),
     // The two kinds of server differ in nothing that a route sees.
     ...(tls ? ({ https: { ...http, cert: tls.cert, key: tls.key } } as object) : { http }),
-    genReqId: requestIdOf,
-    exposeHeadRoutes: false,
     forceCloseConnections: true,
-    // Long enough that a name past its limit gets the schema's message.
-    routerOptions: { maxParamLength: 16_384 },
-    frameworkErrors: sendProblem,
   }).withTypeProvider<TypeBoxTypeProvider>()
   await app.register(websocket, {
     options: { maxPayload: PEER_MESSAGE_BYTES },

@@ -1,5 +1,6 @@
 // Ajv as the contract wants it: bodies are never altered, and a refusal gives the value and its place.
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv'
+import type { FastifyServerOptions } from 'fastify'
 import type { Static, TSchema } from 'typebox'
 import { Strict } from '../../schemas/basics.js'
 import { type HcomdError, invalid, quote } from '../../src/contract/errors.js'
@@ -76,6 +77,11 @@ export function bodyChecker<Schema extends TSchema>(schema: Schema): (value: unk
   }
 }
 
+/** In place of Fastify's own, which it would load at every start. Reply schemas only give types and documentation. */
+export const noCompilers = {
+  compilersFactory: { buildValidator: () => () => () => true, buildSerializer: () => () => JSON.stringify },
+} as unknown as FastifyServerOptions['schemaController']
+
 export function validateStrictly(app: App): void {
   const noQuery = Strict({})
   app.addHook('onRoute', (route) => {
@@ -89,6 +95,4 @@ export function validateStrictly(app: App): void {
       return error ? { error } : true
     }
   })
-  // Reply schemas give types and documentation. Compiling serializers from them would only slow the start.
-  app.setSerializerCompiler(() => JSON.stringify)
 }

@@ -4,10 +4,12 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { pino } from 'pino'
 import { stringify } from 'yaml'
+import { describeRoutes } from '../../routes/http/openapi.js'
 import { buildRank } from '../app.js'
 
 const dataDir = mkdtempSync(join(tmpdir(), 'hcomd-'))
-const { app } = await buildRank(
+const log = pino({ level: 'silent' })
+const { app, routes } = await buildRank(
   {
     rank: 0,
     urls: [new URL('http://127.0.0.1')],
@@ -22,9 +24,11 @@ const { app } = await buildRank(
     memoryLimitBytes: 2 ** 26,
     silenceMs: 3000,
   },
-  pino({ level: 'silent' }),
+  log,
 )
 await app.ready()
+const described = await describeRoutes(routes, log)
+await described.ready()
 rmSync(dataDir, { recursive: true })
 // Through JSON, so that a schema used twice is written twice, not as a YAML alias that some tools refuse.
-process.stdout.write(stringify(JSON.parse(JSON.stringify(app.swagger()))), () => process.exit(0))
+process.stdout.write(stringify(JSON.parse(JSON.stringify(described.swagger()))), () => process.exit(0))

@@ -25,7 +25,7 @@ t.test('the package exports two values, and loads no addon', async (t) => {
 
 t.test('bigint keys and typed arrays', async (t) => {
   const table = client.table('ids')
-  await table.create({ dim: 2, keyType: 'uint64', dtype: 'bfloat16' })
+  const { id } = await table.create({ dim: 2, keyType: 'uint64', dtype: 'bfloat16' })
   await table.write([2n ** 53n, 2n ** 53n + 1n, -1], Float64Array.of(1, 2, 3, 4, 5, 6))
   t.strictSame(
     await table.lookup(BigUint64Array.of(2n ** 64n - 1n, 9n, 2n ** 53n + 1n), { missing: 'zeros' }),
@@ -33,6 +33,7 @@ t.test('bigint keys and typed arrays', async (t) => {
       vectors: floats(5, 6, 0, 0, 3, 4),
       dim: 2,
       found: [true, false, true],
+      tableIds: [id],
     },
   )
   const pooled = await table.lookup([2n ** 53n, -1], { pooling: 'sum', offsets: [0, 0, 2], weights: [2, 1] })
@@ -49,6 +50,43 @@ t.test('string keys, also none of them', async (t) => {
   t.strictSame((await table.lookup(['😀', ''])).vectors, floats(2, 1))
   t.strictSame((await table.lookup([], { pooling: 'mean', offsets: [0, 0] })).vectors, floats(0))
   await t.rejects(table.lookup(['\ud83d', '\ude00']), { message: /keys\[0\].*well-formed/ })
+})
+
+t.test('features, neighbours and swaps', async (t) => {
+  const definition = { dim: 2, init: { type: 'constant', value: 1 }, optimizer: { type: 'sgd', lr: 9 } }
+  const [users, tags] = [client.table('users'), client.table('tags')]
+  const made = [
+    await users.create({ ...definition, keyType: 'uint64' }),
+    await tags.create({ ...definition, keyType: 'string' }),
+  ]
+  for (const table of [users, tags])
+    t.has(await table.patch({ optimizer: { lr: 1 } }), { optimizer: { lr: 1 } })
+  const features = client.features(['users', 'tags'], { missing: 'init' })
+  const batch = [
+    [7n, 'a', 'b'],
+    [1, 2],
+  ]
+  const { vectors, tableIds } = await features.lookup(...batch)
+  t.strictSame([vectors, tableIds], [floats(1, 1, 2, 2), made.map(({ id }) => id)])
+
+  const proxy = await startProxy(t, cluster.urls[0])
+  proxy.replies = 'lost'
+  const unlucky = () => connect([proxy.url, cluster.urls[1]])
+  await unlucky()
+    .features(features.tables, features.options)
+    .gradient(...batch, floats(1, 2, 3, 4), { tableIds })
+  t.strictSame((await features.lookup(...batch)).vectors, floats(0, -1, -4, -6), 'a gradient lands once')
+  const twice = client.features(['users', 'users'], { missing: 'init' })
+  await twice.gradient(BigUint64Array.of(8n, 8n), Int32Array.of(1, 1), floats(1, 0, 2, 0), { lr: 0.5 })
+  t.strictSame(await users.nearest({ vectors: floats(0, 1) }, { metric: 'dot' }), {
+    keys: [BigUint64Array.of(8n, 7n)],
+    scores: [floats(1, -1)],
+  })
+  t.strictSame((await tags.nearest({ keys: ['a'] })).keys, [['b']])
+
+  t.strictSame(await unlucky().swap([['users', 'tags']]), { users: tableIds[1], tags: tableIds[0] })
+  t.equal((await users.describe()).keyType, 'string', 'a swap lands once')
+  await t.rejects(users.lookup(['a'], { tableIds: [tableIds[0]] }), { code: 'CONFLICT' })
 })
 
 t.test('errors are typed', async (t) => {

@@ -214,6 +214,27 @@ await t.test('one-sided, on an A2, whose Hcom only pretends', needsUcx, async (t
   await t.test('carries reads, writes and lookups', (t) => checkPath(t, cluster, 'one-sided'))
   await t.test('gives no row that changed while it was read', (t) => checkRace(t, cluster, 'HcclBatchGet'))
 
+  await t.test(
+    'leaves rows that must be computed to the host, and sees those that were trained',
+    async (t) => {
+      const init = { type: 'constant', value: 0.5 }
+      const definition = { dim: DIM, keyType: 'uint64', durable: false, init }
+      await root.must('PUT', '/v1/tables/small', { ...definition, dtype: 'int8' })
+      await writeRows(root, 'small', range(8))
+      t.same(await lookUp(cluster, 'small', range(8)), rowsOf(range(8)))
+      await root.must('PUT', '/v1/tables/trained', { ...definition, optimizer: { type: 'adagrad', lr: 2 } })
+      const [keys, output] = [range(8), { rank: 0, region: 'near' }]
+      await root.must('POST', '/v1/tables/trained/lookup', { keys, output, missing: 'init' })
+      t.same(
+        await root.must('GET', `/v1/regions/near/ranks/0?length=${8 * ROW_BYTES}`),
+        rowsOf(Array(8).fill(0)),
+      )
+      const batch = { tables: ['trained'], values: keys, lengths: [8], missing: 'init' }
+      await root.must('POST', '/v1/features/gradient', { ...batch, gradients: [Array(DIM).fill(-1)] })
+      t.same(await lookUp(cluster, 'trained', keys), rowsOf(Array(8).fill(2)))
+    },
+  )
+
   await t.test('reports absent keys as any lookup does', async (t) => {
     await root.must('PUT', '/v1/tables/words', { dim: 2, keyType: 'string', dtype: 'float16' })
     const keys = range(20).map((at) => `word ${at}`)

@@ -7,11 +7,12 @@ import { ROOT, tempDir } from '../support/processes.js'
 import { scanAll } from '../tables/forms.js'
 import { filesIn } from './folders.js'
 import { addToSample, expectedRows, samples } from './sample-tables.js'
+import { definitions, writeStep, writeTrained } from './trained-tables.js'
 
 /** The ranks' clocks show the time when the fixture was written, when its idempotency keys still count. */
-function startOn(t, format, writtenAt, change = () => {}) {
+function startOn(t, fixture, writtenAt, change = () => {}) {
   const dataDir = tempDir()
-  cpSync(join(ROOT, `test/fixtures/format-${format}`), dataDir, { recursive: true })
+  cpSync(join(ROOT, `test/fixtures/${fixture}`), dataDir, { recursive: true })
   change(dataDir)
   const shift = Date.parse(writtenAt) - Date.now()
   const setClock = `{const{now}=Date;Date.now=()=>now()+(${shift})}`
@@ -38,7 +39,7 @@ async function checkWhole(t, { ranks: [first, second] }) {
 
 t.test('format 1 opens whole, with its idempotency keys', async (t) => {
   const away = join(tempDir(), 'tables')
-  const cluster = await startOn(t, 1, '2026-12-25T21:30Z', (dataDir) =>
+  const cluster = await startOn(t, 'format-1', '2026-12-25T21:30Z', (dataDir) =>
     renameSync(join(dataDir, 'rank-1/tables'), away),
   )
   const [, second] = cluster.ranks
@@ -64,5 +65,17 @@ t.test('format 1 opens whole, with its idempotency keys', async (t) => {
 })
 
 t.test('format 2 opens whole, with its idempotency keys', async (t) =>
-  checkWhole(t, await startOn(t, 2, '2026-12-29T05:55Z')),
+  checkWhole(t, await startOn(t, 'format-2', '2026-12-29T05:55Z')),
 )
+
+t.test('stored tables train on like new ones, from the same initial rows', async (t) => {
+  const [first, second] = (await startOn(t, 'training-1', '2027-01-01T07:54Z')).ranks
+  await writeTrained(first, 'new')
+  for (const prefix of ['stored', 'new']) await writeStep(second, prefix, 6, 10)
+  for (const [name, definition] of Object.entries(definitions)) {
+    const rowsOf = async (prefix) => new Map(await scanAll(first, `/v1/tables/${prefix}-${name}`))
+    const rowCount = definition.rows ?? 290
+    t.has(await second.must('GET', `/v1/tables/stored-${name}`), { ...definition, rowCount })
+    t.strictSame(await rowsOf('stored'), await rowsOf('new'), name)
+  }
+})

@@ -4,6 +4,10 @@ import { contract } from './contract.js'
 import { makeTable, refused } from './forms.js'
 import { againstModel } from './model.js'
 import { races } from './races.js'
+import { refusals } from './refusals.js'
+import { neighbours, swaps } from './serving.js'
+import { training } from './training.js'
+import { waysInto } from './ways.js'
 
 async function losingARank(t, cluster) {
   const [first, last] = [cluster.ranks[0], cluster.ranks.at(-1)]
@@ -48,6 +52,10 @@ export async function tableSuite(t, clusterOptions) {
   await contract(t, cluster)
   await t.test('against a model', (t) => againstModel(t, cluster))
   await races(t, cluster)
+  if (cluster.size !== 2) {
+    const ways = await waysInto(t, cluster.ranks)
+    for (const tests of [training, neighbours, swaps, refusals]) await tests(t, cluster, ways)
+  }
   if (cluster.size > 1)
     await t.test('a killed rank is unavailable, never zeros', (t) => losingARank(t, cluster))
 }

@@ -41,8 +41,11 @@ export class FeatureGradients {
     requireMissingFits(reads, missing)
     stepSizesOf(reads, request)
     try {
+      const mayLack = reads.some(({ table }) => table.spec.keyType !== 'index')
       const counted =
-        missing === 'skip' || missing === 'error' ? await this.#withPresence(reads, missing) : reads
+        mayLack && (missing === 'skip' || missing === 'error')
+          ? await this.#withPresence(reads, missing)
+          : reads
       return await this.gradients.apply(counted, request, matrixOf(reads), key)
     } catch (error) {
       throw withValuePosition(error, reads)

@@ -1,5 +1,5 @@
 // A batch of sparse features, as TorchRec's KeyedJaggedTensor has them, cut into a read of each table.
-import { type Keys, sliceKeys } from '../../base/addon/layout.js'
+import { type Keys, NO_KEYS, sliceKeys } from '../../base/addon/layout.js'
 import type { Pooling } from '../../base/addon/tables.js'
 import { viewAs } from '../../contract/dtypes.js'
 import { HcomdError, invalid } from '../../contract/errors.js'
@@ -22,32 +22,37 @@ export function featureTensorNames({ tensors }: Arrays): string[] {
   return [...(tensors?.has('keyBytes') ? ['keyBytes', 'keyOffsets'] : ['values']), 'lengths', 'weights']
 }
 
-/** Gives the number of values, and a way to take each table's. */
+/** The values from one position up to another, as keys of the table at `at`. */
+type Slice = (at: number, from: number, to: number) => Keys
+
 function valuesOf(
   { values, tensors, tables: names }: FeatureRequest,
   tables: readonly LocalTable[],
-): [count: number, slice: (table: LocalTable, from: number, to: number) => Keys] {
+): [count: number, slice: Slice] {
   if (!tensors) {
     requireWithin('keysPerRequest', values!.length, 'values')
     const items = exactItems(values!)
     return [
       items.length,
-      ({ spec }, from, to) =>
-        keysOfItems(items.slice(from, to), spec.keyType, (at) => `values[${from + at}]`),
+      (at, from, to) =>
+        keysOfItems(items.slice(from, to), tables[at]!.spec.keyType, (i) => `values[${from + i}]`),
     ]
   }
   const areStrings = tensors.has('keyBytes')
-  const other = tables.findIndex(({ spec }) => (spec.keyType === 'string') !== areStrings)
-  if (other >= 0) {
+  const all = keysOfTensors(tensors, areStrings ? 'string' : 'uint64', 'values')
+  const slice: Slice = (at, from, to) => {
+    const { keyType } = tables[at]!.spec
+    if ((keyType === 'string') === areStrings) return sliceKeys(all, keyType, from, to)
+    // A client picks the form by the values that it has, and this table may have none in this batch.
+    if (from === to) return NO_KEYS
     const [has, form] = areStrings
       ? ['integer', 'the tensor values']
       : ['string', 'the tensors keyBytes and keyOffsets']
     throw invalid(
-      `${names[other]} has ${has} keys: send them as ${form}, or, beside a table of the other kind, in JSON`,
+      `${names[at]} has ${has} keys: send them as ${form}, or, beside a table of the other kind, in JSON`,
     )
   }
-  const all = keysOfTensors(tensors, tables[0]!.spec.keyType, 'values')
-  return [all.count, ({ spec }, from, to) => sliceKeys(all, spec.keyType, from, to)]
+  return [all.count, slice]
 }
 
 /** For each table, where each of its bags starts among its values, and last their number. */
@@ -96,7 +101,7 @@ export async function featureReadsOf(
     const from = to
     to += offsets.at(-1)!
     const pooling = mode === 'none' ? undefined : { mode, offsets, weights: weights?.subarray(from, to) }
-    return { table, name: names[at], keys: slice(table, from, to), pooling }
+    return { table, name: names[at], keys: slice(at, from, to), pooling }
   })
 }
 

@@ -25,14 +25,14 @@ interface Unfinished {
 /** Past this, the owners are asked for their bags one after another. */
 const ANSWERS_AT_ONCE_BYTES = 256 << 20
 
-function keyNotFound(reads: TableRead[], at: number, position: number): HcomdError {
+export function keyNotFound(reads: TableRead[], at: number, position: number, remedy = ''): HcomdError {
   const { table, name, keys } = reads[at]!
   const key = keyText(keys, table.spec.keyType, position)
   const named = table.spec.keyType === 'string' ? quote(key) : key
   const before = reads.slice(0, at).reduce((sum, { keys }) => sum + keys.count, 0)
   return new HcomdError(
     'KEY_NOT_FOUND',
-    `${name ? 'values' : 'keys'}[${before + position}] is ${named}, which ${name ?? 'the table'} does not have; "missing": "zeros" takes absent keys as zeros`,
+    `${name ? 'values' : 'keys'}[${before + position}] is ${named}, which ${name ?? 'the table'} does not have${remedy}`,
   )
 }
 
@@ -60,7 +60,12 @@ export class Lookups {
       if (steps.some(Array.isArray)) await this.#finish(lookup, result, steps)
       const at = lookup.missing === 'error' ? steps.findIndex((step) => step !== undefined) : -1
       if (at < 0) return result
-      throw keyNotFound(lookup.reads, at, steps[at] as number)
+      throw keyNotFound(
+        lookup.reads,
+        at,
+        steps[at] as number,
+        '; "missing": "zeros" takes absent keys as zeros',
+      )
     } catch (error) {
       result.release()
       throw error

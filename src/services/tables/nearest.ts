@@ -14,7 +14,7 @@ import { type Metadata, encodeSafetensors } from '../../contract/safetensors.js'
 import { type Arrays, matrixOf, refuseOtherTensors, requireFinite } from './arrays.js'
 import { keyTensorNames, keysOf } from './keys.js'
 import { type LocalTable, type TableCollection, localTable, shardOf } from './local-table.js'
-import type { Lookups } from './lookups.js'
+import { type Lookups, keyNotFound } from './lookups.js'
 import { lookupOf } from './prepared-lookup.js'
 import { type StoppableMethod, stoppableMethod } from './stoppable-method.js'
 
@@ -141,9 +141,12 @@ export class Nearest {
     let queries: Uint8Array
     if (own) {
       makeRoom(own.count * dim)
-      const found = await this.lookups.run(lookupOf([{ table, keys: own }], { caller }, {}, true))
-      queries = new Uint8Array(found.rows)
-      found.release()
+      const reads = [{ table, keys: own }]
+      const result = await this.lookups.run(lookupOf(reads, { caller }, { missing: 'zeros' }, true))
+      const absent = result.found!.indexOf(0)
+      queries = new Uint8Array(result.rows)
+      result.release()
+      if (absent >= 0) throw keyNotFound(reads, 0, absent)
     } else queries = await matrixOf(request, matrix, 'float32', makeRoom)
     await requireFinite(queries, matrix, own ? 'that is the row of one of the keys, and nearest' : 'nearest')
     return { queries, own }

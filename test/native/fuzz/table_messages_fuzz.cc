@@ -29,7 +29,9 @@ void mergeAnyAnswers(Input& input, const TableShape& shape, const Keys& keys) {
              pooling,
              {answers.begin(), answers.end()},
              std::as_writable_bytes(std::span(output)),
-             found},
+             found,
+             shape.row.dim,
+             static_cast<Missing>(input.byte() % 3)},
             0, shape.shardCount);
 }
 
@@ -37,7 +39,7 @@ void mergeAnyAnswers(Input& input, const TableShape& shape, const Keys& keys) {
 
 void run(Input& input) {
   TableShape shape{.id = 1, .keyType = static_cast<KeyType>(input.byte() % 3)};
-  shape.row.dim = input.byte() % 3 + 1;
+  shape.row = {static_cast<Encoding>(input.byte() % kEncodingNames.size()), 2U * (input.byte() % 10 + 1)};
   shape.rows = input.byte() + 1;
   shape.shardCount = input.byte() % 3 + 1;
   const std::vector<std::byte> bytes = input.bytes(input.byte());
@@ -50,11 +52,18 @@ void run(Input& input) {
   std::vector<std::vector<std::byte>> answers;
   answers.reserve(batches.size());
   for (const Batch& batch : batches) {
-    answers.push_back(input.bytes(input.number(batch.count * (shape.row.vectorBytes() + 1)) % 1024));
+    answers.push_back(input.bytes(input.number(batch.count * (shape.row.valueBytes() + 1)) % 1024));
   }
-  std::vector<std::byte> output(keys.count() * shape.row.vectorBytes());
+  std::vector<float> output(keys.count() * shape.row.dim);
   std::vector<std::byte> found(keys.count());
-  const Lookup lookup{shape, keys, std::nullopt, {answers.begin(), answers.end()}, output, found};
+  const Lookup lookup{shape,
+                      keys,
+                      std::nullopt,
+                      {answers.begin(), answers.end()},
+                      std::as_writable_bytes(std::span(output)),
+                      found,
+                      shape.row.dim,
+                      static_cast<Missing>(input.byte() % 2)};
   runLookup(lookup, [](ShardNumber) { return std::span<const std::byte>(); });
 }
 

@@ -1,70 +1,12 @@
 #include "tables/shard.h"
 
-#include <map>
 #include <random>
 
 #include "check.h"
-#include "tables/lookup.h"
-#include "tables/write_group.h"
+#include "tables/test_table.h"
 
 namespace hcomd {
 namespace {
-
-using Model = std::map<std::string, float>;
-
-// Rows of one float.
-class TestTable {
- public:
-  explicit TestTable(KeyType keyType, uint64_t limitBytes = 64 << 20)
-      : shape{.id = 7, .keyType = keyType, .row = {.dim = 1}, .shardCount = 1},
-        heap(std::make_shared<Heap>(limitBytes)),
-        shard(std::make_unique<Shard>(heap, shape, 0)) {}
-
-  Batch batchOf(const Model& rows) const {
-    BatchBuilder builder(shape.keyType == KeyType::kString, 0);
-    for (const auto& [key, value] : rows) builder.add(key, std::as_bytes(std::span(&value, 1)));
-    return builder.finish();
-  }
-
-  Keys keysOf(const Batch& batch) const { return {shape, batch.count, batch.keys}; }
-
-  void set(const Model& rows) const {
-    const Batch batch = batchOf(rows);
-    const Write write{WriteKind::kSet, keysOf(batch), batch.rows};
-    prepareWrites(*shard, {&write, 1});
-    shard->set(write.keys, write.rows);
-  }
-
-  // Those of `wanted` that exist, read as a peer would.
-  Model read(const Model& wanted) const {
-    const Batch batch = batchOf(wanted);
-    std::vector<float> values(batch.count);
-    std::vector<std::byte> found(batch.count);
-    const Lookup lookup{shape, keysOf(batch), std::nullopt, {{}}, std::as_writable_bytes(std::span(values)),
-                        found};
-    if (!runLookup(lookup, [&](ShardNumber) { return heap->bytes(); }).ask.empty()) throw unavailable(0);
-    Model rows;
-    for (size_t i = 0; i < batch.count; i++) {
-      if (found[i] != std::byte{0}) rows.emplace(lookup.keys.bytesAt(i), values[i]);
-    }
-    return rows;
-  }
-
-  const TableShape shape;
-  const std::shared_ptr<Heap> heap;
-  std::unique_ptr<Shard> shard;
-};
-
-std::string keyNumbered(KeyType keyType, uint64_t number) {
-  if (keyType == KeyType::kString) return std::string(number % 300, 'k') + std::to_string(number);
-  return {reinterpret_cast<const char*>(&number), sizeof number};
-}
-
-Model numberedRows(KeyType keyType, uint64_t first, uint64_t count, float value) {
-  Model rows;
-  for (uint64_t i = 0; i < count; i++) rows[keyNumbered(keyType, first + i)] = value;
-  return rows;
-}
 
 TEST(setsAndDeletesFollowAMap) {
   for (const KeyType keyType : {KeyType::kUint64, KeyType::kString}) {
@@ -79,8 +21,7 @@ TEST(setsAndDeletesFollowAMap) {
       if (random() % 5 < 2) {
         size_t existed = 0;
         for (const auto& row : rows) existed += model.erase(row.first);
-        const Batch batch = table.batchOf(rows);
-        CHECK(table.shard->erase(table.keysOf(batch)) == existed, "step ", step);
+        CHECK(table.erase(rows) == existed, "step ", step);
       } else {
         table.set(rows);
         for (const auto& [key, value] : rows) model[key] = value;
@@ -95,12 +36,15 @@ TEST(anAddSeesTheWritesBeforeItInItsGroup) {
   const TestTable table(KeyType::kString);
   table.set({{"a", 1}});
   const Batch batch = table.batchOf({{"a", 10}});
-  const Write add{WriteKind::kAdd, table.keysOf(batch), batch.rows};
-  const std::vector<Write> group = {add, add, {WriteKind::kDelete, add.keys, {}}, add};
+  std::array<std::array<std::byte, 16>, 3> rooms{};
+  const auto add = [&](size_t room) {
+    return Write{WriteKind::kAdd, table.keysOf(batch), batch.rows, rooms[room]};
+  };
+  const std::vector<Write> group = {add(0), add(1), {WriteKind::kDelete, table.keysOf(batch)}, add(2)};
   const auto results = prepareWrites(*table.shard, group);
-  CHECK(loadAt<float>(results[0].sums.data(), 0) == 11);
-  CHECK(loadAt<float>(results[1].sums.data(), 0) == 21);
-  CHECK(loadAt<float>(results[3].sums.data(), 0) == 10);
+  CHECK(loadAt<float>(rooms[0].data(), 0) == 11);
+  CHECK(loadAt<float>(rooms[1].data(), 0) == 21);
+  CHECK(loadAt<float>(rooms[2].data(), 0) == 10);
   CHECK(results[2].affected == 1);
   CHECK(table.read({{"a", 0}}).at("a") == 1);
 }
@@ -112,7 +56,8 @@ TEST(oneHeapHoldsSeveralShardsOfATable) {
   const std::vector<float> values(words.begin(), words.end());
   const Keys keys(shape, words.size(), std::as_bytes(std::span(words)));
   std::vector<std::unique_ptr<Shard>> shards;
-  for (const Batch& batch : splitByShard(shape, keys, std::as_bytes(std::span(values)))) {
+  for (const Batch& batch :
+       splitByShard(shape, keys, std::as_bytes(std::span(values)), std::array{sizeof(float)})) {
     shards.push_back(std::make_unique<Shard>(heap, shape, shards.size()));
     shards.back()->set({shape, batch.count, batch.keys}, batch.rows);
   }
@@ -142,8 +87,7 @@ TEST(keysOfEveryLengthComeAndGoInAFullHeap) {
       for (const auto& row : model) {
         if (random() % 3 != 0) dropped.insert(row);
       }
-      const Batch batch = table.batchOf(dropped);
-      table.shard->erase(table.keysOf(batch));
+      table.erase(dropped);
       std::erase_if(model, [&](const auto& row) { return dropped.contains(row.first); });
     }
   }
@@ -156,8 +100,7 @@ TEST(deletedKeysMakeRoomForOthers) {
   for (uint64_t round = 0; round < 40; round++) {
     const Model rows = numberedRows(KeyType::kString, 1'200'000 + round * 900, 900, 1);
     table.set(rows);
-    const Batch batch = table.batchOf(rows);
-    table.shard->erase(table.keysOf(batch));
+    table.erase(rows);
     if (round == 4) settledBytes = table.shard->heapBytes();
   }
   CHECK(table.shard->heapBytes() == settledBytes, table.shard->heapBytes(), " after ", settledBytes);

@@ -39,6 +39,16 @@ export interface Result {
 
 export type Suite = (bench: Bench) => Promise<void>
 
+export const ROUND_SECONDS = 2
+
+/** One after another, for a round. */
+export async function msPerCall(call: () => Promise<unknown>): Promise<number> {
+  const startMs = performance.now()
+  let calls = 0
+  for (; performance.now() - startMs < ROUND_SECONDS * 1000; calls++) await call()
+  return (performance.now() - startMs) / calls
+}
+
 export function quantile(values: readonly number[], share: number): number {
   const sorted = values.toSorted((a, b) => a - b)
   return sorted[Math.min(sorted.length - 1, Math.floor(sorted.length * share))]!
@@ -81,8 +91,16 @@ export class Bench {
       figures[0].push(await ours())
       figures[1].push(await peer())
     }
-    const [mine, theirs] = figures.map(spreadOf) as [Spread, Spread]
-    this.#record({ name, unit, ours: mine, peerName, peer: theirs, ratio: mine.median / theirs.median, bar })
+    this.reportBeside({ name, unit, peerName, bar }, ...figures)
+  }
+
+  reportBeside(
+    labels: Pick<Case, 'name' | 'unit' | 'peerName' | 'bar'>,
+    mine: number[],
+    theirs: number[],
+  ): void {
+    const [ours, peer] = [spreadOf(mine), spreadOf(theirs)]
+    this.#record({ ...labels, ours, peer, ratio: ours.median / peer.median })
   }
 
   /** A figure that has no peer. Here `bar` is for the figure itself. */

@@ -7,6 +7,8 @@ import { Bench, type Suite } from './harness.js'
 const suites: Record<string, () => Promise<{ suite: Suite }>> = {
   lookup: () => import('./lookup.js'),
   pooling: () => import('./pooling.js'),
+  features: () => import('./features.js'),
+  serving: () => import('./serving.js'),
   latency: () => import('./latency.js'),
   network: () => import('./network.js'),
   durability: () => import('./durability.js'),

@@ -1,6 +1,6 @@
 // The benchmarks' table: rows of 256 B whose values follow from their number, so that any answer can be checked.
 import { randomInt } from 'node:crypto'
-import type { Client } from '../src/client/index.js'
+import type { Client, TableDefinition } from '../src/client/index.js'
 import { bytesOf } from '../src/contract/dtypes.js'
 
 export const DIM = 64
@@ -15,6 +15,10 @@ export interface BenchTable {
 
 export function randomRows(count: number, rows: number): number[] {
   return Array.from({ length: count }, () => randomInt(rows))
+}
+
+export function randomFloats(count: number): Float32Array {
+  return new Float32Array(count).map(() => 2 * Math.random() - 1)
 }
 
 export function* rowRanges(rows: number, size = LOAD_ROWS): Generator<number[]> {
@@ -40,14 +44,17 @@ export function vectorsOf(rows: number[]): Float32Array {
 export async function loadTable(
   client: Client,
   table: BenchTable,
-  { durable = true, firstRows = table.rows } = {},
+  { firstRows = table.rows, ...fields }: Partial<TableDefinition> & { firstRows?: number } = {},
 ): Promise<void> {
   const { name, keyType, rows } = table
   await client
     .table(name)
-    .create({ dim: DIM, keyType, rows: keyType === 'index' ? rows : undefined, durable })
+    .create({ dim: DIM, keyType, rows: keyType === 'index' ? rows : undefined, ...fields })
+  // The scale and bias of int4 are float16, which the rows' numbers would not fit.
+  const valuesOf = (range: number[]) =>
+    vectorsOf(fields.dtype === 'int4' ? range.map((row) => row % 1024) : range)
   for (const range of rowRanges(firstRows))
-    await client.table(name).write(keysOf(table, range), vectorsOf(range))
+    await client.table(name).write(keysOf(table, range), valuesOf(range))
 }
 
 export async function checkLookup(client: Client, table: BenchTable, count: number): Promise<void> {

@@ -5,7 +5,7 @@ import { Client, type Region } from '../src/client/index.js'
 import { bytesOf } from '../src/contract/dtypes.js'
 import { startCluster } from './cluster.js'
 import { type Bench, type Measure, quantile, type Suite } from './harness.js'
-import { collective, medianMs, MiB, OpenMpi, PEERS, warmedUp } from './jobs.js'
+import { collective, gloo, medianMs, MiB, OpenMpi, PEERS, warmedUp } from './jobs.js'
 
 const LARGE = { bytes: 64 * MiB, runs: 20 }
 const FLOAT_ALLREDUCE = { op: 'allreduce', dtype: 'float32' } as const
@@ -20,22 +20,6 @@ async function fill(region: Region, parts: Uint8Array[]): Promise<void> {
 async function expect(region: Region, rank: number, expected: Buffer): Promise<void> {
   if (!expected.equals(Buffer.from(await region.read(rank))))
     throw new Error(`${region.name} is wrong on rank ${rank}`)
-}
-
-function gloo(bench: Bench, bytes: number, runs: number): Measure {
-  return async () => {
-    const store = join(bench.tempDir(), 'store')
-    const env = { ...process.env, GLOO_SOCKET_IFNAME: 'lo' }
-    const rank = (number: number): Promise<string> =>
-      bench.run(
-        process.env.BENCH_PYTHON ?? 'python3',
-        [join(PEERS, 'gloo_allreduce.py'), number, store, bytes, runs],
-        { env },
-      )
-    const [output] = await Promise.all([rank(0), rank(1)])
-    // Gloo prints a line of its own first.
-    return Number(output.trim().split('\n').at(-1))
-  }
 }
 
 async function compareRemoteRead(bench: Bench, client: Client): Promise<void> {
@@ -152,7 +136,7 @@ export const suite: Suite = async (bench) => {
     unit: 'ms',
     ours: collective(cluster, FLOAT_ALLREDUCE, { bytes: 4096, runs: 2000 }),
     peerName: 'torch.distributed on Gloo',
-    peer: gloo(bench, 4096, 2000),
+    peer: gloo(bench, 'gloo_allreduce.py', 2, [4096, 2000]),
     bar: 1.5,
   })
 }

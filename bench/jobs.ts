@@ -1,4 +1,5 @@
 // What the collective suites share: a checked collective timed by the REST client, and Open MPI doing the same.
+import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { Workload, type WorkloadOp, type WorkloadOptions } from '../src/cli/workload.js'
@@ -8,6 +9,7 @@ import { type Bench, type Measure, quantile } from './harness.js'
 
 export const MiB = 2 ** 20
 export const PEERS = fileURLToPath(new URL('../../bench/peers', import.meta.url))
+export const PYTHON = process.env.BENCH_PYTHON ?? 'python3'
 
 /** Enough requests for the JIT to have compiled a job's path, as it has in a service that is in use. */
 const WARM_UP_JOBS = 3000
@@ -55,6 +57,26 @@ export async function warmedUp(cluster: BenchCluster): Promise<BenchCluster> {
   const runs = Math.ceil((2 * WARM_UP_JOBS) / cluster.urls.length)
   await collective(cluster, { op: 'allreduce', dtype: 'float32' }, { bytes: 4096, runs })()
   return cluster
+}
+
+/** Shared pages count in proportion. */
+export function memoryMiB(pid: number): number {
+  return Number(/^Pss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8'))![1]) / 1024
+}
+
+/** `script` is in peers/, and takes its rank and a store's file before `args`. */
+export function gloo(bench: Bench, script: string, ranks: number, args: (string | number)[]): Measure {
+  return async () => {
+    const store = join(bench.tempDir(), 'store')
+    const env = { ...process.env, GLOO_SOCKET_IFNAME: 'lo' }
+    const [output] = await Promise.all(
+      Array.from({ length: ranks }, (_, rank) =>
+        bench.run(PYTHON, [join(PEERS, script), rank, store, ...args], { env }),
+      ),
+    )
+    // Gloo prints a line of its own first.
+    return Number(output!.trim().split('\n').at(-1))
+  }
 }
 
 export class OpenMpi {

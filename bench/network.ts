@@ -1,9 +1,8 @@
 // Ranks on different servers, over TCP on loopback, beside Open MPI and Redis; and the cost of 16 ranks.
-import { readFileSync } from 'node:fs'
 import { Client } from '../src/client/index.js'
 import { startCluster } from './cluster.js'
 import type { Bench, Suite } from './harness.js'
-import { collective, MiB, OpenMpi, warmedUp } from './jobs.js'
+import { collective, memoryMiB, MiB, OpenMpi, warmedUp } from './jobs.js'
 import { times } from './load.js'
 import { idlePercent, lookupLoad, ROWS } from './lookup.js'
 import { Redis } from './redis.js'
@@ -41,11 +40,6 @@ async function compareLookups(bench: Bench, name: string): Promise<void> {
     peer: times(KEYS, redis.mget(KEYS)),
     bar: 2,
   })
-}
-
-/** Shared pages count in proportion. */
-function memoryMiB(pid: number): number {
-  return Number(/^Pss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8'))![1]) / 1024
 }
 
 async function reportSixteenRanks(bench: Bench, name: string): Promise<void> {

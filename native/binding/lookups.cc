@@ -1,5 +1,6 @@
 // Each call takes the reads of all its tables, as src/base/addon/lookups.ts packs them.
 #include "binding/calls.h"
+#include "binding/spread.h"
 #include "binding/tables.h"
 #include "tables/bag_shares.h"
 
@@ -48,11 +49,8 @@ Napi::Value runEach(const Arguments& arguments, const Cost& costOf, Work work, C
   std::vector<TableLookup> lookups = toLookups(arguments);
   size_t costBytes = 0;
   for (const TableLookup& each : lookups) costBytes += costOf(each.lookup);
-  return runSized(arguments, costBytes, [lookups = std::move(lookups), work = std::move(work), convert] {
-    std::vector<decltype(work(lookups[0]))> results;
-    results.reserve(lookups.size());
-    for (const TableLookup& each : lookups) results.push_back(work(each));
-    return [results = std::move(results), convert](Napi::Env env) mutable -> Napi::Value {
+  return runSized(arguments, costBytes, [=, lookups = std::move(lookups), work = std::move(work)] {
+    return [results = spreadOver(lookups, costBytes, work), convert](Napi::Env env) mutable -> Napi::Value {
       return arrayOf(env, results, [&](auto& result) { return convert(env, result); });
     };
   });

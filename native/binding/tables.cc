@@ -3,7 +3,9 @@
 #include "binding/calls.h"
 #include "binding/exports.h"
 #include "binding/operations.h"
+#include "binding/spread.h"
 #include "invariant.h"
+#include "kernels/checksum.h"
 #include "tables/gradients.h"
 
 namespace hcomd::binding {
@@ -145,11 +147,10 @@ Napi::Value sumAllGradients(const Arguments& arguments) {
       costBytes += lookup.keys.count() * 256 + lookup.gradients.size() * table.shape.row.dim / lookup.stride;
   }
   const float scale = arguments[1].As<Napi::Number>().FloatValue();
-  return runSized(arguments, costBytes, [tables = std::move(tables), scale] {
-    std::vector<SummedGradients> sums;
-    sums.reserve(tables.size());
-    for (const auto& [shape, lookups, room] : tables)
-      sums.push_back(sumGradients(shape, lookups, scale, room));
+  return runSized(arguments, costBytes, [=, tables = std::move(tables)] {
+    auto sums = spreadOver(tables, costBytes, [=](const TableGradients& table) {
+      return sumGradients(table.shape, table.lookups, scale, table.room);
+    });
     return [sums = std::move(sums)](Napi::Env env) -> Napi::Value {
       return arrayOf(env, sums, [&](const SummedGradients& summed) {
         auto object = Napi::Object::New(env);
@@ -162,6 +163,13 @@ Napi::Value sumAllGradients(const Arguments& arguments) {
   });
 }
 
+Napi::Value quickChecksum(const Arguments& arguments) {
+  const std::span<const std::byte> bytes = toBytes(arguments[0]);
+  std::vector<uint32_t> sums((bytes.size() + kChecksumPieceBytes - 1) / kChecksumPieceBytes);
+  sumPieces(bytes, sums.data());
+  return toNumber(arguments.Env(), crc32c(std::as_bytes(std::span(sums))));
+}
+
 }  // namespace
 
 void exportTables(Napi::Object exports) {
@@ -169,6 +177,7 @@ void exportTables(Napi::Object exports) {
   define(exports, "splitByShard", split);
   define(exports, "encodeRows", encodeRows);
   define(exports, "sumGradients", sumAllGradients);
+  define(exports, "quickChecksum", quickChecksum);
   exportLookups(exports);
   exportNearest(exports);
 }

@@ -29,6 +29,7 @@ export interface TableGradients {
 export type TableHandle = Handle<'table'>
 
 interface Functions {
+  quickChecksum(bytes: Uint8Array): number
   createTable(
     runtime: RuntimeHandle,
     id: string,
@@ -90,4 +91,9 @@ export async function sumGradients(
     batches: places.map((place) => batchAt(place, tables[at]!.room)),
     largest,
   }))
+}
+
+/** That of native/kernels/checksum.h, which is several times as fast as zlib's on megabytes. */
+export function quickChecksum(bytes: Uint8Array): number {
+  return addon<Functions>().quickChecksum(bytes)
 }

@@ -1,5 +1,10 @@
 // The backward pass of a lookup: gradients are summed by key here, and each owner updates its rows once.
-import { type LookupGradient, type TableGradients, sumGradients } from '../../base/addon/tables.js'
+import {
+  type LookupGradient,
+  type TableGradients,
+  quickChecksum,
+  sumGradients,
+} from '../../base/addon/tables.js'
 import type { Hold } from '../../base/budget.js'
 import { giveBuffer, takeBuffer } from '../../base/buffer-pool.js'
 import { type Idempotency, idempotencyOf } from '../../base/idempotency/keys.js'
@@ -65,7 +70,15 @@ function idempotencyFor(
     )
     const shapes = reads.map(({ name, keys, pooling }) => [name, keys.count, pooling?.mode])
     return [
-      JSON.stringify(['gradient', shapes, lr, scale, step, crcOf(arrays.map(bytesOf)), crcOf([floats])]),
+      JSON.stringify([
+        'gradient',
+        shapes,
+        lr,
+        scale,
+        step,
+        crcOf(arrays.map(bytesOf)),
+        quickChecksum(floats),
+      ]),
     ]
   })
 }

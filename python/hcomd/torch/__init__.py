@@ -1,0 +1,9 @@
+"""hcomd for PyTorch: embedding tables as a module, and the torch.distributed backend "hcomd"."""
+
+from .._torch_plugin import register as _register
+from ._allocator import empty, zeros
+from ._bags import EmbeddingBagCollection
+
+__all__ = ["EmbeddingBagCollection", "empty", "zeros"]
+
+_register()

@@ -1,0 +1,172 @@
+"""One call of torch's, as a series of joins that every member makes alike."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from .._arrays import DTYPES, Array
+from .._errors import HcomdError
+from .._fields import Json
+from .._http import Bytes
+from ._arena import Place, address_of
+from ._circle import LONGEST_JOIN_SECONDS, Circle, Join
+
+# Of a piece's input and output together. Every member must cut alike, so this is no setting.
+PIECE_BYTES = 4 << 20
+_PIECES_IN_FLIGHT = 2
+_IN_PLACE = ("allreduce", "reduce", "broadcast")
+
+Blocks = Sequence[Bytes]
+
+
+@dataclass
+class _Piece:
+    join: Join
+    outputs: Blocks = ()
+    """Where its result is to be copied, block by block."""
+    block_bytes: int = 0
+    staged_output: Bytes | None = None
+    """None if the result is in the reply."""
+    touched: list[Bytes] = field(default_factory=list)
+
+    def finish(self) -> None:
+        reply = self.join.finish()
+        result = reply if self.staged_output is None else self.staged_output
+        for at, output in enumerate(self.outputs):
+            output[:] = result[at * self.block_bytes :][: output.size]
+
+
+def _pack(blocks: Blocks, block_bytes: int, into: Bytes) -> Bytes:
+    for at, block in enumerate(blocks):
+        slot = into[at * block_bytes : (at + 1) * block_bytes]
+        slot[: block.size] = block
+        slot[block.size :] = 0
+    return into
+
+
+def _fields_of(side: str, place: Place | None) -> Json:
+    if place is None:
+        return {}
+    return {f"{side}Region": place.region, f"{side}Offset": place.offset, f"{side}Generation": place.generation}
+
+
+class Operation:
+    """For one thread. Members that differ in `name`, or in the dtype or size of `model`, get MISMATCH."""
+
+    def __init__(self, circle: Circle, round: int, name: str, model: torch.Tensor | None) -> None:
+        self._circle = circle
+        self._arena = circle.station.arena
+        self._signature = name if model is None else f"{name} of {model.numel()} {model.dtype}"
+        self._shared = {"round": round, "signature": self._signature}
+        self._joins = itertools.count()
+
+    def perform(self, steps: Callable[[Operation], None]) -> None:
+        try:
+            steps(self)
+        except HcomdError as error:
+            self._circle.explain(error, self._signature)
+            raise
+
+    def barrier(self) -> None:
+        self._run([_Piece(self._begin({"op": "barrier"}))])
+
+    def gather_numbers(self, numbers: Sequence[int]) -> Array:
+        """Gives a row for each member."""
+        own = np.array(numbers, np.int64).view(np.uint8)
+        rows = np.empty((len(self._circle.members), own.size), np.uint8)
+        self.move("allgather", [own], list(rows), own.size)
+        return rows.view(np.int64)
+
+    def move(
+        self, op: str, inputs: Blocks, outputs: Blocks, block_bytes: int, dtype: str = "uint8", **more: object
+    ) -> None:
+        """Each side has no block, one, or one for each member in torch's order. A short block is padded with zeros."""
+        size = len(self._circle.members)
+        inputs, outputs = (
+            [side[at] for at in self._circle.order] if len(side) == size else side for side in (inputs, outputs)
+        )
+        fields = {"op": op, "dtype": dtype, **more}
+        blocks_in_piece = 1 if op in (*_IN_PLACE, "sendrecv") else 2 * size if op == "alltoall" else size + 1
+        step = PIECE_BYTES // blocks_in_piece // 64 * 64
+        first: list[_Piece] = []
+        if block_bytes > 2 * step and op != "sendrecv":
+            # Pieces only cost time if no member has anything to copy, so they vote. One that has need not wait.
+            in_arena = all(not side or self._place_of(side, block_bytes) for side in (inputs, outputs))
+            vote = self._begin({"op": "allreduce", "dtype": "uint8", "reduce": "min"}, memoryview(bytes([in_arena])))
+            ballot = np.zeros(1, np.uint8)
+            first = [_Piece(vote, [ballot], 1)]
+            if in_arena:
+                self._run([first.pop()])
+                step = block_bytes if ballot[0] else step
+        pieces = (
+            self._start(fields, inputs, outputs, slice(begin, min(begin + step, block_bytes)))
+            for begin in range(0, max(block_bytes, 1), step)
+        )
+        self._run(itertools.chain(first, pieces))
+
+    def _run(self, pieces: Iterable[_Piece]) -> None:
+        """While the ranks work on one piece, the one before is copied out and the next is copied in."""
+        in_flight: collections.deque[_Piece] = collections.deque()
+        try:
+            for piece in itertools.chain(pieces, [None]):
+                if piece:
+                    in_flight.append(piece)
+                while len(in_flight) >= (_PIECES_IN_FLIGHT if piece else 1):
+                    in_flight[0].finish()
+                    in_flight.popleft()
+        finally:
+            for piece in in_flight:
+                piece.join.abandon()
+                if self._arena and not piece.join.was_answered:
+                    self._arena.hold_back(piece.touched, min(self._circle.timeout, LONGEST_JOIN_SECONDS) + 60)
+
+    def _begin(self, fields: Json, data: memoryview | None = None) -> Join:
+        return Join(self._circle, f"{self._circle.key}.{next(self._joins)}", fields | self._shared, data)
+
+    def _place_of(self, blocks: Blocks, block_bytes: int) -> Place | None:
+        """If they lie end to end in memory that the rank has too."""
+        place = self._arena.place_of(blocks[0]) if self._arena else None
+        if place is None:
+            return None
+        start = address_of(blocks[0])
+        for at, block in enumerate(blocks):
+            if block.size != block_bytes or address_of(block) != start + at * block_bytes:
+                return None
+        return place
+
+    def _start(self, fields: Json, inputs: Blocks, outputs: Blocks, span: slice) -> _Piece:
+        inputs, outputs = [block[span] for block in inputs], [block[span] for block in outputs]
+        size = span.stop - span.start
+        fields = {**fields, "count": size // DTYPES[fields["dtype"]][1]}
+        if not self._arena or not size:
+            body = inputs[0] if len(inputs) == 1 and inputs[0].size == size else None
+            if body is None:
+                body = _pack(inputs, size, np.empty(len(inputs) * size, np.uint8))
+            return _Piece(self._begin(fields, body.data), outputs, size)
+
+        in_place = (
+            fields["op"] in _IN_PLACE and bool(inputs) and all(np.may_share_memory(inputs[0], b) for b in outputs)
+        )
+        staging: list[Bytes] = []
+        source = self._place_of(inputs, size) if inputs else None
+        target = self._place_of(outputs, size) if outputs else None
+        overlaps = (
+            not in_place and source and target and any(np.may_share_memory(a, b) for a in inputs for b in outputs)
+        )
+        if inputs and (source is None or overlaps):
+            staging.append(_pack(inputs, size, self._arena.allocate(len(inputs) * size)))
+            source = self._arena.place_of(staging[-1])
+        to_copy = outputs if target is None else ()
+        if in_place:
+            target = None
+        elif to_copy:
+            staging.append(self._arena.allocate(len(outputs) * size))
+            target = self._arena.place_of(staging[-1])
+        join = self._begin(fields | _fields_of("input", source) | _fields_of("output", target))
+        return _Piece(join, to_copy, size, staging[-1] if to_copy else None, [*staging, *inputs, *outputs])

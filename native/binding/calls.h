@@ -31,7 +31,7 @@ struct Addon {
   Workers workers{4};
   Workers mediumWorkers{4};
   Workers longWorkers{2, Workers::Priority::kLow};
-  // Filling and checking gigabytes of weights, which must leave the cores to lookups.
+  // Filling and checking gigabytes of weights, and compacting shards, which must leave the cores to lookups.
   Workers segmentWorkers{4, Workers::Priority::kLow};
   // A rank has one engine slot, so one thread runs all its jobs.
   Workers hostEngine{1};

@@ -102,8 +102,8 @@ Napi::Value markRows(const Arguments& arguments) {
 }
 
 Napi::Value compact(const Arguments& arguments) {
-  return runOnShard(arguments, kShortBytes + 1, [](Shard& shard) {
-    if (shard.isSparse()) shard.compact();
+  return runOn(Addon::of(arguments.Env()).segmentWorkers, arguments, [shard = unwrap<Shard>(arguments[0])] {
+    if (shard->isSparse()) shard->compact();
     return finishWithNothing;
   });
 }

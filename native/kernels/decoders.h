@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "kernels/encoding.h"
 #include "kernels/lanes.h"
 
@@ -9,13 +11,17 @@ namespace hcomd {
 template <Encoding kEncoding>
 class Decoder {
  public:
-  Decoder(const std::byte* row, size_t dim) : row_(row) {
+  template <typename Lanes>
+  Decoder(Lanes /*lanes*/, const std::byte* row, size_t dim) : row_(row) {
     if constexpr (kEncoding == Encoding::kInt8) {
       scale_ = loadAt<float>(row + dim, 0);
       bias_ = loadAt<float>(row + dim, 1);
     } else if constexpr (kEncoding == Encoding::kInt4) {
-      scale_ = static_cast<float>(Float16{loadAt<uint16_t>(row + dim / 2, 0)});
-      bias_ = static_cast<float>(Float16{loadAt<uint16_t>(row + dim / 2, 1)});
+      const std::array<uint32_t, Lanes::kCount / 2> halves{loadAt<uint32_t>(row + dim / 2, 0)};
+      typename Lanes::Floats both{};
+      Lanes::float16s(reinterpret_cast<const std::byte*>(halves.data()), both);
+      scale_ = both[0];
+      bias_ = both[1];
     }
   }
 

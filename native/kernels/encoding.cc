@@ -54,7 +54,7 @@ uint32_t noiseAt(uint32_t seed, uint32_t j) {
 
 void decodeRow(Encoding encoding, size_t dim, const std::byte* row, float* values) {
   withDecoder(encoding, [=]<typename Lanes, typename Row>(Lanes lanes, std::type_identity<Row>) {
-    const Row decoder(row, dim);
+    const Row decoder(lanes, row, dim);
     size_t j = 0;
     for (typename Lanes::Floats decoded{}; j + Lanes::kCount <= dim; j += Lanes::kCount) {
       decoder.load(lanes, j, decoded);

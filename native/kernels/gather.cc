@@ -60,7 +60,7 @@ void pool(Lanes lanes, const RowReader reader, size_t dim, const Pooling pooling
       const std::byte* encoded = reader.at(i);
       if (encoded == nullptr) continue;
       const auto with = [&](const auto& combine) {
-        combineRow(lanes, Row(encoded, dim), dim, pooled, combine);
+        combineRow(lanes, Row(lanes, encoded, dim), dim, pooled, combine);
       };
       const float weight = pooling.weights.empty() ? 1 : pooling.weights[i];
       if (size++ == 0) {

@@ -13,8 +13,8 @@ export interface SweeperHost {
   onFailure(table: LocalTable, error: unknown): void
 }
 
-/** Of one delete, which holds readers up for well under a millisecond. */
-const BATCH_ROWS = 4096
+/** Of one delete, which holds readers up for under a millisecond. With fewer it would run on the event loop. */
+const BATCH_ROWS = 6144
 const AFTER_WRITE_MS = 250
 const RETRY_MS = 1000
 /** A timer does not notice that the clock has been set. */

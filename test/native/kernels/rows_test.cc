@@ -32,7 +32,8 @@ void checkPooling(size_t dim, float mostError) {
     std::vector<float> decoded(dim);
     decodeRow(kEncoding, dim, bytes, decoded.data());
     for (size_t j = 0; j < dim; j++)
-      CHECK(decoded[j] == Decoder<kEncoding>(bytes, dim).at(j) && std::abs(decoded[j] - row[j]) <= mostError);
+      CHECK(decoded[j] == Decoder<kEncoding>(PortableLanes{}, bytes, dim).at(j) &&
+            std::abs(decoded[j] - row[j]) <= mostError);
     pointers.push_back(i % 4 == 1 ? nullptr : bytes);
   }
   const std::vector<uint32_t> offsets = {0, 1, 2, 2, 5, 12};
@@ -49,8 +50,8 @@ void checkPooling(size_t dim, float mostError) {
       float expected = j < dim ? 0 : 7, size = 0;
       for (size_t i = offsets[bag]; j < dim && i < offsets[bag + 1]; i++) {
         if (pointers[i] == nullptr) continue;
-        const float value =
-            Decoder<kEncoding>(pointers[i], dim).at(j) * (pooling.weights.empty() ? 1 : weights[i]);
+        const float value = Decoder<kEncoding>(PortableLanes{}, pointers[i], dim).at(j) *
+                            (pooling.weights.empty() ? 1 : weights[i]);
         expected =
             pooling.mode == PoolingMode::kMax && size > 0 ? std::max(expected, value) : expected + value;
         size++;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "kernels/encoding.h"
 #include "kernels/lanes.h"
 
@@ -17,11 +15,7 @@ class Decoder {
       scale_ = loadAt<float>(row + dim, 0);
       bias_ = loadAt<float>(row + dim, 1);
     } else if constexpr (kEncoding == Encoding::kInt4) {
-      const std::array<uint32_t, Lanes::kCount / 2> halves{loadAt<uint32_t>(row + dim / 2, 0)};
-      typename Lanes::Floats both{};
-      Lanes::float16s(reinterpret_cast<const std::byte*>(halves.data()), both);
-      scale_ = both[0];
-      bias_ = both[1];
+      Lanes::float16Pair(row + dim / 2, scale_, bias_);
     }
   }
 

@@ -62,6 +62,10 @@ struct PortableLanes {
   static void bfloat16s(const std::byte* from, Floats& to) {
     fill(to, [=](size_t i) { return static_cast<float>(Bfloat16{loadAt<uint16_t>(from, i)}); });
   }
+  static void float16Pair(const std::byte* from, float& first, float& second) {
+    first = static_cast<float>(Float16{loadAt<uint16_t>(from, 0)});
+    second = static_cast<float>(Float16{loadAt<uint16_t>(from, 1)});
+  }
 };
 
 #ifdef HCOMD_AVX2
@@ -79,6 +83,11 @@ struct Avx2Lanes {
   }
   HCOMD_AVX2 static void float16s(const std::byte* from, Floats& to) {
     to = _mm256_cvtph_ps(loadAt<__m128i>(from, 0));
+  }
+  HCOMD_AVX2 static void float16Pair(const std::byte* from, float& first, float& second) {
+    const __m128 both = _mm_cvtph_ps(_mm_cvtsi32_si128(loadAt<int32_t>(from, 0)));
+    first = both[0];
+    second = both[1];
   }
   HCOMD_AVX2 static void bfloat16s(const std::byte* from, Floats& to) {
     to = _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(loadAt<__m128i>(from, 0)), 16));
@@ -104,6 +113,9 @@ struct Avx512Lanes {
   }
   HCOMD_AVX512 static void float16s(const std::byte* from, Floats& to) {
     to = _mm512_maskz_cvtph_ps(kAll, _mm256_loadu_epi16(from));
+  }
+  HCOMD_AVX512 static void float16Pair(const std::byte* from, float& first, float& second) {
+    Avx2Lanes::float16Pair(from, first, second);
   }
   HCOMD_AVX512 static void bfloat16s(const std::byte* from, Floats& to) {
     const __m512i wide = _mm512_maskz_cvtepu16_epi32(kAll, _mm256_loadu_epi16(from));

@@ -15,6 +15,8 @@ const suites: Record<string, () => Promise<{ suite: Suite }>> = {
   import: () => import('./import.js'),
   allreduce: () => import('./allreduce.js'),
   collectives: () => import('./collectives.js'),
+  joins: () => import('./joins.js'),
+  weights: () => import('./weights.js'),
   metrics: () => import('./metrics.js'),
 }
 

@@ -5,6 +5,7 @@
 #include "invariant.h"
 #include "kernels/gather.h"
 #include "tables/initial_rows.h"
+#include "tables/snapshot.h"
 
 namespace hcomd {
 namespace {
@@ -237,6 +238,7 @@ void Shard::set(const Keys& keys, std::span<const std::byte> bytes) {
           if (slot.rowPlusOne == 0) slot = {word, addRow(shard, keys.bytesAt(i)) + 1};
           position = slot.rowPlusOne - 1;
         }
+        for (Snapshot* snapshot : snapshots_) snapshot->keep(shard, position);
         values[i] = shard.rowAt(position);
         if (!states.empty()) states[i] = stateAt(position);
         if (timed_) timeAt(position) = records.timed() ? loadAt<TimeMs>(records.times(), i) : now;
@@ -269,6 +271,7 @@ size_t Shard::erase(const Keys& keys) {
         const size_t slot = shard.findSlot(keys, i, word);
         if (slots()[slot].rowPlusOne == 0) return;
         const uint32_t row = slots()[slot].rowPlusOne - 1;
+        for (Snapshot* snapshot : snapshots_) snapshot->keep(shard, row);
         if (keys.areStrings()) {
           keyText_->erase(loadAt<TextRef>(shard.keyCellAt(row), 0));
           textBytes_ -= keys.bytesAt(i).size();

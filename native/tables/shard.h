@@ -11,6 +11,8 @@
 
 namespace hcomd {
 
+class Snapshot;
+
 // This rank's copy of one shard of a table. One thread at a time may change it; `answer` and `walk` may run
 // beside that one. Readers without the lock go by the directory entry's sequence.
 class Shard {
@@ -84,6 +86,7 @@ class Shard {
 
  private:
   class Change;
+  friend class Snapshot;
 
   struct Chunk {
     std::shared_ptr<Block> rows;
@@ -127,6 +130,8 @@ class Shard {
   std::vector<bool> live_;
   std::vector<bool> marked_;
   std::vector<uint32_t> freeRows_;
+  // Each is told before a row changes or moves.
+  std::vector<Snapshot*> snapshots_;
   // `live_` before each of the latest compactions, oldest first.
   std::deque<std::vector<bool>> formerlyLive_;
   uint16_t compactions_ = 0;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "tables/shard.h"
+#include "tables/snapshot.h"
 
 namespace hcomd {
 namespace {
@@ -36,6 +37,7 @@ void Shard::moveRow(const ShardView& shard, uint32_t from, uint32_t to) {
   std::memcpy(writable(shard.keyCellAt(to)), shard.keyCellAt(from), sizeof(uint64_t));
   std::memcpy(stateAt(to), stateAt(from), shape_.row.stateBytes);
   if (timed_) timeAt(to) = timeAt(from);
+  for (Snapshot* snapshot : snapshots_) snapshot->move(from, to);
 }
 
 void Shard::moveRowsTogether() {

@@ -18,6 +18,7 @@ import {
   shardOf,
 } from './local-table.js'
 import { Shard } from './shard.js'
+import { WriteGate } from './write-gate.js'
 
 export interface WriteShare extends ShardOf {
   write: Write
@@ -52,6 +53,7 @@ function bytesIn({ keys, rows }: Write): number {
 }
 
 export class Deliveries {
+  readonly gate = new WriteGate()
   readonly #send: DataMethod<Order, number[]>
   readonly #inquiries: KeyInquiries
 
@@ -85,7 +87,11 @@ export class Deliveries {
   }
 
   /** Gives the sum of what the shares affected. Each rank's land together or not at all. */
-  async deliver({ shares, idempotency, risky, hold }: Delivery): Promise<number> {
+  deliver(delivery: Delivery): Promise<number> {
+    return this.gate.pass(() => this.#deliver(delivery))
+  }
+
+  async #deliver({ shares, idempotency, risky, hold }: Delivery): Promise<number> {
     const written = shares.filter(({ write }) => write.keys.count > 0)
     const owners = byOwner(written)
     hold.add(ownerBytesOf(owners.get(this.cluster.rank) ?? []))

@@ -6,10 +6,10 @@ import { Workload, type WorkloadOp, type WorkloadOptions } from '../src/cli/work
 import { Client } from '../src/client/index.js'
 import type { BenchCluster } from './cluster.js'
 import { type Bench, type Measure, quantile } from './harness.js'
+import { PYTHON } from './python.js'
 
 export const MiB = 2 ** 20
 export const PEERS = fileURLToPath(new URL('../../bench/peers', import.meta.url))
-export const PYTHON = process.env.BENCH_PYTHON ?? 'python3'
 
 /** Enough requests for the JIT to have compiled a job's path, as it has in a service that is in use. */
 const WARM_UP_JOBS = 3000

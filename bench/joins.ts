@@ -2,18 +2,22 @@
 import { Client } from '../src/client/index.js'
 import { startCluster } from './cluster.js'
 import { type Measure, quantile, type Suite } from './harness.js'
-import { gloo, MiB, OpenMpi, warmedUp } from './jobs.js'
+import { gloo, MiB, OpenMpi } from './jobs.js'
 import { startWorkers } from './workers.js'
 
 const WARM_UP_RUNS = 5
+/** Until the JIT has compiled a join's path, as it has in a service that is in use. */
+const WARM_UP_JOINS = 500
 
 export const suite: Suite = async (bench) => {
   const mpi = await OpenMpi.build(bench)
-  const { urls } = await warmedUp(await startCluster(bench))
+  const { urls } = await startCluster(bench)
   const attached = { bytes: 64 * MiB, runs: 15, rewrite: true }
   const bodies = { bytes: 16 * MiB, runs: 50 }
   await new Client(urls[0]).region('grads').create({ bytes: 2 * attached.bytes, attachable: true })
   const workers = startWorkers(bench, urls)
+  for (const byPlace of [true, false])
+    await Promise.all(workers.map((worker) => worker.call('allreduce', 4096, WARM_UP_JOINS, byPlace)))
 
   /** A collective is done when its slowest rank is. */
   const allreduce =

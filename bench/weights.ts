@@ -1,11 +1,14 @@
 // A gibibyte from a worker's own memory until a worker on each of four ranks holds it, beside Gloo's broadcast.
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Client } from '../src/client/index.js'
 import { startCluster } from './cluster.js'
 import { type Bench, quantile, type Suite } from './harness.js'
 import { gloo, memoryMiB, MiB } from './jobs.js'
+import { lookupLoad } from './lookup.js'
 import { PACED_KEYS, pacedLookups } from './paced-lookups.js'
+import type { PythonProgram } from './python.js'
 import { type BenchTable, loadTable } from './rows.js'
-import { startWorkers, type Worker } from './workers.js'
+import { startWorkers } from './workers.js'
 
 const BYTES = 1024 * MiB
 /** The header's, which the worker pads. */
@@ -13,13 +16,13 @@ const HEAD_BYTES = 4096
 /** Until the kept versions are all there, and each new one pushes one out. */
 const WARM_UP_RUNS = 3
 const RUNS = 5
-const LOOKUPS_PER_SECOND = 2000
+const CONTROL_MS = 2000
 
 class Training {
   #version = 0
   isPublishing = false
 
-  constructor(private readonly workers: Worker[]) {}
+  constructor(private readonly workers: PythonProgram[]) {}
 
   async prepare(): Promise<void> {
     await this.workers[0]!.call('train', BYTES, this.#version + 1)
@@ -82,12 +85,19 @@ async function compare(bench: Bench, name: string, serverIds: string[], bar: num
 
   const table: BenchTable = { name: 'rows', keyType: 'index', rows: 200_000 }
   await loadTable(client, table, { durable: false })
-  const during = pacedLookups(urls[0]!, table, LOOKUPS_PER_SECOND)
-  await during(training.run(1))
-  const p99s: number[] = []
-  for (let round = 0; round < bench.rounds; round++)
-    p99s.push(quantile(await during(training.run(RUNS), () => training.isPublishing), 0.99))
-  bench.report(`${name}, p99 of ${PACED_KEYS}-key lookups meanwhile`, 'ms', p99s, 15)
+  const peakLoad = lookupLoad(bench, urls[0]!, table, PACED_KEYS)
+  await peakLoad() // Warms the JIT.
+  const perSecond = (await peakLoad()) / PACED_KEYS / 10
+  const during = pacedLookups(urls[0]!, table, perSecond)
+  const alone: number[] = []
+  const meanwhile: number[] = []
+  for (let round = 0; round < bench.rounds; round++) {
+    alone.push(quantile(await during(sleep(CONTROL_MS)), 0.99))
+    meanwhile.push(quantile(await during(training.run(RUNS), () => training.isPublishing), 0.99))
+  }
+  bench.report(`${name}, a tenth of the peak of ${PACED_KEYS}-key lookups`, 'requests/s', [perSecond])
+  bench.report(`${name}, their p99 alone`, 'ms', alone)
+  bench.report(`${name}, their p99 meanwhile`, 'ms', meanwhile, 15)
 }
 
 export const suite: Suite = async (bench) => {

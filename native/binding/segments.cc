@@ -44,7 +44,7 @@ Napi::Value pass(const Arguments& arguments) {
   const std::byte* from =
       source ? source->range(toUnsigned(steps.Get("sourceOffset")) + begin, range.size()).data() : nullptr;
   const auto sums = toElements<uint32_t>(steps.Get("sums"));
-  if (!sums.empty() && sums.size() * kChecksumPieceBytes < block->size())
+  if ((source || !sums.empty()) && sums.size() * kChecksumPieceBytes < block->size())
     throw Error(code::kInternal, "too few sums for a segment");
 
   return runOn(Addon::of(arguments.Env()).segmentWorkers, arguments, [=, source = source]() -> Finish {
@@ -52,8 +52,13 @@ Napi::Value pass(const Arguments& arguments) {
     for (uint64_t at = 0; at < range.size(); at += kHugePageBytes) {
       const auto page = range.subspan(at, std::min(kHugePageBytes, range.size() - at));
       if (commits) block->segment()->commit(begin + at, begin + at + page.size());
-      if (from != nullptr) std::memcpy(page.data(), from + at, page.size());
-      if (!sums.empty()) sumPieces(page, &sums[(begin + at) / kChecksumPieceBytes]);
+      if (sums.empty()) continue;
+      uint32_t* pageSums = &sums[(begin + at) / kChecksumPieceBytes];
+      if (from != nullptr) {
+        sumPieces({from + at, page.size()}, pageSums, page.data());
+      } else {
+        sumPieces(page, pageSums);
+      }
     }
     return finishWithNothing;
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "kernels/cpu.h"
 #include "kernels/unaligned.h"
@@ -28,13 +29,27 @@ constexpr auto kTables = [] {
 #if defined(__x86_64__)
 // The instruction takes three cycles, and a new one can start in each.
 constexpr size_t kPiecesAtOnce = 4;
+constexpr size_t kLineBytes = 64;
+constexpr size_t kPrefetchBytes = 1024;
 
-HCOMD_AVX2 void sumSideBySide(const std::byte* pieces, uint32_t* sums) {
+template <bool kCopies>
+HCOMD_AVX2 void sumSideBySide(const std::byte* pieces, uint32_t* sums, std::byte* copy) {
   std::array<uint64_t, kPiecesAtOnce> crcs;
   crcs.fill(UINT32_MAX);
-  for (size_t word = 0; word < kChecksumPieceBytes / kWordBytes; word++) {
+  for (size_t line = 0; line < kChecksumPieceBytes; line += kLineBytes) {
     for (size_t piece = 0; piece < kPiecesAtOnce; piece++)
-      crcs[piece] = _mm_crc32_u64(crcs[piece], loadAt<uint64_t>(pieces + piece * kChecksumPieceBytes, word));
+      __builtin_prefetch(pieces + piece * kChecksumPieceBytes +
+                         (line + kPrefetchBytes) % kChecksumPieceBytes);
+    for (size_t at = line; at < line + kLineBytes; at += kWordBytes) {
+      for (size_t piece = 0; piece < kPiecesAtOnce; piece++) {
+        uint64_t word = loadAt<uint64_t>(pieces + piece * kChecksumPieceBytes + at, 0);
+        if constexpr (kCopies) {
+          asm("" : "+r"(word));  // One load serves both, as a client may be changing the source.
+          std::memcpy(copy + piece * kChecksumPieceBytes + at, &word, kWordBytes);
+        }
+        crcs[piece] = _mm_crc32_u64(crcs[piece], word);
+      }
+    }
   }
   for (size_t piece = 0; piece < kPiecesAtOnce; piece++) sums[piece] = ~static_cast<uint32_t>(crcs[piece]);
 }
@@ -53,14 +68,24 @@ uint32_t crc32c(std::span<const std::byte> bytes) {
   return ~crc;
 }
 
-void sumPieces(std::span<const std::byte> bytes, uint32_t* sums) {
+void sumPieces(std::span<const std::byte> bytes, uint32_t* sums, std::byte* copy) {
+  size_t at = 0;
 #if defined(__x86_64__)
   constexpr size_t kStride = kPiecesAtOnce * kChecksumPieceBytes;
-  for (; hasAvx2() && bytes.size() >= kStride; bytes = bytes.subspan(kStride), sums += kPiecesAtOnce)
-    sumSideBySide(bytes.data(), sums);
+  for (; hasAvx2() && bytes.size() - at >= kStride; at += kStride, sums += kPiecesAtOnce) {
+    if (copy != nullptr) {
+      sumSideBySide<true>(&bytes[at], sums, copy + at);
+    } else {
+      sumSideBySide<false>(&bytes[at], sums, nullptr);
+    }
+  }
 #endif
-  for (size_t at = 0; at < bytes.size(); at += kChecksumPieceBytes)
-    *sums++ = crc32c(bytes.subspan(at, std::min(kChecksumPieceBytes, bytes.size() - at)));
+  for (; at < bytes.size(); at += kChecksumPieceBytes) {
+    const std::byte* piece = &bytes[at];
+    const size_t length = std::min(kChecksumPieceBytes, bytes.size() - at);
+    if (copy != nullptr) piece = static_cast<const std::byte*>(std::memcpy(copy + at, piece, length));
+    *sums++ = crc32c({piece, length});
+  }
 }
 
 }  // namespace hcomd

@@ -13,7 +13,8 @@ inline constexpr size_t kChecksumPieceBytes = 64 << 10;
 
 uint32_t crc32c(std::span<const std::byte> bytes);
 
-// One sum for each piece of `bytes`, of which the last may be short.
-void sumPieces(std::span<const std::byte> bytes, uint32_t* sums);
+// One sum for each piece of `bytes`, of which the last may be short. With `copy`, the same pass copies them
+// there, and the sums are the copy's even if `bytes` change meanwhile.
+void sumPieces(std::span<const std::byte> bytes, uint32_t* sums, std::byte* copy = nullptr);
 
 }  // namespace hcomd

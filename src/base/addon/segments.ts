@@ -44,10 +44,28 @@ export function peerOf(socket: Socket): { pid: number; uid: number } {
   return addon<Functions>().peerOfSocket(descriptorOf(socket))
 }
 
+/** A checksum in the making: one sum for each piece of a segment. */
+export class Sums {
+  readonly pieces: Uint32Array
+
+  constructor(bytes: number) {
+    this.pieces = new Uint32Array(Math.ceil(bytes / CHECKSUM_PIECE_BYTES))
+  }
+
+  get checksum(): number {
+    return addon<Functions>().crc32c(this.pieces)
+  }
+}
+
 export class Segment extends Block {
+  /** Counted against the limit at once. Commit each range before it is written. */
+  static withoutPages(runtime: Runtime, bytes: number): Segment {
+    return new Segment(addon<Functions>().createSegment(runtime.handle, bytes), bytes)
+  }
+
   /** Zeros, with their pages. */
   static async create(runtime: Runtime, bytes: number): Promise<Segment> {
-    return Segment.#made(runtime, bytes, (segment) => segment.#pass({ commit: true }))
+    return Segment.#made(runtime, bytes, (segment) => segment.commit(0, bytes))
   }
 
   /** The checksum is of the copy, as a client may be changing the source. */
@@ -56,11 +74,10 @@ export class Segment extends Block {
     { source, offset, bytes }: { source: Block; offset: number; bytes: number },
     signal?: AbortSignal,
   ): Promise<{ segment: Segment; checksum: number }> {
-    let checksum = 0
-    const segment = await Segment.#made(runtime, bytes, async (made) => {
-      checksum = await made.#sum({ commit: true, source: source.handle, sourceOffset: offset }, signal)
-    })
-    return { segment, checksum }
+    const sums = new Sums(bytes)
+    const steps = { commit: true, source: source.handle, sourceOffset: offset, sums: sums.pieces }
+    const segment = await Segment.#made(runtime, bytes, (made) => made.#pass(steps, 0, bytes, signal))
+    return { segment, checksum: sums.checksum }
   }
 
   /** Throws NOT_FOUND if its rank has let go of it. */
@@ -73,7 +90,7 @@ export class Segment extends Block {
     bytes: number,
     fill: (segment: Segment) => Promise<void>,
   ): Promise<Segment> {
-    const segment = new Segment(addon<Functions>().createSegment(runtime.handle, bytes), bytes)
+    const segment = Segment.withoutPages(runtime, bytes)
     try {
       await fill(segment)
     } catch (error) {
@@ -87,8 +104,19 @@ export class Segment extends Block {
     return addon<Functions>().locateSegment(this.handle)
   }
 
-  checksum(): Promise<number> {
-    return this.#sum({})
+  /** Here and in `sum`, a range starts at a multiple of 2 MiB. */
+  commit(start: number, end: number): Promise<void> {
+    return this.#pass({ commit: true }, start, end)
+  }
+
+  sum(sums: Sums, start: number, end: number): Promise<void> {
+    return this.#pass({ sums: sums.pieces }, start, end)
+  }
+
+  async checksum(): Promise<number> {
+    const sums = new Sums(this.bytes)
+    await this.sum(sums, 0, this.bytes)
+    return sums.checksum
   }
 
   /** Before any client gets it. After `contents` this rank cannot write it either. */
@@ -101,21 +129,15 @@ export class Segment extends Block {
     return addon<Functions>().sendSegment(this.handle, descriptorOf(socket), Buffer.from(line))
   }
 
-  async #sum(steps: Steps, signal?: AbortSignal): Promise<number> {
-    const sums = new Uint32Array(Math.ceil(this.bytes / CHECKSUM_PIECE_BYTES))
-    await this.#pass({ ...steps, sums }, signal)
-    return addon<Functions>().crc32c(sums)
-  }
-
   /** Settles only when no thread is at work on it. */
-  async #pass(steps: Steps, signal?: AbortSignal): Promise<void> {
-    let next = 0
+  async #pass(steps: Steps, start: number, end: number, signal?: AbortSignal): Promise<void> {
+    let next = start
     const failures: unknown[] = []
     const work = async (): Promise<void> => {
-      while (next < this.bytes && failures.length === 0) {
+      while (next < end && failures.length === 0) {
         signal?.throwIfAborted()
         const offset = next
-        const bytes = Math.min(STRETCH_BYTES, this.bytes - offset)
+        const bytes = Math.min(STRETCH_BYTES, end - offset)
         next += bytes
         await addon<Functions>().passOverSegment(this.handle, offset, bytes, steps)
       }

@@ -10,6 +10,7 @@ import type { ScriptControl } from '../../base/jobs/request.js'
 import type { EngineName } from '../../contract/collectives.js'
 import { HcomdError, unavailable } from '../../contract/errors.js'
 import type { Engines } from '../collectives/engines.js'
+import { Draft } from './draft.js'
 import type { Holdings } from './holdings.js'
 import { Image } from './image.js'
 import type { ImageFacts } from './ledger.js'
@@ -58,7 +59,7 @@ function sliceOf(members: number[], root: number, self: number, extent: Extent):
 
 export class Courier {
   /** Memory that a broadcast is filling, until its sender completes or discards it, or is lost. */
-  readonly #drafts = new Map<string, { segment: Promise<Segment>; sender: number }>()
+  readonly #drafts = new Map<string, { made: Promise<Draft>; sender: number }>()
   readonly #expect: Method<Parcel & { draft: string }, void>
   readonly #complete: Method<Parcel & { draft: string }, void>
   readonly #discard: (rank: number, draft: string) => void
@@ -70,12 +71,14 @@ export class Courier {
     private readonly engines: Engines,
     private readonly holdings: Holdings,
   ) {
+    const nameThisRank = (thrown: unknown): never => {
+      const error = HcomdError.from(thrown)
+      throw error.with({ ranks: error.facts.ranks ?? [cluster.rank] })
+    }
     this.#expect = cluster.method('weights.expect', async ({ draft, facts }, sender) => {
-      const segment = holdings.freed().then(() => Segment.create(cluster.runtime, facts.bytes))
-      this.#drafts.set(draft, { segment, sender })
-      await segment.catch((error: unknown) => {
-        throw HcomdError.from(error).with({ ranks: [cluster.rank] })
-      })
+      const made = holdings.freed().then(() => new Draft(cluster.runtime, facts.bytes))
+      this.#drafts.set(draft, { made, sender })
+      await made.catch(nameThisRank)
     })
     this.#complete = cluster.method('weights.complete', ({ draft, ...parcel }) => this.#adopt(draft, parcel))
     this.#discard = cluster.notice('weights.discard', (draft: string) => this.#free(draft))
@@ -87,16 +90,17 @@ export class Courier {
     jobs.define(
       TASK,
       async ({ operation, engine, algorithm, draft, ...parcel }: SliceSpec, { number, timeoutMs }) => {
-        const memory =
-          operation.self === operation.root ? this.#held(parcel).segment : await this.#draft(draft)
-        const work = {
-          memories: [memory],
-          operations: [operation],
-          algorithm,
-          options: {},
-          checkFinite: false,
-        }
-        return engines.get(engine).prepare(work, { number, timeoutMs })
+        const prepare = (memory: Segment) =>
+          engines
+            .get(engine)
+            .prepare(
+              { memories: [memory], operations: [operation], algorithm, options: {}, checkFinite: false },
+              { number, timeoutMs },
+            )
+        if (operation.self === operation.root) return prepare(this.#held(parcel).segment)
+        const filling = await this.#draft(draft)
+        const [, offset, bytes] = operation.output!
+        return filling.receive(offset, bytes, () => prepare(filling.segment)).catch(nameThisRank)
       },
     )
   }
@@ -174,34 +178,35 @@ export class Courier {
     throw withoutImage(this.cluster.rank)
   }
 
-  #draft(draft: string): Promise<Segment> {
-    const segment = this.#drafts.get(draft)?.segment
-    if (!segment) throw unavailable([this.cluster.rank], 'no longer expecting the version, having lost touch')
-    return segment
+  #draft(draft: string): Promise<Draft> {
+    const made = this.#drafts.get(draft)?.made
+    if (!made) throw unavailable([this.cluster.rank], 'no longer expecting the version, having lost touch')
+    return made
   }
 
   #free(draft: string): void {
-    void this.#drafts.get(draft)?.segment.then(
-      (segment) => segment.release(),
+    void this.#drafts.get(draft)?.made.then(
+      ({ segment }) => segment.release(),
       () => {},
     )
     this.#drafts.delete(draft)
   }
 
   async #adopt(draft: string, { id, facts }: Parcel): Promise<void> {
-    const filled = this.#draft(draft)
+    const made = this.#draft(draft)
     this.#drafts.delete(draft)
-    const image = new Image(await filled, facts.checksum)
+    const filled = await made
+    let image: Image
     try {
-      await image.segment.seal('contents')
-      if ((await image.segment.checksum()) !== facts.checksum) {
+      image = await filled.seal()
+      if (image.checksum !== facts.checksum) {
         const { rank } = this.cluster
         const detail = `the bytes that reached rank ${rank} do not match their checksum; check its network and memory`
         throw new HcomdError('ENGINE_ERROR', detail, { ranks: [rank] })
       }
       await this.holdings.learnOf(id, facts.image)
     } catch (error) {
-      await image.unpin()
+      await filled.segment.release()
       throw error
     }
     await this.holdings.add(id, facts.image, image)

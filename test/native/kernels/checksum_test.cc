@@ -29,6 +29,11 @@ TEST(everyPathGivesEachPieceItsCrc) {
     const auto rest = std::span(bytes).subspan(piece * kChecksumPieceBytes);
     CHECK(sums[piece] == bitByBit(rest.first(std::min(kChecksumPieceBytes, rest.size()))), "piece ", piece);
   }
+
+  std::vector<std::byte> copy(bytes.size());
+  std::vector<uint32_t> copysSums(sums.size());
+  sumPieces(bytes, copysSums.data(), copy.data());
+  CHECK(copy == bytes && copysSums == sums);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@ import type { Cluster } from '../cluster/cluster.js'
 import { type Change, type Changed, Keeper, notFound } from './keeper.js'
 import { type PartHooks, Parts } from './parts.js'
 import { CatalogCopy } from './copy.js'
+import { type Renames, requireDistinct } from './renames.js'
 import type { Entry, SnapshotStore } from './snapshot.js'
 import { type Swap, requireWellFormed } from './swaps.js'
 
@@ -76,8 +77,15 @@ export class Collection<Spec, Part = never> {
     return (await this.#submit({ type: 'set', kind: this.kind, name, spec })).entry
   }
 
-  async rename(name: string, to: string, replace: boolean): Promise<Entry<Spec>> {
-    return (await this.#submit({ type: 'rename', kind: this.kind, name, to, replace })).entry
+  rename(name: string, to: string, replace: boolean): Promise<Entry<Spec>> {
+    return this.renameAll({ pairs: [[name, to]], replace })
+  }
+
+  /** Gives the first pair's entry. */
+  async renameAll(renames: Renames): Promise<Entry<Spec>> {
+    requireDistinct(renames)
+    return (await this.#submit({ type: 'rename', kind: this.kind, name: renames.pairs[0]![0]!, ...renames }))
+      .entry
   }
 
   /** The kind's `patch` hook applies `fields`. */

@@ -8,6 +8,7 @@ import { HcomdError, quote, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import type { CatalogCopy } from './copy.js'
 import { Fence } from './fence.js'
+import { type Renames, renamed } from './renames.js'
 import { Serial } from '../serial.js'
 import type { Entry, Snapshot } from './snapshot.js'
 import { type Swap, earlierIds, swapped, withSwap } from './swaps.js'
@@ -15,7 +16,7 @@ import { type Swap, earlierIds, swapped, withSwap } from './swaps.js'
 export type Change = { kind: string; name: string } & (
   | { type: 'put'; spec: unknown; leaseMs?: number }
   | { type: 'set'; spec: unknown }
-  | { type: 'rename'; to: string; replace: boolean }
+  | ({ type: 'rename' } & Renames)
   | { type: 'patch'; fields: unknown }
   | ({ type: 'swap' } & Swap)
   | { type: 'drop' }
@@ -126,6 +127,12 @@ export class Keeper {
     return this.copy.named(kind)?.get(name)
   }
 
+  #get(kind: string, name: string): Entry {
+    const entry = this.#find(kind, name)
+    if (!entry) throw notFound(kind, name)
+    return entry
+  }
+
   async #decide(change: Change): Promise<Changed> {
     if (change.type === 'swap') return { ids: await this.#swap(change), created: false }
     const { kind, name } = change
@@ -139,7 +146,7 @@ export class Keeper {
       return { entry: this.#find(kind, name), created: !existing }
     }
     if (!existing) throw notFound(kind, name)
-    if (change.type === 'rename') return { entry: await this.#rename(existing, change), created: false }
+    if (change.type === 'rename') return { entry: await this.#rename(change), created: false }
     if (change.type === 'patch') return { entry: await this.#patch(existing, change.fields), created: false }
     await this.#commitFenced([], [existing])
     return { entry: existing, created: false }
@@ -176,14 +183,15 @@ export class Keeper {
     }
   }
 
-  async #rename(entry: Entry, { to, replace }: { to: string; replace: boolean }): Promise<Entry> {
-    const taken = to === entry.name ? undefined : this.#find(entry.kind, to)
-    if (taken && !replace) {
-      throw new HcomdError('CONFLICT', `the ${entry.kind} ${to} exists; pass "replace": true to swap it out`)
-    }
-    const renamed = { ...entry, name: to, leaseMs: undefined }
-    await this.#commitFenced([renamed], taken ? [taken] : [], [entry])
-    return renamed
+  /** Gives the first pair's entry. */
+  async #rename({ kind, ...renames }: Renames & { kind: string }): Promise<Entry> {
+    const { before, after, dropped } = renamed(
+      renames,
+      (name) => this.#get(kind, name),
+      (name) => this.#find(kind, name),
+    )
+    await this.#commitFenced(after, dropped, before)
+    return after[0]!
   }
 
   async #patch(entry: Entry, fields: unknown): Promise<Entry> {
@@ -202,11 +210,7 @@ export class Keeper {
     const { swaps = [] } = this.copy.snapshot
     const earlier = swap.idempotency && earlierIds(swaps, swap.idempotency)
     if (earlier) return earlier
-    const entries = swapped(swap, (name) => {
-      const entry = this.#find(swap.kind, name)
-      if (!entry) throw notFound(swap.kind, name)
-      return entry
-    })
+    const entries = swapped(swap, (name) => this.#get(swap.kind, name))
     const ids = entries.map(({ id }) => id)
     await this.#commitFenced(entries, [], [], { swaps: withSwap(swaps, ids, swap.idempotency) })
     return ids

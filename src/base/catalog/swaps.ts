@@ -55,13 +55,21 @@ export function swapped({ pairs, ids = {} }: Swap, entryOf: (name: string) => En
     { ...entryOf(b!), name: a!, leaseMs: undefined },
     { ...entryOf(a!), name: b!, leaseMs: undefined },
   ])
+  requireIds(ids, entryOf, 'swapped')
+  return entries
+}
+
+export function requireIds(
+  ids: Record<string, string>,
+  entryOf: (name: string) => Entry,
+  verb: string,
+): void {
   for (const [name, wanted] of Object.entries(ids)) {
     const { kind, id } = entryOf(name)
     if (id !== wanted)
       throw new HcomdError(
         'CONFLICT',
-        `${name} is the ${kind} ${id}, not ${quote(wanted)}; nothing was swapped`,
+        `${name} is the ${kind} ${id}, not ${quote(wanted)}; nothing was ${verb}`,
       )
   }
-  return entries
 }

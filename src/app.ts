@@ -2,6 +2,7 @@
 import type { RouteOptions } from 'fastify'
 import type { Logger } from 'pino'
 import { attachmentRoutes } from '../routes/attachments.js'
+import { backupRoutes } from '../routes/backups.js'
 import { clusterRoutes } from '../routes/cluster.js'
 import { collectiveRoutes } from '../routes/collectives.js'
 import { deviceRoutes } from '../routes/device.js'
@@ -31,6 +32,7 @@ import { Drain } from './base/cluster/drain.js'
 import type { RankTable } from './base/cluster/rank-table/rank-table.js'
 import { Attachments } from './services/attachments/attachments.js'
 import { socketPlaceOf } from './services/attachments/socket.js'
+import { Snapshots } from './services/backups/snapshots.js'
 import { Collectives } from './services/collectives/collectives.js'
 import { limits } from './contract/limits.js'
 import { Groups } from './services/groups/groups.js'
@@ -143,6 +145,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   lookupRoutes(app, tables, shortcut)
   rowRoutes(app, tables)
   featureRoutes(app, tables)
+  backupRoutes(app, new Snapshots(cluster, tables), tables)
   regionRoutes(app, regions)
   attachmentRoutes(app, cluster, attachments)
   weightsRoutes(app, weights, jobs)

@@ -13,6 +13,7 @@ void exportFloats(Napi::Object exports);
 void exportIntegers(Napi::Object exports);
 void exportTables(Napi::Object exports);
 void exportShards(Napi::Object exports);
+void exportSnapshots(Napi::Object exports);
 void exportCollectives(Napi::Object exports);
 void exportDevice(Napi::Object exports);
 void exportHccl(Napi::Object exports);

@@ -28,6 +28,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exportIntegers(exports);
   exportTables(exports);
   exportShards(exports);
+  exportSnapshots(exports);
   exportCollectives(exports);
   exportDevice(exports);
   exportHccl(exports);

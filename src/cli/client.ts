@@ -1,4 +1,5 @@
 import { Client, type ClientOptions } from '../client/index.js'
+import { Transport } from '../client/transport.js'
 import type { ClientFlags } from './options.js'
 import { readCertificates } from './tls.js'
 
@@ -8,4 +9,9 @@ export function clientOptionsOf({ token, tlsCa }: ClientFlags): ClientOptions {
 
 export function clientOf(flags: ClientFlags, options?: ClientOptions): Client {
   return new Client(flags.url, { ...clientOptionsOf(flags), ...options })
+}
+
+/** For the binary routes that the client has no call for. */
+export function transportOf(flags: ClientFlags): Transport {
+  return new Transport(flags.url.split(','), clientOptionsOf(flags))
 }

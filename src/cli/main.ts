@@ -16,6 +16,8 @@ const commands: Record<string, () => Promise<Command>> = {
   serve: async () => (await import('./serve.js')).serveCommand(),
   import: async () => (await import('./import.js')).importCommand(),
   export: async () => (await import('./export.js')).exportCommand(),
+  backup: async () => (await import('./backup/backup.js')).backupCommand(),
+  restore: async () => (await import('./backup/restore.js')).restoreCommand(),
   tables: async () => (await import('./table-commands.js')).tablesCommand(),
   lookup: async () => (await import('./row-commands.js')).lookupCommand(),
   nearest: async () => (await import('./row-commands.js')).nearestCommand(),

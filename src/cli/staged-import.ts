@@ -1,10 +1,11 @@
 // An import that makes a table, or takes the place of one.
 import type { Client, TableDefinition, TableInfo } from '../client/index.js'
 import { HcomdError } from '../contract/errors.js'
+import { definitionOf } from '../contract/table-definition.js'
 import type { FileTask } from './file-task.js'
 import { type RowSource, counted } from './formats/rows.js'
 import { Staging, leaseRanOut } from './staging.js'
-import { type WholeTable, definitionOf } from './whole-table.js'
+import type { WholeTable } from './whole-table.js'
 import { writeBatches } from './write-batches.js'
 
 interface ImportOptions {
@@ -52,14 +53,13 @@ function definitionFor({ keyType, dim, rows, dtype }: RowSource, options: Import
   return { ...kept, keyType, dim, rows, dtype: options.dtype ?? kept?.dtype ?? dtype }
 }
 
-async function swapIn(client: Client, staging: Staging, old: TableInfo, keepOld: string): Promise<void> {
-  const { table, id } = staging
-  const swap = { pairs: [[table.name, old.name]], ids: { [table.name]: id, [old.name]: old.id } }
-  await staging.moveBy(() => client.request('POST', '/v1/swaps', swap), 'import')
-  await table.rename(keepOld).catch((error: HcomdError) => {
-    const state = `${old.name} holds the file, but the old table may still be named ${table.name} and not ${keepOld}`
-    throw new HcomdError(error.code, `${error.message}\n${state}.`, error.facts)
-  })
+function moveIn(client: Client, { table, target }: Staging, { old, keepOld }: ImportOptions): Promise<void> {
+  if (!old || keepOld === undefined) return table.rename(target.name, { replace: old !== undefined })
+  const pairs = [
+    [table.name, target.name],
+    [target.name, keepOld],
+  ]
+  return client.request('POST', '/v1/renames', { pairs })
 }
 
 export async function importRows(
@@ -69,8 +69,7 @@ export async function importRows(
   options: ImportOptions,
   task: FileTask,
 ): Promise<Imported> {
-  const { old, keepOld } = options
-  const guarded = options.force ? undefined : old
+  const guarded = options.force ? undefined : options.old
   const mismatch = guarded && mismatchOf(guarded, source)
   if (mismatch) throw refusal(guarded, ...mismatch)
   const signal = task.catchSignals()
@@ -81,8 +80,7 @@ export async function importRows(
     if (guarded) refuseShrinking(guarded, table.rowCount)
     signal.throwIfAborted()
     task.onLastStep()
-    if (old && keepOld !== undefined) await swapIn(client, staging, old, keepOld)
-    else await staging.moveBy(() => staging.table.rename(name, { replace: old !== undefined }), 'import')
+    await staging.moveBy(() => moveIn(client, staging, options), 'import')
     return { rowsInFile, table }
   } catch (error) {
     await staging.discard()

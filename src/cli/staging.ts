@@ -1,22 +1,23 @@
 // Imports and restores fill leased tables and then move them into place, so a table is whole or untouched.
 import { randomBytes } from 'node:crypto'
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client, Table, TableDefinition } from '../client/index.js'
 import { HcomdError } from '../contract/errors.js'
 import { type WholeTable, describeIfPresent, describeWhole } from './whole-table.js'
 
 const LEASE_MS = 5000
-const RENEWAL_MS = 1000
+const RENEWALS_PER_LEASE = 5
+/** More staging tables at once have longer leases, so that renewing them stays cheap. */
+const TABLES_PER_LEASE = 20
 
 export function leaseRanOut(): HcomdError {
-  const cause = `this command could not reach the cluster for ${LEASE_MS / 1000} s`
+  const cause = `this command could not reach the cluster for ${LEASE_MS / 1000} s or more`
   return new HcomdError('TIMEOUT', `a staging table was dropped, by hand or because ${cause}; run it again`)
 }
 
 /** A table that is to become `target`. If this process dies, its lease removes it. */
 export class Staging {
-  readonly #filled = new AbortController()
-  readonly #renewing: Promise<void>
+  readonly #timer: NodeJS.Timeout
+  readonly #renewals = new Set<Promise<unknown>>()
 
   private constructor(
     readonly table: Table,
@@ -24,12 +25,18 @@ export class Staging {
     readonly id: string,
     private readonly definition: TableDefinition,
   ) {
-    this.#renewing = this.#renew()
+    this.#timer = setInterval(() => this.#renew(), definition.leaseMs! / RENEWALS_PER_LEASE)
   }
 
-  static async create(client: Client, name: string, definition: TableDefinition): Promise<Staging> {
+  /** `count` is of the staging tables that are filled together. */
+  static async create(
+    client: Client,
+    name: string,
+    definition: TableDefinition,
+    count = 1,
+  ): Promise<Staging> {
     const table = client.table(`_import.${name.slice(0, 64)}.${randomBytes(6).toString('hex')}`)
-    const leased = { ...definition, leaseMs: LEASE_MS }
+    const leased = { ...definition, leaseMs: LEASE_MS * Math.ceil(count / TABLES_PER_LEASE) }
     return new Staging(table, client.table(name), (await table.create(leased)).id, leased)
   }
 
@@ -44,7 +51,7 @@ export class Staging {
   /** If this fails, the lease removes the table. */
   async discard(): Promise<void> {
     await this.#stopRenewing()
-    await this.#dropIfOurs().catch(() => {})
+    await this.table.drop().catch(() => {})
   }
 
   /** Runs `change`, which gives this table the target's name. If it throws, the error says whether it has. */
@@ -70,23 +77,21 @@ export class Staging {
     }
   }
 
-  /** A renewal that fails is let go: if the lease does run out, the writes or the check of the id say so. */
-  async #renew(): Promise<void> {
-    const { signal } = this.#filled
-    while (await sleep(RENEWAL_MS, true, { signal }).catch(() => false))
-      await this.table.create(this.definition).catch(() => {})
+  /**
+   * A renewal counts when it arrives, but its answer waits while a large table is being made, so none waits for the
+   * one before. One that fails is let go: if the lease does run out, the writes or the check of the id say so.
+   */
+  #renew(): void {
+    const renewal: Promise<unknown> = this.table
+      .create(this.definition)
+      .catch(() => {})
+      .then(() => this.#renewals.delete(renewal))
+    this.#renewals.add(renewal)
   }
 
-  #stopRenewing(): Promise<void> {
-    this.#filled.abort()
-    return this.#renewing
-  }
-
-  /** After a swap the name has the table that was replaced, which has no lease. */
-  async #dropIfOurs(): Promise<boolean> {
-    if ((await describeIfPresent(this.table))?.leaseMs === undefined) return false
-    await this.table.drop()
-    return true
+  async #stopRenewing(): Promise<void> {
+    clearInterval(this.#timer)
+    await Promise.all(this.#renewals)
   }
 
   /**
@@ -97,7 +102,7 @@ export class Staging {
     const isInPlace = async () => (await describeIfPresent(this.target))?.id === this.id
     try {
       if (await isInPlace()) return true
-      await this.#dropIfOurs().catch(() => {})
+      await this.table.drop().catch(() => {})
       const gone = (await describeIfPresent(this.table))?.id !== this.id
       return (await isInPlace()) || (gone ? false : undefined)
     } catch {

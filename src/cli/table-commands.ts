@@ -61,7 +61,7 @@ export function swapCommand(): Command {
       const pairs = names.flatMap((name, at): [string, string][] =>
         at % 2 === 0 ? [[name, names[at + 1]!]] : [],
       )
-      await (clientOf(flags) as unknown as { swap(p: unknown): Promise<void> }).swap(pairs)
+      await clientOf(flags).swap(pairs)
       print(flags, { swapped: pairs }, () => `Swapped ${pairs.map((pair) => pair.join(' and ')).join(', ')}.`)
     })
   return withPrintOptions(command, 'hcomd swap users users-new items items-new')

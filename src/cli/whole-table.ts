@@ -1,4 +1,4 @@
-import type { Table, TableDefinition, TableInfo } from '../client/index.js'
+import type { Table, TableInfo } from '../client/index.js'
 import { HcomdError, unavailable } from '../contract/errors.js'
 
 export type WholeTable = TableInfo & { rowCount: number }
@@ -23,13 +23,4 @@ export async function describeIfPresent(table: Table): Promise<TableInfo | undef
     if (error instanceof HcomdError && error.code === 'NOT_FOUND') return undefined
     throw error
   }
-}
-
-/** What makes another table like this one. The compiler sees to it that no field is forgotten. */
-export function definitionOf(table: TableInfo): TableDefinition {
-  const { dim, keyType, rows, dtype, durable, init, optimizer, ttlMs, maxRows } = table
-  return { dim, keyType, rows, dtype, durable, init, optimizer, ttlMs, maxRows } satisfies Record<
-    Exclude<keyof TableDefinition, 'leaseMs'>,
-    unknown
-  >
 }

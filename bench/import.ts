@@ -5,22 +5,19 @@ import { fileURLToPath } from 'node:url'
 import { Client } from '../src/client/index.js'
 import { bytesOf } from '../src/contract/dtypes.js'
 import { encodeHeader } from '../src/contract/safetensors.js'
-import { HCOMD, startCluster } from './cluster.js'
+import { startCluster } from './cluster.js'
+import { MOST_MB, timeCommand } from './command.js'
 import type { Bench, Measure, Suite } from './harness.js'
 import { DIM, ROW_BYTES, checkLookup, rowRanges, vectorsOf } from './rows.js'
 import { type FileKind, TEXT_ROWS, checkImported, fileKinds, writeVectorFile } from './vector-files.js'
 
 const ROWS = 2 ** 31 / ROW_BYTES
 const MOST_ROUNDS = 3
-const MOST_MB = 300
 const READ_FILE = fileURLToPath(new URL('../../bench/peers/read_file.py', import.meta.url))
 const PEERS: Partial<Record<FileKind, { name: string; bar: number }>> = {
   csv: { name: 'pandas.read_csv', bar: 2 },
   word2vec: { name: "gensim's load_word2vec_format", bar: 0.5 },
 }
-/** Loaded into the command, so that the figure is the kernel's own high-water mark. */
-const PRINT_PEAK =
-  'data:text/javascript,process.on("exit",()=>console.log("peak",process.resourceUsage().maxRSS))'
 
 export function writeMatrix(bench: Bench, rows: number): string {
   const path = join(bench.tempDir(), 'rows.safetensors')
@@ -35,12 +32,8 @@ export const suite: Suite = async (bench) => {
   const rounds = Math.min(bench.rounds, MOST_ROUNDS)
 
   function importOf(path: string, check: () => Promise<void>, peaksMB: number[] = []): Measure {
-    const command = ['--import', PRINT_PEAK, HCOMD, 'import', 'imported', path, '--url', url!]
     return async () => {
-      const startMs = performance.now()
-      const output = await bench.run(process.execPath, command, { stdio: ['ignore', 'pipe', 'ignore'] })
-      const seconds = (performance.now() - startMs) / 1000
-      peaksMB.push((Number(/peak (\d+)/.exec(output)![1]) * 1024) / 1e6)
+      const seconds = await timeCommand(bench, ['import', 'imported', path, '--url', url!], peaksMB)
       await check()
       await client.table('imported').drop()
       return seconds

@@ -12,7 +12,7 @@
   'targets': [
     {
       'target_name': 'hcomd',
-      'sources': ['<!@(find native -name "*.cc" -not -path "native/links/ucx/*" | sort)'],
+      'sources': ['<!@(find native -mindepth 1 -type d -not -name ucx | sort | xargs node native/units.js)'],
       'include_dirs': ['<!(node -p "require(\'node-addon-api\').include_dir")'],
       'defines': ['NAPI_VERSION=9', 'NAPI_CPP_EXCEPTIONS'],
       'libraries': ['-ldl'],
@@ -23,7 +23,7 @@
       'targets': [
         {
           'target_name': 'hcomd_ucx',
-          'sources': ['<!@(find native -path "native/links/ucx/*.cc" | sort)'],
+          'sources': ['<!@(node native/units.js native/links/ucx)'],
           'cflags': ['<!@(pkg-config --cflags ucx)'],
           'libraries': ['<!@(pkg-config --libs ucx)'],
         },

@@ -8,5 +8,5 @@ sh .ci/steps/aarch64.sh programs
 sh .ci/steps/sanitizers.sh programs
 
 node_headers="$(dirname "$(dirname "$(readlink -f "$(command -v node)")")")/include/node"
-find native/binding -name '*.cc' | xargs -P"$(nproc)" -n1 aarch64-linux-gnu-g++ -std=gnu++20 -fsyntax-only \
+node native/units.js native/binding | xargs aarch64-linux-gnu-g++ -std=gnu++20 -fsyntax-only \
   -DNAPI_VERSION=9 -DNAPI_CPP_EXCEPTIONS -Inative -I"$(node -p "require('node-addon-api').include_dir")" -I"$node_headers"

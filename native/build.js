@@ -42,7 +42,7 @@ const inputs = JSON.stringify([
   readdirSync('native', { recursive: true }).sort(),
 ])
 if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== inputs) {
-  console.error('Building the hcomd addon; the first time takes a minute or two.')
+  console.error('Building the hcomd addon; the first time takes about a minute.')
   nodeGyp('configure')
   writeFileSync(stamp, inputs)
 }

@@ -25,14 +25,14 @@ struct BoundJob {
   bool checkFinite = false;
 };
 
-Napi::Object toObject(Napi::Env env, Usage usage) {
+Napi::Object usageToJs(Napi::Env env, Usage usage) {
   auto object = Napi::Object::New(env);
   object.Set("steps", toNumber(env, usage.steps));
   object.Set("scratchBytes", toNumber(env, usage.scratchBytes));
   return object;
 }
 
-Napi::Value create(const Arguments& arguments) {
+Napi::Value createHostJob(const Arguments& arguments) {
   auto [operations, pins] = toOperations(arguments[0]);
   const auto bound = std::make_shared<BoundJob>();
   bound->job.team = {operations.at(0).self, toVector<uint32_t>(arguments[1])};
@@ -43,7 +43,7 @@ Napi::Value create(const Arguments& arguments) {
 }
 
 Napi::Value plan(const Arguments& arguments) {
-  return toObject(arguments.Env(), unwrap<BoundJob>(arguments[0])->job.plan());
+  return usageToJs(arguments.Env(), unwrap<BoundJob>(arguments[0])->job.plan());
 }
 
 Napi::Value arm(const Arguments& arguments) {
@@ -80,8 +80,8 @@ Napi::Value runJob(const Arguments& arguments) {
     std::optional<NonFiniteCounter> nonFinite;
     if (bound->checkFinite) nonFinite = countNonFinite(bound->job.operations);
     return [usage, nonFinite](Napi::Env env) {
-      auto outcome = toObject(env, usage);
-      if (nonFinite) outcome.Set("nonFinite", binding::toObject(env, *nonFinite));
+      auto outcome = usageToJs(env, usage);
+      if (nonFinite) outcome.Set("nonFinite", toObject(env, *nonFinite));
       return outcome;
     };
   });
@@ -112,7 +112,7 @@ Napi::Value close(const Arguments& arguments) {
 }  // namespace
 
 void exportCollectives(Napi::Object exports) {
-  define(exports, "createHostJob", create);
+  define(exports, "createHostJob", createHostJob);
   define(exports, "planHostJob", plan);
   define(exports, "armHostJob", arm);
   define(exports, "runHostJob", runJob);

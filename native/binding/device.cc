@@ -60,7 +60,7 @@ Napi::Value cancelDeadline(const Arguments& arguments) {
   return arguments.Env().Undefined();
 }
 
-Napi::Value allocate(const Arguments& arguments) {
+Napi::Value allocateOnDevice(const Arguments& arguments) {
   BoundDevice& bound = BoundDevice::get();
   return runOn(bound.copier, arguments, [&bound, bytes = toUnsigned(arguments[0])]() -> Finish {
     return [memory = bound.device.allocate(bytes)](Napi::Env env) { return wrap(env, memory); };
@@ -68,7 +68,7 @@ Napi::Value allocate(const Arguments& arguments) {
 }
 
 // A second hold on the same object, which releasing the first leaves alone.
-Napi::Value share(const Arguments& arguments) {
+Napi::Value shareOnDevice(const Arguments& arguments) {
   return Napi::External<Handle>::New(arguments.Env(), new Handle(toHandle(arguments[0])),
                                      [](Napi::Env, Handle* handle) { delete handle; });
 }
@@ -101,7 +101,7 @@ Pieces toPieces(Napi::Value list, Napi::Value extents, Pins& pins) {
   return pieces;
 }
 
-Napi::Value copy(const Arguments& arguments) {
+Napi::Value copyPieces(const Arguments& arguments) {
   BoundDevice& bound = BoundDevice::get();
   Pins pins;
   Pieces to = toPieces(arguments[0], arguments[1], pins);
@@ -133,9 +133,9 @@ void exportDevice(Napi::Object exports) {
   define(exports, "openDevice", openDevice);
   define(exports, "createDeadline", createDeadline);
   define(exports, "cancelDeadline", cancelDeadline);
-  define(exports, "allocateOnDevice", allocate);
-  define(exports, "share", share);
-  define(exports, "copyPieces", copy);
+  define(exports, "allocateOnDevice", allocateOnDevice);
+  define(exports, "share", shareOnDevice);
+  define(exports, "copyPieces", copyPieces);
 }
 
 }  // namespace hcomd::binding

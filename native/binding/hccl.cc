@@ -50,7 +50,7 @@ Napi::Value longestPairBytes(const Arguments& arguments) {
   return toNumber(arguments.Env(), unwrap<BoundHcclJob>(arguments[0])->job.longestPairBytes());
 }
 
-Napi::Value runJob(const Arguments& arguments) {
+Napi::Value runHcclJob(const Arguments& arguments) {
   return submit(arguments, [held = unwrap<BoundHcclJob>(arguments[0]), name = toString(arguments[1]),
                             longest = toUnsigned(arguments[2]),
                             deadline = unwrap<Deadline>(arguments[3])](BoundDevice& bound) {
@@ -58,7 +58,7 @@ Napi::Value runJob(const Arguments& arguments) {
   });
 }
 
-Napi::Value countNonFinite(const Arguments& arguments) {
+Napi::Value countNonFiniteOfHcclJob(const Arguments& arguments) {
   BoundDevice& bound = BoundDevice::get();
   return runOn(bound.submitter, arguments,
                [&bound, held = unwrap<BoundHcclJob>(arguments[0]),
@@ -68,7 +68,7 @@ Napi::Value countNonFinite(const Arguments& arguments) {
                });
 }
 
-Napi::Value doneBytes(const Arguments& arguments) {
+Napi::Value hcclJobDoneBytes(const Arguments& arguments) {
   return toNumber(arguments.Env(), unwrap<BoundHcclJob>(arguments[0])->doneBytes);
 }
 
@@ -106,9 +106,9 @@ void exportHccl(Napi::Object exports) {
   define(exports, "destroyCommunicator", destroyCommunicator);
   define(exports, "createHcclJob", createJob);
   define(exports, "hcclJobLongestPairBytes", longestPairBytes);
-  define(exports, "runHcclJob", runJob);
-  define(exports, "countNonFiniteOfHcclJob", countNonFinite);
-  define(exports, "hcclJobDoneBytes", doneBytes);
+  define(exports, "runHcclJob", runHcclJob);
+  define(exports, "countNonFiniteOfHcclJob", countNonFiniteOfHcclJob);
+  define(exports, "hcclJobDoneBytes", hcclJobDoneBytes);
 }
 
 }  // namespace hcomd::binding

@@ -13,7 +13,7 @@ struct TableLookup {
 };
 
 // An array, as a named field costs several times as much to read.
-enum Field : uint8_t { kTable, kKeys, kPooling, kAnswers, kOutput, kFoundBytes, kStride, kMissing };
+enum Field : uint8_t { kTable, kKeys, kPooling, kAnswers, kRows, kFoundBytes, kStride, kMissing };
 
 std::vector<TableLookup> toLookups(const Arguments& arguments) {
   return fromEach(arguments[0], [wanted = untilStopped(arguments[1])](Napi::Value value) {
@@ -28,7 +28,7 @@ std::vector<TableLookup> toLookups(const Arguments& arguments) {
                                                    [](Napi::Value answer) {
                                                      return std::span<const std::byte>(toBytes(answer));
                                                    }),
-                  toBytes(field(kOutput)),
+                  toBytes(field(kRows)),
                   toBytes(field(kFoundBytes)),
                   toUnsigned(field(kStride)),
                   static_cast<Missing>(toUnsigned(field(kMissing))),

@@ -43,7 +43,7 @@ class Lineup {
   Memory memory_;
 };
 
-void reduceScatter(Schedule& schedule, const Reducer& reducer, const Pieces& shares, Memory result) {
+void reduceScatterByHalving(Schedule& schedule, const Reducer& reducer, const Pieces& shares, Memory result) {
   const Team& team = schedule.team();
   const Lineup lineup(schedule, shares, [&](Memory share) { return reducer.partialBytes(share); });
   for (size_t i = 0; i < team.size(); i++) {
@@ -59,7 +59,7 @@ void reduceScatter(Schedule& schedule, const Reducer& reducer, const Pieces& sha
   reducer.conclude(schedule, {schedule.own(lineup.at(0), true)}, result);
 }
 
-void allGather(Schedule& schedule, const Pieces& shares) {
+void allGatherByDoubling(Schedule& schedule, const Pieces& shares) {
   const Team& team = schedule.team();
   const Lineup lineup(schedule, shares, [](Memory share) { return share.bytes; });
   schedule.copy(shares[team.self], lineup.at(0));
@@ -75,6 +75,6 @@ void allGather(Schedule& schedule, const Pieces& shares) {
 
 }  // namespace
 
-Phases halvingDoublingPhases() { return {reduceScatter, allGather}; }
+Phases halvingDoublingPhases() { return {reduceScatterByHalving, allGatherByDoubling}; }
 
 }  // namespace hcomd

@@ -6,7 +6,7 @@
 namespace hcomd {
 namespace {
 
-void reduceScatter(Schedule& schedule, const Reducer& reducer, const Pieces& shares, Memory result) {
+void reduceScatterOnRing(Schedule& schedule, const Reducer& reducer, const Pieces& shares, Memory result) {
   const Team& team = schedule.team();
   Memory outgoing = shares[team.behind(1)];
   for (size_t step = 1; step < team.size(); step++) {
@@ -24,7 +24,7 @@ void reduceScatter(Schedule& schedule, const Reducer& reducer, const Pieces& sha
   }
 }
 
-void allGather(Schedule& schedule, const Pieces& shares) {
+void allGatherOnRing(Schedule& schedule, const Pieces& shares) {
   const Team& team = schedule.team();
   for (size_t step = 1; step < team.size(); step++) {
     schedule.nextStep();
@@ -34,7 +34,7 @@ void allGather(Schedule& schedule, const Pieces& shares) {
 }
 
 // Down the ring from the root, so that each member receives every byte once and sends it at most once.
-void broadcast(Schedule& schedule, size_t root, Memory bytes) {
+void broadcastOnRing(Schedule& schedule, size_t root, Memory bytes) {
   const Team& team = schedule.team();
   if (team.self != root) {
     schedule.nextStep();
@@ -47,7 +47,7 @@ void broadcast(Schedule& schedule, size_t root, Memory bytes) {
 }  // namespace
 
 Phases ringPhases() {
-  return {.reduceScatter = reduceScatter, .allGather = allGather, .broadcast = broadcast};
+  return {.reduceScatter = reduceScatterOnRing, .allGather = allGatherOnRing, .broadcast = broadcastOnRing};
 }
 
 }  // namespace hcomd

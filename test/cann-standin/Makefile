@@ -7,7 +7,7 @@ here := test/cann-standin
 standin_compile = $(CXX) -std=gnu++20 $(STANDIN_FLAGS) -Wall -Wextra -Wno-missing-field-initializers -pthread -fPIC \
   -fvisibility=hidden -D_GLIBCXX_USE_CXX11_ABI=0 -Inative
 standin_headers := $(wildcard $(here)/*.h) native/hccl/abi.h
-standin_objects := $(patsubst $(here)/%.cc,$(STANDIN)/objects/%.o,$(filter-out %/exports.cc,$(wildcard $(here)/*.cc)))
+standin_sources := $(sort $(filter-out %/exports.cc,$(wildcard $(here)/*.cc)))
 
 .PHONY: standin
 standin: $(foreach name,ascendcl hccl hcomm hcom_graph_adaptor,$(STANDIN)/lib64/lib$(name).so)
@@ -15,10 +15,7 @@ standin: $(foreach name,ascendcl hccl hcomm hcom_graph_adaptor,$(STANDIN)/lib64/
 $(STANDIN)/lib64/lib%.so: $(here)/exports.cc $(STANDIN)/lib64/standin.so
 	$(standin_compile) -shared -DLIBRARY_$* $< -L$(@D) -l:standin.so -Wl,-rpath,'$$ORIGIN' -o $@
 
-$(STANDIN)/lib64/standin.so: $(standin_objects)
+# As one translation unit, which reads the standard headers once.
+$(STANDIN)/lib64/standin.so: $(standin_sources) $(standin_headers)
 	@mkdir -p $(@D)
-	$(standin_compile) -shared -Wl,--no-undefined $^ -o $@
-
-$(STANDIN)/objects/%.o: $(here)/%.cc $(standin_headers)
-	@mkdir -p $(@D)
-	$(standin_compile) -c $< -o $@
+	$(standin_compile) -shared -Wl,--no-undefined $(addprefix -include ,$(standin_sources)) -x c++ /dev/null -o $@

@@ -1,4 +1,4 @@
-# Builds the native core without Node, and runs each test/native/**/*_test.cc against it. From the project root:
+# Builds the native core without Node's headers, and runs each test/native/**/*_test.cc against it. From the project root:
 #
 #   make -f test/native/Makefile -j2
 #   make -f test/native/Makefile SANITIZE=thread
@@ -17,7 +17,8 @@ CXXFLAGS += -std=gnu++20 $(OPTIMIZE) -g1 -Wall -Wextra -Wno-missing-field-initia
   -ffp-contract=off -fno-trapping-math -fno-math-errno $(SANITIZER_FLAGS)
 LDLIBS += -ldl
 
-CORE_SOURCES := $(shell find native -name '*.cc' -not -path 'native/binding/*' -not -path 'native/links/ucx/*')
+units = $(shell node native/units.js $(1))
+CORE_SOURCES := $(call units,$(shell find native -mindepth 1 -type d -not -name binding -not -name ucx))
 TESTS := $(sort $(shell find test/native -name '*_test.cc'))
 
 .DEFAULT_GOAL := check

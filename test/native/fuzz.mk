@@ -3,9 +3,8 @@
 #   make -f test/native/Makefile fuzz CXX=clang++ SANITIZE=address,undefined,fuzzer-no-link FUZZ_SECONDS=600
 FUZZ_SECONDS ?= 20
 FUZZERS := $(wildcard test/native/fuzz/*_fuzz.cc)
-FUZZED_SOURCES := test/native/fuzz/main.cc \
-  $(addprefix native/kernels/,convert.cc dots.cc encoding.cc finite.cc gather.cc optimizer.cc) \
-  $(wildcard native/links/shm/*.cc native/links/ucx/*_streams.cc native/memory/*.cc native/tables/*.cc)
+FUZZED_SOURCES := test/native/fuzz/main.cc $(wildcard native/links/ucx/*_streams.cc) \
+  $(call units,native/kernels native/links/shm native/memory native/tables)
 
 .PHONY: fuzz
 fuzz: $(FUZZERS:%.cc=$(OUT)/%.run)

@@ -45,6 +45,11 @@ Napi::Value view(const Arguments& arguments) {
   return Napi::Buffer<std::byte>::New(arguments.Env(), block->data(), block->size());
 }
 
+Napi::Value detach(const Arguments& arguments) {
+  arguments[0].As<Napi::ArrayBuffer>().Detach();
+  return arguments.Env().Undefined();
+}
+
 }  // namespace
 
 void exportMemory(Napi::Object exports) {
@@ -52,6 +57,7 @@ void exportMemory(Napi::Object exports) {
   define(exports, "allowOverdraft", allowOverdraft);
   define(exports, "allocate", allocate);
   define(exports, "viewBlock", view);
+  define(exports, "detachBuffer", detach);
   define(exports, "readBlock", copy<false>);
   define(exports, "writeBlock", copy<true>);
 }

@@ -50,16 +50,17 @@ class BodyReader {
     }
     const onData = (chunk: Buffer) => {
       this.#unfinished.set(finish, true)
+      const { length } = chunk
       try {
-        requireWithin(limit, (received += chunk.length), 'bytes of body')
+        requireWithin(limit, (received += length), 'bytes of body')
         const more = Math.max(received, Math.min(declared, received * COUNTED_AHEAD)) - hold.bytes
         if (more > 0) hold.add(more)
         chunks.add(chunk)
         // Not before all of it is counted, so that a silent sender holds no more here than in the budget.
         if (hold.bytes >= declared) lent?.askForMemory(stream)
-        const passes = (bytes: number) => received > bytes && received - chunk.length <= bytes
+        const passes = (bytes: number) => received > bytes && received - length <= bytes
         if (limit === 'jsonBodyBytes' && SURVEY_AT_BYTES.some(passes)) survey(chunks.peek())
-        if (received > chunk.length) this.#pace(stream, chunk.length)
+        if (received > length) this.#pace(stream, length)
       } catch (error) {
         finish(error as Error)
       }

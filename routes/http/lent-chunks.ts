@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream'
+import { freeChunk } from '../../src/base/addon/memory.js'
 import { Chunks } from '../../src/contract/chunks.js'
 import type { Loan } from '../../src/services/collectives/block-pool.js'
 
@@ -19,9 +20,11 @@ export class LentChunks extends Chunks {
     super()
   }
 
+  /** May leave `chunk` empty. */
   override add(chunk: Buffer): void {
-    if (this.#target) this.#filled += chunk.copy(this.#target, this.#filled)
-    else super.add(chunk)
+    if (!this.#target) return super.add(chunk)
+    this.#filled += chunk.copy(this.#target, this.#filled)
+    freeChunk(chunk)
   }
 
   /** Where there is no room the chunks stay as they are, and the job says so to all its members. */

@@ -8,6 +8,16 @@ interface Functions {
   viewBlock(block: BlockHandle): Buffer
   readBlock(block: BlockHandle, offset: number, target: Uint8Array): Eventually<void>
   writeBlock(block: BlockHandle, offset: number, source: Uint8Array): Eventually<void>
+  detachBuffer(buffer: ArrayBufferLike): void
+}
+
+/**
+ * Frees a chunk of a body that has been copied to its place, and leaves it empty. Left to the collector, such chunks
+ * cause a full collection every few dozen megabytes, and each new one lands in memory that is in no cache.
+ */
+export function freeChunk(chunk: Buffer): void {
+  const isItsOwn = chunk.length > Buffer.poolSize && chunk.length === chunk.buffer.byteLength
+  if (isItsOwn) addon<Functions>().detachBuffer(chunk.buffer)
 }
 
 /** Zero-filled registered memory, counted against the memory limit. */

@@ -1,5 +1,5 @@
 // Makes a checked, sealed image of a client's file: from a stream, or from a region's part.
-import { Block } from '../../base/addon/memory.js'
+import { Block, freeChunk } from '../../base/addon/memory.js'
 import { Segment } from '../../base/addon/segments.js'
 import type { Cluster } from '../../base/cluster/cluster.js'
 import { Chunks } from '../../contract/chunks.js'
@@ -61,7 +61,7 @@ function checkHead(
   }
 }
 
-/** What is wrong with the header, and a file that does not fit, are refused before the rest has come. */
+/** What is wrong with the header, and a file that does not fit, are refused before the rest has come. Uses up the chunks. */
 export async function receive(
   cluster: Cluster,
   body: AsyncIterable<Buffer>,
@@ -90,6 +90,7 @@ export async function receive(
       if (received > segment.bytes)
         throw invalid(`safetensors: the body goes on past the ${segment.bytes} bytes of the file`)
       await segment.write(received - chunk.length, chunk)
+      freeChunk(chunk)
     }
     if (!segment || received < segment.bytes) {
       const missing = segment ? `of the file's ${segment.bytes}` : 'which are too few to hold its header'

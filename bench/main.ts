@@ -13,10 +13,12 @@ const suites: Record<string, () => Promise<{ suite: Suite }>> = {
   network: () => import('./network.js'),
   durability: () => import('./durability.js'),
   import: () => import('./import.js'),
+  backup: () => import('./backup.js'),
   allreduce: () => import('./allreduce.js'),
   collectives: () => import('./collectives.js'),
   joins: () => import('./joins.js'),
   weights: () => import('./weights.js'),
+  python: () => import('./from-python.js'),
   metrics: () => import('./metrics.js'),
 }
 

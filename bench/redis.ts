@@ -21,7 +21,7 @@ function encodeArray(items: (string | Buffer)[]): Buffer {
 export class Redis {
   private constructor(
     private readonly bench: Bench,
-    private readonly port: number,
+    readonly port: number,
     private readonly socket: Socket,
     private readonly rows: number,
   ) {}

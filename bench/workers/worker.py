@@ -96,7 +96,11 @@ class Worker:
         self.stage[:PAGE_BYTES] = np.frombuffer(head, np.uint8)
         cores = len(os.sched_getaffinity(0))
         with ThreadPoolExecutor(cores) as threads:  # As torch's copy_ does.
-            list(threads.map(np.copyto, *(np.array_split(each, cores) for each in (self.stage[PAGE_BYTES:], self.weights))))
+            list(
+                threads.map(
+                    np.copyto, *(np.array_split(each, cores) for each in (self.stage[PAGE_BYTES:], self.weights))
+                )
+            )
         self.post("/v1/weights/policy/versions?wait=true", '{"region": "stage"}', "application/json").read()
         return started * 1000
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -51,13 +52,17 @@ def path_of(kind: str, name: str) -> str:
     return f"/v1/{kind}/{quote(name, safe='')}"
 
 
+# Most requests repeat the texts of the last one.
+_escaped = functools.lru_cache(maxsize=1024)(functools.partial(quote, safe=","))
+
+
+def _value_text(value: object) -> str:
+    return str(value) if type(value) is int else _escaped(value if isinstance(value, str) else json_text(value))
+
+
 def query_text(query: Mapping[str, Any] | None) -> str:
     """Leaves out what is None. Anything but a string goes as JSON."""
-    pairs = [
-        f"{quote(name)}={quote(value if isinstance(value, str) else json_text(value), safe=',')}"
-        for name, value in (query or {}).items()
-        if value is not None
-    ]
+    pairs = [f"{_escaped(name)}={_value_text(value)}" for name, value in (query or {}).items() if value is not None]
     return "?" + "&".join(pairs) if pairs else ""
 
 

@@ -30,6 +30,8 @@ def _snake(name: str) -> str:
 
 def to_wire(fields: Any) -> Any:
     """Leaves out the fields that are None. `from_` stands for `from`."""
+    if isinstance(fields, (str, int)):
+        return fields
     if isinstance(fields, Mapping):
         return {
             _camel(name): value if name in _VERBATIM else to_wire(value)

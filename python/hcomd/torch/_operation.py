@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -17,8 +18,11 @@ from .._http import Bytes
 from ._arena import Place, address_of
 from ._circle import LONGEST_JOIN_SECONDS, Circle, Join
 
-# Of a piece's input and output together. Every member must cut alike, so this is no setting.
-PIECE_BYTES = 4 << 20
+# Of a piece's input and output together. A join costs as much as copying 10 MiB, so smaller pieces lose more than their
+# overlap gains. Every member must cut alike, so this is no setting.
+PIECE_BYTES = 16 << 20
+# A longer memcpy goes around the cache, which takes twice as long and leaves the next reader to fetch it all again.
+_COPY_BYTES = 1 << 20
 _PIECES_IN_FLIGHT = 2
 _IN_PLACE = ("allreduce", "reduce", "broadcast")
 
@@ -39,13 +43,18 @@ class _Piece:
         reply = self.join.finish()
         result = reply if self.staged_output is None else self.staged_output
         for at, output in enumerate(self.outputs):
-            output[:] = result[at * self.block_bytes :][: output.size]
+            _copy(result[at * self.block_bytes :][: output.size], output)
+
+
+def _copy(source: Bytes, target: Bytes) -> None:
+    for begin in range(0, source.size, _COPY_BYTES):
+        target[begin : begin + _COPY_BYTES] = source[begin : begin + _COPY_BYTES]
 
 
 def _pack(blocks: Blocks, block_bytes: int, into: Bytes) -> Bytes:
     for at, block in enumerate(blocks):
         slot = into[at * block_bytes : (at + 1) * block_bytes]
-        slot[: block.size] = block
+        _copy(block, slot[: block.size])
         slot[block.size :] = 0
     return into
 
@@ -93,9 +102,10 @@ class Operation:
         )
         fields = {"op": op, "dtype": dtype, **more}
         blocks_in_piece = 1 if op in (*_IN_PLACE, "sendrecv") else 2 * size if op == "alltoall" else size + 1
-        step = PIECE_BYTES // blocks_in_piece // 64 * 64
+        piece_count = max(1, math.ceil(block_bytes / (PIECE_BYTES // blocks_in_piece // 64 * 64)))
+        step = max(1, math.ceil(block_bytes / piece_count / 64)) * 64
         first: list[_Piece] = []
-        if block_bytes > 2 * step and op != "sendrecv":
+        if piece_count > (2 if blocks_in_piece == 1 else 1):
             # Pieces only cost time if no member has anything to copy, so they vote. One that has need not wait.
             in_arena = all(not side or self._place_of(side, block_bytes) for side in (inputs, outputs))
             vote = self._begin({"op": "allreduce", "dtype": "uint8", "reduce": "min"}, memoryview(bytes([in_arena])))

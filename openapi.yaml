@@ -2871,6 +2871,365 @@ paths:
                     description: The number of values sent
         default:
           $ref: "#/components/responses/Problem"
+  /v1/snapshots:
+    post:
+      operationId: takeSnapshot
+      summary: Hold tables as they are at one instant, to be read once
+      tags:
+        - Backups
+      description: Writes wait for a moment, and then go on. Every rank must be up.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                tables:
+                  type: array
+                  items:
+                    type: string
+                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                      no "." or "-"
+                  minItems: 1
+                  maxItems: 1024
+                  description: By default all that have no leaseMs
+              additionalProperties: false
+      responses:
+        "201":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - id
+                  - takenAt
+                  - tables
+                  - ranks
+                properties:
+                  id:
+                    type: string
+                  takenAt:
+                    type: string
+                    format: date-time
+                  tables:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - name
+                        - definition
+                        - rowCount
+                      properties:
+                        name:
+                          type: string
+                        definition:
+                          type: object
+                          required:
+                            - dim
+                            - keyType
+                          properties:
+                            dim:
+                              type: integer
+                              minimum: 1
+                              maximum: 65536
+                            keyType:
+                              enum:
+                                - index
+                                - uint64
+                                - string
+                            rows:
+                              type: integer
+                              minimum: 1
+                              maximum: 9007199254740991
+                              description: Index tables only
+                            dtype:
+                              enum:
+                                - float32
+                                - float16
+                                - bfloat16
+                                - int8
+                                - int4
+                              default: float32
+                            durable:
+                              type: boolean
+                              default: true
+                            init:
+                              type: object
+                              required:
+                                - type
+                              properties:
+                                type:
+                                  enum:
+                                    - uniform
+                                    - normal
+                                    - constant
+                                low:
+                                  type: number
+                                  description: uniform
+                                high:
+                                  type: number
+                                  description: uniform
+                                mean:
+                                  type: number
+                                  description: normal
+                                std:
+                                  type: number
+                                  minimum: 0
+                                  description: normal
+                                seed:
+                                  type: integer
+                                  minimum: 0
+                                  maximum: 9007199254740991
+                                value:
+                                  type: number
+                                  description: constant
+                              description: A key's initial row, which depends on the key and on these alone
+                              additionalProperties: false
+                            optimizer:
+                              type: object
+                              required:
+                                - type
+                              properties:
+                                type:
+                                  enum:
+                                    - sgd
+                                    - adagrad
+                                    - rowwise-adagrad
+                                    - adam
+                                lr:
+                                  type: number
+                                  minimum: 0
+                                  maximum: 1e+38
+                                  description: Only a repeated PUT may leave it out
+                                eps:
+                                  type: number
+                                  minimum: 1e-30
+                                  maximum: 1e+30
+                                  description: Not sgd. By default 1e-10 for adagrad, else 1e-8
+                                initialAccumulator:
+                                  type: number
+                                  minimum: 0
+                                  maximum: 1e+30
+                                  default: 0
+                                  description: adagrad
+                                beta1:
+                                  type: number
+                                  minimum: 0
+                                  exclusiveMaximum: 1
+                                  default: 0.9
+                                  description: adam
+                                beta2:
+                                  type: number
+                                  minimum: 0
+                                  exclusiveMaximum: 1
+                                  default: 0.999
+                                  description: adam
+                              additionalProperties: false
+                            ttlMs:
+                              type: integer
+                              minimum: 1
+                              maximum: 9007199254740991
+                              description: A row that has not been written for so long is deleted
+                            maxRows:
+                              type: integer
+                              minimum: 1
+                              maximum: 9007199254740991
+                              description: Past it, the rows written longest ago are deleted
+                            leaseMs:
+                              type: integer
+                              minimum: 1000
+                              maximum: 3600000
+                              description: "For staging: the table is dropped unless this PUT is repeated
+                                within that time, or it is renamed or swapped"
+                          additionalProperties: false
+                        rowCount:
+                          type: integer
+                  ranks:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                        - rank
+                        - rowCount
+                      properties:
+                        rank:
+                          type: integer
+                        rowCount:
+                          type: integer
+                    description: How many rows each rank's pages have in all
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/snapshots/{id}/ranks/{rank}/pages/{page}:
+    get:
+      operationId: readSnapshotPage
+      summary: Read the next of a rank's pages of a snapshot
+      tags:
+        - Backups
+      description: Stored rows of the table that its metadata names. Pages are read in
+        order from 0; only the latest can be read again.
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[0-9a-f]{16}$
+            title: the id of a snapshot
+          in: path
+          name: id
+          required: true
+        - schema:
+            type: integer
+            minimum: 0
+            maximum: 255
+          in: path
+          name: rank
+          required: true
+        - schema:
+            type: integer
+            minimum: 0
+            maximum: 9007199254740991
+          in: path
+          name: page
+          required: true
+      responses:
+        "200":
+          description: One page
+          content:
+            application/x-safetensors:
+              schema:
+                type: string
+                format: binary
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/snapshots/{id}/renew:
+    post:
+      operationId: renewSnapshot
+      summary: Keep a snapshot for snapshotIdleMs more
+      tags:
+        - Backups
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[0-9a-f]{16}$
+            title: the id of a snapshot
+          in: path
+          name: id
+          required: true
+      responses:
+        "204":
+          description: Done
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/snapshots/{id}:
+    delete:
+      operationId: releaseSnapshot
+      summary: Let go of a snapshot
+      tags:
+        - Backups
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[0-9a-f]{16}$
+            title: the id of a snapshot
+          in: path
+          name: id
+          required: true
+      responses:
+        "204":
+          description: Done
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/tables/{name}/load:
+    post:
+      operationId: loadRows
+      summary: Set rows as they are stored, with their optimizer state and times
+      tags:
+        - Backups
+      description: The body is a snapshot's page of a table with the same definition.
+        Harmless to repeat.
+      requestBody:
+        required: true
+        content:
+          application/x-safetensors:
+            schema:
+              type: string
+              format: binary
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          in: path
+          name: name
+          required: true
+        - schema:
+            type: string
+          in: header
+          name: hcomd-table-id
+          required: false
+          description: The ids that a lookup answered with. CONFLICT if a name has another
+            table by now
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - written
+                properties:
+                  written:
+                    type: integer
+        default:
+          $ref: "#/components/responses/Problem"
+  /v1/renames:
+    post:
+      operationId: renameTables
+      summary: Rename several tables, all at one instant
+      tags:
+        - Backups
+      description: Each pair is a table's name and its new one, which may be a name
+        that another pair frees.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required:
+                - pairs
+              properties:
+                pairs:
+                  type: array
+                  items:
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                        no "." or "-"
+                    minItems: 2
+                    maxItems: 2
+                  minItems: 1
+                  maxItems: 512
+                ids:
+                  type: object
+                  additionalProperties:
+                    type: string
+                    maxLength: 255
+                  description: By name, the id of its table
+                replace:
+                  type: boolean
+                  default: false
+              additionalProperties: false
+      responses:
+        "204":
+          description: Done
+        default:
+          $ref: "#/components/responses/Problem"
   /v1/regions:
     get:
       operationId: listRegions
@@ -7022,6 +7381,14 @@ paths:
           name: round
           required: true
           description: Joins of different rounds never meet; give the training step
+        - schema:
+            type: string
+            maxLength: 256
+          in: query
+          name: signature
+          required: false
+          description: Any text that the members must agree on, such as what this join is
+            a piece of
         - schema:
             type: string
           in: query

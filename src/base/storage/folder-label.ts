@@ -47,7 +47,7 @@ export function readLabel(folder: string, { rank, worldSize }: Owner, wayOut: st
   if (label.worldSize !== worldSize) {
     throw new StartError(
       `${folder} was written with a world size of ${label.worldSize}, not ${worldSize}. Start with ${label.worldSize} ranks, ` +
-        'or use another --data-dir. To change the number of ranks, export the tables and import them into a new cluster.',
+        'or use another --data-dir. To change the number of ranks, run hcomd backup, and hcomd restore into a new cluster.',
     )
   }
   if (label.rank !== rank) {

@@ -16,23 +16,13 @@ const env = cleanEnv({
 const python = (...args) =>
   spawnSync(process.env.PYTHON ?? 'python3', args, { cwd: ROOT, env, encoding: 'utf8' })
 
-t.test('tritonclient, numpy, safetensors and gensim', async (t) => {
-  const { status, stderr } = python('test/python/test_clients.py')
-  t.comment(stderr)
-  t.equal(status, 0)
-})
-
-t.test('the Python example', async (t) => {
-  t.has(python('examples/numpy_client.py'), {
-    status: 0,
-    stderr: '',
-    stdout: [
-      'rows: [[5.0, 6.0], [1.0, 2.0]]\n',
-      'bag means: [[1.0, 2.0], [4.0, 5.0]]\n',
-      ...cluster.ranks.map(({ rank }) => `sum on rank ${rank}: [6.0, 6.0, 6.0]\n`),
-    ].join(''),
+for (const file of ['test_clients.py', 'test_files.py', 'test_torch_tables.py']) {
+  t.test(file, async (t) => {
+    const { status, stderr } = python(`test/python/${file}`)
+    t.comment(stderr)
+    t.equal(status, 0)
   })
-})
+}
 
 t.test("the programs on the clients' page", async (t) => {
   const [url] = open.urls

@@ -1,4 +1,4 @@
-"""Prints the microseconds that torch takes for one pooled sum, on one thread: embedding_bag.py ROWS DIM BAGS BAG_KEYS"""
+"""Prints the microseconds that torch takes for a pooled sum, on one thread: embedding_bag.py ROWS DIM BAGS BAG_KEYS"""
 
 import sys
 import time

@@ -35,7 +35,7 @@ export function backupRoutes(app: App, snapshots: Snapshots, tables: Tables): vo
   app.post(
     '/v1/snapshots/:id/renew',
     { schema: renewSnapshot, config: { rawBody: 'bytes' } },
-    ({ params }, reply) => {
+    async ({ params }, reply) => {
       snapshots.renew(params.id)
       return reply.code(204).send(null)
     },

@@ -1,6 +1,6 @@
 """One of two workers: all_reduce.py URL RANK STORE_FILE
 
-Each line of input is ["hcomd" or "gloo", "ordinary" or "allocator", BYTES, RUNS], and is answered with the median in ms.
+Each line of input is ["hcomd" or "gloo", "ordinary" or "allocator", BYTES, RUNS], and its answer the median in ms.
 """
 
 import json
@@ -33,7 +33,7 @@ def main(url: str, rank: int, store: str) -> None:
             dist.all_reduce(tensor, group=groups[backend])
             times.append(time.perf_counter() - started)
             dist.barrier(groups["gloo"])
-            if tensor.aminmax() != (3, 3):
+            if tensor.min() != 3 or tensor.max() != 3:
                 sys.exit(f"a wrong element from {backend}")
         print(statistics.median(times[WARM_UP_RUNS:]) * 1000, flush=True)
 

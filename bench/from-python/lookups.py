@@ -7,6 +7,8 @@ import itertools
 import json
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import redis
@@ -29,7 +31,7 @@ def main(url: str, port: int, rows: int, keys: int) -> None:
     # Each side has its keys ready in the form that suits it best.
     ids = batches * KEY_FACTOR
     names = [[b"key:%012d" % row for row in batch] for batch in batches.tolist()]
-    sides = {
+    sides: dict[str, Callable[[int], Any]] = {
         "hcomd": lambda at: table.lookup(ids[at]),
         "redis": lambda at: np.frombuffer(b"".join(cache.mget(names[at])), np.float32).reshape(keys, DIM),
     }

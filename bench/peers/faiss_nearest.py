@@ -1,6 +1,6 @@
 """faiss's exact search by inner product: faiss_nearest.py ROWS_FILE DIM THREADS
 
-Each line of input is [QUERIES, K, SECONDS]. The queries are the first rows. The answer has the milliseconds of a search,
+Each line of input is [QUERIES, K, SECONDS]. The queries are the first rows. The answer has the ms of a search,
 and the first query's neighbours.
 """
 

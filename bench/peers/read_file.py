@@ -2,10 +2,10 @@
 
 import sys
 import time
-from collections.abc import Callable, Sized
+from typing import Any
 
 
-def reader_of(kind: str) -> Callable[[str], Sized]:
+def reader_of(kind: str) -> Any:
     if kind == "csv":
         import pandas
 

@@ -146,8 +146,8 @@ class Transport:
         for connection in list(self._open):
             connection.interrupt()
         for address in self.addresses:
-            while connection := self._take_idle(address):
-                self.release(address, connection, False)
+            while idle := self._take_idle(address):
+                self.release(address, idle, False)
 
     def forget_connections(self) -> None:
         """In a forked child. Its copies would mix its replies with the parent's, and hide the parent's death."""

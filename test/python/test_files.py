@@ -14,7 +14,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from gensim.models import KeyedVectors
-from safetensors.numpy import load_file
 
 FOLDER = tempfile.TemporaryDirectory()
 ROWS, DIM = 300, 20
@@ -106,8 +105,8 @@ class Files(unittest.TestCase):
             for name, table in zip(FILES, pool.map(round_trip, FILES), strict=True):
                 with self.subTest(name):
                     self.assertIsInstance(table, pd.DataFrame, table)
-                    rows = {key: vector.tolist() for key, vector in zip(table.key.tolist(), table.vector)}
-                    self.assertTrue(rows == dict(zip(np.array(FILES[name][1]).tolist(), VECTORS.tolist())))
+                    rows = {key: vector.tolist() for key, vector in zip(table.key.tolist(), table.vector, strict=True)}
+                    self.assertTrue(rows == dict(zip(np.array(FILES[name][1]).tolist(), VECTORS.tolist(), strict=True)))
 
     def test_what_lost_something_on_saving_is_refused(self) -> None:
         for name, (write, cause) in REFUSED.items():

@@ -47,12 +47,14 @@ def forward(weights, batch):
     counts = lengths.sum(1).tolist()
     values = torch.tensor(batch["values"]).split(counts)
     if batch["pooling"] == "none":
-        return torch.cat([torch.embedding(weight, keys, sparse=True) for weight, keys in zip(weights, values)])
+        return torch.cat(
+            [torch.embedding(weight, keys, sparse=True) for weight, keys in zip(weights, values, strict=True)]
+        )
     factors = torch.tensor(batch["weights"]).split(counts) if "weights" in batch else [None] * len(weights)
     options = {"mode": batch["pooling"], "sparse": batch["pooling"] != "max"}
     bags = [
         embedding_bag(keys, weight, sizes.cumsum(0) - sizes, per_sample_weights=factor, **options)
-        for weight, keys, sizes, factor in zip(weights, values, lengths, factors)
+        for weight, keys, sizes, factor in zip(weights, values, lengths, factors, strict=True)
     ]
     return torch.cat(bags, 1)
 

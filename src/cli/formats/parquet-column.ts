@@ -51,7 +51,7 @@ export class ParquetColumn {
       schemaPath,
       parsers,
       compressors,
-    } as Decoder
+    }
     this.#position = Number(chunk.dictionary_page_offset || chunk.data_page_offset)
     this.#end = this.#position + Number(chunk.total_compressed_size)
     this.#isList = schemaPath.some((node) => node.element.repetition_type === 'REPEATED')

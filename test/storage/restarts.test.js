@@ -113,7 +113,7 @@ await t.test('a folder that cannot be trusted stops the start, and stays as it i
     "an older format's label": [relabel({ format: 1 }), /catalog is damaged: it is missing/],
     'a missing label': [() => rmSync(label), /folder.json is damaged/],
     'a newer format': [relabel({ format: 3 }), /storage format 3.*Upgrade/],
-    'another world size': [relabel({ worldSize: 3 }), /world size of 3, not 2.*export/],
+    'another world size': [relabel({ worldSize: 3 }), /world size of 3, not 2.*hcomd backup/],
     "another rank's folder": [relabel({ rank: 0 }), /data of rank 0, not of rank 1/],
   }
   for (const [name, [spoil, message]] of Object.entries(cases)) {

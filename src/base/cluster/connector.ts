@@ -62,9 +62,11 @@ export class Connector {
     const incarnation = this.#incarnation
     const self = { rank, incarnation, worldSize: urls.length, serverId, engine, silenceMs, lastEpoch }
     const pulse = new Pulse(silenceMs)
-    const terms = await shakeHands(socket, { self, dialledRank, secret, runtime })
+    const { terms, early } = await shakeHands(socket, { self, dialledRank, secret, runtime })
     this.#lastEpoch = Math.max(this.#lastEpoch, terms.epoch)
-    await this.membership.onHandshake(socket, terms, pulse)
+    const catchingUp = this.membership.onHandshake(socket, terms, pulse)
+    for (const message of early) socket.emit('message', message)
+    await catchingUp
   }
 
   #notMet(error: Error, dialledRank?: number): void {

@@ -40,6 +40,12 @@ export class Refusal extends Error {
   peerRank?: number
 }
 
+interface Handshake {
+  terms: Terms
+  /** The session's first messages, if they were read together with the handshake's last. */
+  early: Buffer[]
+}
+
 function refuseUnless(condition: boolean, reason: string): void {
   if (!condition) throw new Refusal(reason)
 }
@@ -62,7 +68,7 @@ function checkIdentity(peer: Identity, { self, dialledRank }: HandshakeOptions):
   )
 }
 
-export async function shakeHands(socket: WebSocket, options: HandshakeOptions): Promise<Terms> {
+export async function shakeHands(socket: WebSocket, options: HandshakeOptions): Promise<Handshake> {
   const { self, secret, runtime } = options
   const dialled = options.dialledRank !== undefined
   const incoming = on(socket, 'message', { signal: AbortSignal.timeout(self.silenceMs), close: ['close'] })
@@ -105,7 +111,11 @@ export async function shakeHands(socket: WebSocket, options: HandshakeOptions): 
     const { address } = await swap<LinkEndpoint>(endpoint, ({ version }) =>
       requireEqual(`${link} version`, endpoint.version, version, 'install the same version on every server'),
     )
-    return { peer, epoch: Math.max(self.lastEpoch, peer.lastEpoch) + 1, link, address }
+    // Ending the iterator stops its listening, and leaves what it has queued.
+    await incoming.return?.()
+    const early: Buffer[] = []
+    for await (const [message] of incoming) early.push(message as Buffer)
+    return { terms: { peer, epoch: Math.max(self.lastEpoch, peer.lastEpoch) + 1, link, address }, early }
   } catch (error) {
     if (error instanceof Refusal) {
       error.peerRank = peer?.rank

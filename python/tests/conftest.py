@@ -1,5 +1,6 @@
 import itertools
 import os
+import signal
 
 # Before torch is imported: its thread pool does not survive a fork.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -9,6 +10,9 @@ import pytest
 from support import TOKEN, Cluster, Proxy
 
 _numbers = itertools.count()
+
+# A shell's background job starts with Ctrl-C ignored, and its children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

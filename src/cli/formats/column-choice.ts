@@ -203,8 +203,10 @@ class Chooser {
   #keysAmongValues(possible: Column[]): Column[] {
     const [first, second] = this.#columns as [Column, Column?]
     const named = possible.filter(({ name = '' }) => isKeyName(name))
-    if (possible[0] !== first)
-      return named.length > 0 ? named : possible.filter(({ kind }) => kind === 'text')
+    // In Parquet, pandas puts its index last.
+    const isWords = ({ kind, name = '' }: Column) =>
+      kind === 'text' || (kind === 'mixed' && name !== '' && ROW_NUMBERS_NAME.test(name))
+    if (possible[0] !== first) return named.length > 0 ? named : possible.filter(isWords)
     if (this.#isRowNumbers(first)) {
       const rivals = possible.filter((column) => column !== first && !this.#isInFamily(column))
       const isClear =

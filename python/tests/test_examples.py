@@ -41,7 +41,7 @@ def test_the_dlrm_of_two_workers_reaches_the_weights_of_local_torch(cluster, cli
         torch.optim.SGD([*model.bottom.parameters(), *model.top.parameters()], lr=10 * lr),
     ]
     losses = []
-    for step in range(1, 41):
+    for step in range(1, 101):
         dense, ids, labels = example["clicks"](step)
         model.zero_grad()
         loss = torch.nn.functional.binary_cross_entropy_with_logits(model(dense, ids), labels)
@@ -51,7 +51,7 @@ def test_the_dlrm_of_two_workers_reaches_the_weights_of_local_torch(cluster, cli
             optimizer.step()
     assert losses[-1] < 0.7 * losses[0]
 
-    assert "step 40: loss" in torchrun(cluster, "examples/dlrm.py", "--steps", "40")
+    assert "step 100: loss" in torchrun(cluster, "examples/dlrm.py")
     for table, bag in zip(tables, bags, strict=True):
         np.testing.assert_allclose(table.lookup(keys), bag.weight.detach(), atol=1e-4)
     with client.weights("dlrm-example").open() as held:

@@ -134,6 +134,7 @@ t.test('a broken file is refused with its line and the cause', async (t) => {
     ['a,1,2\n\n"b,3,4\nc,5,6\n', /line 3 opens a quote that is never closed/],
     ['a,1,2\n",3,4\nc,5,6\n",7,8\n', /line 2 opens a quote that takes whole rows/],
     ['word\tx\n"two\nlines"\t1\nb\t2\n', /line 2 quotes a line break/],
+    ['"two\nlines"\t1\nb\t2\n', /line 1 quotes a line break/],
     ['a;0.5;1\nb;1,234;2\n', /line 2, column 2: "1,234" differs from the decimal mark/],
     [gzipSync('a 1 2\nb 3 4\n').subarray(0, -6), /gzip data is damaged or cut short/],
     [Buffer.from([0xba, 0x16, 0x4f, 0x2f, 12, 0, 0, 0, 5]), /fastText model.*\.vec/],

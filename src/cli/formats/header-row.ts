@@ -138,6 +138,9 @@ export function findTop(file: InputFile, lines: SampledLine[], options: ReadOpti
       ? noRows(file, detail)
       : file.error(detail)
   }
+  const opening = sample.slice(0, above).find(({ cells }) => /^"[^"]*$/.test(cells[0]!))
+  if (opening && /^[^"].*"$/.test(rows[0]!.cells[0]!))
+    throw file.error(`line ${opening.line} quotes a line break, which TSV cannot hold; save the file as CSV`)
   if (above > 0) options.notify(`the rows start at line ${rows[0]!.line}; what is above is taken as a header`)
   return { header: sample[header], rows }
 }

@@ -28,7 +28,8 @@ TEST(theBitsAreTheSameOnEveryMachineAndInEveryRelease) {
     mostLanes = lanes;
     const uint64_t uniform = hashOf(valuesOf({InitType::kUniform, -0.25F, 0.75F, 1}));
     const uint64_t normal = hashOf(valuesOf({InitType::kNormal, 0.5F, 0.01F, uint64_t{1} << 52}));
-    CHECK(uniform == 1U && normal == 2U, uniform, " and ", normal, " with ", lanes, " lanes");
+    CHECK(uniform == 14230471976434741184U && normal == 512043067860280062U, uniform, " and ", normal,
+          " with ", lanes, " lanes");
   }
 }
 

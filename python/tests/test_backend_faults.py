@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 import hcomd.torch
 from hcomd.torch import _circle
+from hcomd.torch._rendezvous import Rendezvous
 from support import fails, in_processes, within
 from workers import in_group
 
@@ -145,3 +146,17 @@ def test_workers_find_their_ranks_or_all_say_why_not(cluster, tmp_path):
     assert all("workers [0, 1] all have rank 1" in error for error in ranks_of(second, second))
     assert all("workers [0, 1] all have rank 2" in error for error in ranks_of(third, third, launched=True))
     assert all("worker 1 cannot use its rank" in error for error in ranks_of(first, f"{second}/wrong"))
+
+
+def test_a_worker_may_arrive_in_the_middle_of_a_poll():
+    store = dist.HashStore()
+
+    class LateStore:
+        set, multi_get = store.set, store.multi_get
+
+        def check(self, keys):
+            found = store.check(keys)
+            store.set("topic/1", "2")
+            return found
+
+    assert Rendezvous(LateStore(), [0, 1], 0, 5)._gather("topic", 1) == [1, 2]

@@ -133,9 +133,12 @@ class Rendezvous:
 
     def _read(self, topic: str) -> list[str | None]:
         keys = [f"{topic}/{at}" for at in range(len(self._workers))]
-        if self._store.check(keys):
-            return [text.decode() for text in self._store.multi_get(keys)]
-        return ["" if self._store.check([key]) else None for key in keys]
+        if not self._store.check(keys):
+            marks = ["" if self._store.check([key]) else None for key in keys]
+            # The last key may have come between the two checks.
+            if None in marks:
+                return marks
+        return [text.decode() for text in self._store.multi_get(keys)]
 
     def _values_of(self, outcomes: Sequence[Any]) -> list[Any]:
         """One worker's failure is raised on all."""

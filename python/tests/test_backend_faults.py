@@ -74,10 +74,10 @@ def test_an_absent_worker_is_named_within_torchs_timeout(cluster):
 
 
 def test_a_timeout_may_be_longer_than_a_joins(cluster, monkeypatch):
-    monkeypatch.setattr(_circle, "LONGEST_JOIN_SECONDS", 0.2)
+    monkeypatch.setattr(_circle, "LONGEST_JOIN_SECONDS", 1.5)
 
     def worker(rank):
-        time.sleep(0.4 * rank)
+        time.sleep(2.2 * rank)
         return total()
 
     assert in_group(cluster.urls[:2], worker) == [3, 3]

@@ -6,7 +6,7 @@ import { NumberRun, isNumber } from './decimal.js'
 import { type Top, findTop, namesOf, widthOf } from './header-row.js'
 import type { InputFile } from './input-file.js'
 import { type RowCursor, type RowFile, blocksOf } from './keyed-rows.js'
-import { HOW_TO_QUOTE, Lines, SPACE, TAB, isBlank } from './lines.js'
+import { HOW_TO_QUOTE, Lines, QUOTED_LINE_BREAK, SPACE, TAB, isBlank } from './lines.js'
 import { parseList, readPlainList } from './list-cell.js'
 import { type ReadOptions, counted } from './rows.js'
 import { sampleCells } from './separator.js'
@@ -196,7 +196,7 @@ class DelimitedRows implements RowCursor {
     const cells = this.#cells.texts()
     const found = widthOf({ line: 0, cells })
     if (delimiter === TAB && /^"(?!.*"$)/.test(cells[0]!))
-      return this.file.error(`${this.place} quotes a line break, which TSV cannot hold; save the file as CSV`)
+      return this.file.error(`${this.place} ${QUOTED_LINE_BREAK}`)
     if (key === 0 && !isList && width === dim + 1)
       return this.file.error(
         `${this.place} has ${counted(found - 1, 'number')} after the key ${quote(cells[0])}, but line ${firstLine} has ${dim}`,

@@ -4,6 +4,7 @@ import { isFraction } from './column-choice.js'
 import { isNullMark, isNumber, isWhole } from './decimal.js'
 import type { InputFile } from './input-file.js'
 import { isIdLike, mayBeKeyName } from './keys.js'
+import { QUOTED_LINE_BREAK } from './lines.js'
 import { isBracketedList } from './list-cell.js'
 import { type ReadOptions, counted, keyFileOf } from './rows.js'
 
@@ -140,7 +141,7 @@ export function findTop(file: InputFile, lines: SampledLine[], options: ReadOpti
   }
   const opening = sample.slice(0, above).find(({ cells }) => /^"[^"]*$/.test(cells[0]!))
   if (opening && /^[^"].*"$/.test(rows[0]!.cells[0]!))
-    throw file.error(`line ${opening.line} quotes a line break, which TSV cannot hold; save the file as CSV`)
+    throw file.error(`line ${opening.line} ${QUOTED_LINE_BREAK}`)
   if (above > 0) options.notify(`the rows start at line ${rows[0]!.line}; what is above is taken as a header`)
   return { header: sample[header], rows }
 }

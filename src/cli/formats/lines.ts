@@ -10,6 +10,7 @@ export const CARRIAGE_RETURN = 0x0d
 export const SPACE = 0x20
 export const QUOTE = 0x22
 export const HOW_TO_QUOTE = 'a key with a quote in it is written like "5"" disk"'
+export const QUOTED_LINE_BREAK = 'quotes a line break, which TSV cannot hold; save the file as CSV'
 
 /** Only these two separate and pad: other white space, such as U+00A0, is a word in real vocabularies. */
 export function isBlank(byte: number | undefined): boolean {

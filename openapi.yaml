@@ -113,7 +113,8 @@ paths:
   /readyz:
     get:
       operationId: getReadiness
-      summary: Whether this rank has restored its data and joined
+      summary: Whether this rank has restored its data, joined, and brought its copies
+        in sync
       tags:
         - Cluster
       description: It stays ready if a peer dies.
@@ -157,6 +158,23 @@ paths:
                     type: integer
                   engine:
                     type: string
+                  etcd:
+                    type: object
+                    required:
+                      - state
+                      - keeper
+                    properties:
+                      state:
+                        enum:
+                          - up
+                          - down
+                      reason:
+                        type: string
+                        description: Why it is down
+                      keeper:
+                        type: integer
+                        description: The rank that decides changes to the catalog
+                    description: With --etcd
                   ranks:
                     type: array
                     items:
@@ -338,6 +356,8 @@ paths:
                         - keyType
                         - dtype
                         - durable
+                        - replicas
+                        - minCopies
                         - shards
                       properties:
                         name:
@@ -446,6 +466,10 @@ paths:
                           minimum: 1
                           maximum: 9007199254740991
                           description: Past it, the rows written longest ago are deleted
+                        replicas:
+                          type: integer
+                        minCopies:
+                          type: integer
                         leaseMs:
                           type: integer
                         rowCount:
@@ -461,9 +485,11 @@ paths:
                             required:
                               - rank
                               - state
+                              - copies
                             properties:
                               rank:
                                 type: integer
+                                description: The primary's
                               state:
                                 enum:
                                   - up
@@ -473,6 +499,25 @@ paths:
                                 type: integer
                               bytes:
                                 type: integer
+                              copies:
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - rank
+                                    - inSync
+                                  properties:
+                                    rank:
+                                      type: integer
+                                    inSync:
+                                      type: boolean
+                                      description: It has every acknowledged write
+                                    lag:
+                                      type: integer
+                                      description: "Of one that is not in sync: the journal entries that it lacks"
+                                    rowCount:
+                                      type: integer
+                                      description: "Of one that is not in sync: the rows that it has so far"
         default:
           $ref: "#/components/responses/Problem"
   /v1/tables/{name}:
@@ -598,6 +643,18 @@ paths:
                   minimum: 1
                   maximum: 9007199254740991
                   description: Past it, the rows written longest ago are deleted
+                replicas:
+                  type: integer
+                  minimum: 1
+                  maximum: 8
+                  description: Copies of each shard; by default those of --replicas. More than 1
+                    needs --etcd
+                minCopies:
+                  type: integer
+                  minimum: 1
+                  maximum: 8
+                  description: Writes are refused with fewer copies in sync. By default 2 from 3
+                    replicas on, else 1
                 leaseMs:
                   type: integer
                   minimum: 1000
@@ -628,6 +685,8 @@ paths:
                   - keyType
                   - dtype
                   - durable
+                  - replicas
+                  - minCopies
                   - shards
                 properties:
                   name:
@@ -736,6 +795,10 @@ paths:
                     minimum: 1
                     maximum: 9007199254740991
                     description: Past it, the rows written longest ago are deleted
+                  replicas:
+                    type: integer
+                  minCopies:
+                    type: integer
                   leaseMs:
                     type: integer
                   rowCount:
@@ -751,9 +814,11 @@ paths:
                       required:
                         - rank
                         - state
+                        - copies
                       properties:
                         rank:
                           type: integer
+                          description: The primary's
                         state:
                           enum:
                             - up
@@ -763,6 +828,25 @@ paths:
                           type: integer
                         bytes:
                           type: integer
+                        copies:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - rank
+                              - inSync
+                            properties:
+                              rank:
+                                type: integer
+                              inSync:
+                                type: boolean
+                                description: It has every acknowledged write
+                              lag:
+                                type: integer
+                                description: "Of one that is not in sync: the journal entries that it lacks"
+                              rowCount:
+                                type: integer
+                                description: "Of one that is not in sync: the rows that it has so far"
         "201":
           description: Default Response
           content:
@@ -776,6 +860,8 @@ paths:
                   - keyType
                   - dtype
                   - durable
+                  - replicas
+                  - minCopies
                   - shards
                 properties:
                   name:
@@ -884,6 +970,10 @@ paths:
                     minimum: 1
                     maximum: 9007199254740991
                     description: Past it, the rows written longest ago are deleted
+                  replicas:
+                    type: integer
+                  minCopies:
+                    type: integer
                   leaseMs:
                     type: integer
                   rowCount:
@@ -899,9 +989,11 @@ paths:
                       required:
                         - rank
                         - state
+                        - copies
                       properties:
                         rank:
                           type: integer
+                          description: The primary's
                         state:
                           enum:
                             - up
@@ -911,6 +1003,25 @@ paths:
                           type: integer
                         bytes:
                           type: integer
+                        copies:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - rank
+                              - inSync
+                            properties:
+                              rank:
+                                type: integer
+                              inSync:
+                                type: boolean
+                                description: It has every acknowledged write
+                              lag:
+                                type: integer
+                                description: "Of one that is not in sync: the journal entries that it lacks"
+                              rowCount:
+                                type: integer
+                                description: "Of one that is not in sync: the rows that it has so far"
         default:
           $ref: "#/components/responses/Problem"
     get:
@@ -941,6 +1052,8 @@ paths:
                   - keyType
                   - dtype
                   - durable
+                  - replicas
+                  - minCopies
                   - shards
                 properties:
                   name:
@@ -1049,6 +1162,10 @@ paths:
                     minimum: 1
                     maximum: 9007199254740991
                     description: Past it, the rows written longest ago are deleted
+                  replicas:
+                    type: integer
+                  minCopies:
+                    type: integer
                   leaseMs:
                     type: integer
                   rowCount:
@@ -1064,9 +1181,11 @@ paths:
                       required:
                         - rank
                         - state
+                        - copies
                       properties:
                         rank:
                           type: integer
+                          description: The primary's
                         state:
                           enum:
                             - up
@@ -1076,11 +1195,30 @@ paths:
                           type: integer
                         bytes:
                           type: integer
+                        copies:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - rank
+                              - inSync
+                            properties:
+                              rank:
+                                type: integer
+                              inSync:
+                                type: boolean
+                                description: It has every acknowledged write
+                              lag:
+                                type: integer
+                                description: "Of one that is not in sync: the journal entries that it lacks"
+                              rowCount:
+                                type: integer
+                                description: "Of one that is not in sync: the rows that it has so far"
         default:
           $ref: "#/components/responses/Problem"
     patch:
       operationId: patchTable
-      summary: Change a table's expiry or learning rate
+      summary: Change a table's copies, expiry or learning rate
       tags:
         - Tables
       requestBody:
@@ -1106,6 +1244,21 @@ paths:
                       description: Past it, the rows written longest ago are deleted
                     - type: "null"
                   title: a positive integer, or null for none
+                replicas:
+                  type: integer
+                  minimum: 1
+                  maximum: 8
+                  description: Copies of each shard; by default those of --replicas. More than 1
+                    needs --etcd
+                minCopies:
+                  anyOf:
+                    - type: integer
+                      minimum: 1
+                      maximum: 8
+                      description: Writes are refused with fewer copies in sync. By default 2 from 3
+                        replicas on, else 1
+                    - type: "null"
+                  title: a positive integer, or null for the default
                 optimizer:
                   type: object
                   required:
@@ -1146,6 +1299,8 @@ paths:
                   - keyType
                   - dtype
                   - durable
+                  - replicas
+                  - minCopies
                   - shards
                 properties:
                   name:
@@ -1254,6 +1409,10 @@ paths:
                     minimum: 1
                     maximum: 9007199254740991
                     description: Past it, the rows written longest ago are deleted
+                  replicas:
+                    type: integer
+                  minCopies:
+                    type: integer
                   leaseMs:
                     type: integer
                   rowCount:
@@ -1269,9 +1428,11 @@ paths:
                       required:
                         - rank
                         - state
+                        - copies
                       properties:
                         rank:
                           type: integer
+                          description: The primary's
                         state:
                           enum:
                             - up
@@ -1281,6 +1442,25 @@ paths:
                           type: integer
                         bytes:
                           type: integer
+                        copies:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - rank
+                              - inSync
+                            properties:
+                              rank:
+                                type: integer
+                              inSync:
+                                type: boolean
+                                description: It has every acknowledged write
+                              lag:
+                                type: integer
+                                description: "Of one that is not in sync: the journal entries that it lacks"
+                              rowCount:
+                                type: integer
+                                description: "Of one that is not in sync: the rows that it has so far"
         default:
           $ref: "#/components/responses/Problem"
     delete:
@@ -1349,6 +1529,8 @@ paths:
                   - keyType
                   - dtype
                   - durable
+                  - replicas
+                  - minCopies
                   - shards
                 properties:
                   name:
@@ -1457,6 +1639,10 @@ paths:
                     minimum: 1
                     maximum: 9007199254740991
                     description: Past it, the rows written longest ago are deleted
+                  replicas:
+                    type: integer
+                  minCopies:
+                    type: integer
                   leaseMs:
                     type: integer
                   rowCount:
@@ -1472,9 +1658,11 @@ paths:
                       required:
                         - rank
                         - state
+                        - copies
                       properties:
                         rank:
                           type: integer
+                          description: The primary's
                         state:
                           enum:
                             - up
@@ -1484,6 +1672,25 @@ paths:
                           type: integer
                         bytes:
                           type: integer
+                        copies:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - rank
+                              - inSync
+                            properties:
+                              rank:
+                                type: integer
+                              inSync:
+                                type: boolean
+                                description: It has every acknowledged write
+                              lag:
+                                type: integer
+                                description: "Of one that is not in sync: the journal entries that it lacks"
+                              rowCount:
+                                type: integer
+                                description: "Of one that is not in sync: the rows that it has so far"
         default:
           $ref: "#/components/responses/Problem"
   /v1/tables/{name}/discard-lost:
@@ -1517,6 +1724,8 @@ paths:
                   - keyType
                   - dtype
                   - durable
+                  - replicas
+                  - minCopies
                   - shards
                 properties:
                   name:
@@ -1625,6 +1834,10 @@ paths:
                     minimum: 1
                     maximum: 9007199254740991
                     description: Past it, the rows written longest ago are deleted
+                  replicas:
+                    type: integer
+                  minCopies:
+                    type: integer
                   leaseMs:
                     type: integer
                   rowCount:
@@ -1640,9 +1853,11 @@ paths:
                       required:
                         - rank
                         - state
+                        - copies
                       properties:
                         rank:
                           type: integer
+                          description: The primary's
                         state:
                           enum:
                             - up
@@ -1652,6 +1867,25 @@ paths:
                           type: integer
                         bytes:
                           type: integer
+                        copies:
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - rank
+                              - inSync
+                            properties:
+                              rank:
+                                type: integer
+                              inSync:
+                                type: boolean
+                                description: It has every acknowledged write
+                              lag:
+                                type: integer
+                                description: "Of one that is not in sync: the journal entries that it lacks"
+                              rowCount:
+                                type: integer
+                                description: "Of one that is not in sync: the rows that it has so far"
         default:
           $ref: "#/components/responses/Problem"
   /v1/swaps:
@@ -3038,6 +3272,18 @@ paths:
                               minimum: 1
                               maximum: 9007199254740991
                               description: Past it, the rows written longest ago are deleted
+                            replicas:
+                              type: integer
+                              minimum: 1
+                              maximum: 8
+                              description: Copies of each shard; by default those of --replicas. More than 1
+                                needs --etcd
+                            minCopies:
+                              type: integer
+                              minimum: 1
+                              maximum: 8
+                              description: Writes are refused with fewer copies in sync. By default 2 from 3
+                                replicas on, else 1
                             leaseMs:
                               type: integer
                               minimum: 1000
@@ -8145,7 +8391,8 @@ paths:
   /v1/events:
     get:
       operationId: watchEvents
-      summary: "WebSocket: the whole cluster's jobs, ranks, weights and messages, live"
+      summary: "WebSocket: the whole cluster's jobs, ranks, shards, weights and
+        messages, live"
       tags:
         - WebSockets
       description: A watcher that falls behind skips progress, and is closed with 1013
@@ -8399,6 +8646,49 @@ paths:
                           - starting
                           - up
                           - down
+                  - type: object
+                    required:
+                      - seq
+                      - type
+                      - table
+                      - shard
+                      - rank
+                      - copies
+                    properties:
+                      seq:
+                        type: integer
+                        description: Rises with each of this rank's events; give it as `after` to resume
+                      type:
+                        type: string
+                        enum:
+                          - shard
+                      table:
+                        type: string
+                      shard:
+                        type: integer
+                      rank:
+                        type: integer
+                        description: The primary's
+                      copies:
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - rank
+                            - inSync
+                          properties:
+                            rank:
+                              type: integer
+                            inSync:
+                              type: boolean
+                              description: It has every acknowledged write
+                            lag:
+                              type: integer
+                              description: "Of one that is not in sync: the journal entries that it lacks"
+                            rowCount:
+                              type: integer
+                              description: "Of one that is not in sync: the rows that it has so far"
+                    description: A shard has another primary, or other copies in sync
                   - type: object
                     required:
                       - seq

@@ -1,28 +1,41 @@
-import { getCluster, getHealth, getLimits, getReadiness } from '../schemas/cluster.js'
+import type { Static } from 'typebox'
+import { type ClusterInfo, getCluster, getHealth, getLimits, getReadiness } from '../schemas/cluster.js'
 import type { Cluster } from '../src/base/cluster/cluster.js'
 import { PEER_PATH } from '../src/base/cluster/dial.js'
 import type { Drain } from '../src/base/cluster/drain.js'
 import { unavailable } from '../src/contract/errors.js'
 import { limits } from '../src/contract/limits.js'
 import type { Ascend } from '../src/engines/hccl/ascend.js'
+import type { Replication } from '../src/services/tables/replicas/replication.js'
 import type { App } from './http/app.js'
 
-export function clusterRoutes(app: App, cluster: Cluster, drain: Drain, ascend?: Ascend): void {
+interface Extras {
+  ascend?: Ascend
+  replication?: Replication
+  describeEtcd: () => Static<typeof ClusterInfo>['etcd']
+}
+
+export function clusterRoutes(
+  app: App,
+  cluster: Cluster,
+  drain: Drain,
+  { ascend, replication, describeEtcd }: Extras,
+): void {
   const open = { open: true, always: true }
 
   app.get('/healthz', { schema: getHealth, config: open }, () => ({ status: 'alive' }))
 
-  app.get('/readyz', { schema: getReadiness, config: open }, () => {
-    drain.admit()
+  app.get('/readyz', { schema: getReadiness, config: open }, async () => {
+    await drain.admit()
     if (cluster.stateOf(cluster.rank) !== 'up') throw unavailable([cluster.rank], 'still starting')
+    replication?.requireInSync()
     return { status: 'ready' }
   })
 
-  app.get(
-    '/v1/cluster',
-    { schema: getCluster, config: { always: true } },
-    () => ascend?.describeCluster() ?? cluster.describe(),
-  )
+  app.get('/v1/cluster', { schema: getCluster, config: { always: true } }, () => ({
+    ...(ascend?.describeCluster() ?? cluster.describe()),
+    etcd: describeEtcd(),
+  }))
 
   app.get('/v1/limits', { schema: getLimits, config: { always: true } }, () => limits)
 

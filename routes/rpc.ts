@@ -103,7 +103,8 @@ export function rpcRoutes(app: App, services: Services, drain: Drain): void {
       request = check.request(fields)
       // Only now, as a refusal needs the id.
       hold.add(heapBytes)
-      drain.admit()
+      const admitting = drain.admit()
+      if (admitting) await admitting
       return await calls[request.call](
         { tensors, caller: callerOf(upgrade.raw.socket), ...request },
         services,

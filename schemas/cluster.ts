@@ -7,6 +7,16 @@ export const ClusterInfo = Type.Object({
   rank: Type.Integer({ description: 'The rank that answered' }),
   worldSize: Type.Integer(),
   engine: Type.String(),
+  etcd: Type.Optional(
+    Type.Object(
+      {
+        state: Type.Enum(['up', 'down']),
+        reason: Type.Optional(Type.String({ description: 'Why it is down' })),
+        keeper: Type.Integer({ description: 'The rank that decides changes to the catalog' }),
+      },
+      { description: 'With --etcd' },
+    ),
+  ),
   ranks: Type.Array(
     Type.Object({
       rank: Type.Integer(),
@@ -33,7 +43,7 @@ export const getHealth = {
 
 export const getReadiness = {
   operationId: 'getReadiness',
-  summary: 'Whether this rank has restored its data and joined',
+  summary: 'Whether this rank has restored its data, joined, and brought its copies in sync',
   description: 'It stays ready if a peer dies.',
   tags,
   response: { 200: Status },

@@ -2,6 +2,7 @@ import { type Static, Type } from 'typebox'
 import { Strict } from './basics.js'
 import { Job } from './jobs.js'
 import { MessageEvent } from './messages.js'
+import { ShardCopies } from './tables.js'
 import { WeightsEvent } from './weights.js'
 
 const seq = Type.Integer({
@@ -17,12 +18,24 @@ export const RankEvent = Type.Object({
   state: Type.Enum(['starting', 'up', 'down']),
 })
 
+export const ShardEvent = Type.Object(
+  {
+    seq,
+    type: Type.Literal('shard'),
+    table: Type.String(),
+    shard: Type.Integer(),
+    rank: Type.Integer({ description: "The primary's" }),
+    copies: ShardCopies,
+  },
+  { description: 'A shard has another primary, or other copies in sync' },
+)
+
 export const GapEvent = Type.Object(
   { seq, type: Type.Literal('gap') },
   { description: 'What followed `after` is no longer kept. Read the present state; live events follow.' },
 )
 
-export const Event = Type.Union([JobEvent, RankEvent, WeightsEvent, MessageEvent, GapEvent])
+export const Event = Type.Union([JobEvent, RankEvent, ShardEvent, WeightsEvent, MessageEvent, GapEvent])
 export type Event = Static<typeof Event>
 
 export const EventQuery = Strict({
@@ -33,7 +46,7 @@ export type EventQuery = Static<typeof EventQuery>
 
 export const watchEvents = {
   operationId: 'watchEvents',
-  summary: "WebSocket: the whole cluster's jobs, ranks, weights and messages, live",
+  summary: "WebSocket: the whole cluster's jobs, ranks, shards, weights and messages, live",
   description: 'A watcher that falls behind skips progress, and is closed with 1013 if that is not enough.',
   tags: ['WebSockets'],
   querystring: EventQuery,

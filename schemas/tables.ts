@@ -50,6 +50,16 @@ const MaxRows = Type.Integer({
   ...positive,
   description: 'Past it, the rows written longest ago are deleted',
 })
+const Replicas = Type.Integer({
+  minimum: 1,
+  maximum: limits.replicas,
+  description: 'Copies of each shard; by default those of --replicas. More than 1 needs --etcd',
+})
+const MinCopies = Type.Integer({
+  minimum: 1,
+  maximum: limits.replicas,
+  description: 'Writes are refused with fewer copies in sync. By default 2 from 3 replicas on, else 1',
+})
 const optionalFields = {
   init: Type.Optional(Init),
   optimizer: Type.Optional(Optimizer),
@@ -66,6 +76,8 @@ export const TableDefinition = Strict({
   dtype: Type.Optional(TableDtype),
   durable: Type.Optional(Type.Boolean({ default: true })),
   ...optionalFields,
+  replicas: Type.Optional(Replicas),
+  minCopies: Type.Optional(MinCopies),
   leaseMs: Type.Optional(
     Type.Integer({
       minimum: 1000,
@@ -81,6 +93,10 @@ const orNull = { title: 'a positive integer, or null for none' }
 const TablePatch = Strict({
   ttlMs: Type.Optional(Type.Union([TtlMs, Type.Null()], orNull)),
   maxRows: Type.Optional(Type.Union([MaxRows, Type.Null()], orNull)),
+  replicas: Type.Optional(Replicas),
+  minCopies: Type.Optional(
+    Type.Union([MinCopies, Type.Null()], { title: 'a positive integer, or null for the default' }),
+  ),
   optimizer: Type.Optional(Strict({ lr: Rate, type: Type.Optional(OptimizerType) })),
 })
 export type TablePatch = Static<typeof TablePatch>
@@ -99,6 +115,19 @@ export const SwapRequest = Strict({
 })
 export type SwapRequest = Static<typeof SwapRequest>
 
+export const ShardCopies = Type.Array(
+  Type.Object({
+    rank: Type.Integer(),
+    inSync: Type.Boolean({ description: 'It has every acknowledged write' }),
+    lag: Type.Optional(
+      Type.Integer({ description: 'Of one that is not in sync: the journal entries that it lacks' }),
+    ),
+    rowCount: Type.Optional(
+      Type.Integer({ description: 'Of one that is not in sync: the rows that it has so far' }),
+    ),
+  }),
+)
+
 export const TableInfo = Type.Object({
   name: Type.String(),
   id: Type.String({ description: 'Stays the same across renames' }),
@@ -108,15 +137,18 @@ export const TableInfo = Type.Object({
   dtype: TableDtype,
   durable: Type.Boolean(),
   ...optionalFields,
+  replicas: Type.Integer(),
+  minCopies: Type.Integer(),
   leaseMs: Type.Optional(Type.Integer()),
   rowCount: Type.Optional(Type.Integer({ description: 'Left out unless every shard is up' })),
   bytes: Type.Optional(Type.Integer({ description: 'In memory, index included; left out as rowCount is' })),
   shards: Type.Array(
     Type.Object({
-      rank: Type.Integer(),
+      rank: Type.Integer({ description: "The primary's" }),
       state: Type.Enum(['up', 'unavailable', 'lost']),
       rowCount: Type.Optional(Type.Integer()),
       bytes: Type.Optional(Type.Integer()),
+      copies: ShardCopies,
     }),
   ),
 })
@@ -167,7 +199,7 @@ export const renameTable = {
 
 export const patchTable = {
   operationId: 'patchTable',
-  summary: "Change a table's expiry or learning rate",
+  summary: "Change a table's copies, expiry or learning rate",
   tags,
   params: Named,
   body: TablePatch,

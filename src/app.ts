@@ -26,6 +26,7 @@ import { tableRoutes } from '../routes/tables.js'
 import { weightsRoutes } from '../routes/weights.js'
 import { Runtime } from './base/addon/runtime.js'
 import { Catalog } from './base/catalog/catalog.js'
+import { Etcd, type EtcdSettings } from './base/etcd/etcd.js'
 import { EventLog } from './base/events/event-log.js'
 import { Cluster } from './base/cluster/cluster.js'
 import { Drain } from './base/cluster/drain.js'
@@ -45,6 +46,8 @@ import { Messages } from './services/messages/messages.js'
 import { Regions } from './services/regions/regions.js'
 import { DataFolder } from './base/storage/data-folder.js'
 import { Witness } from './base/storage/witness.js'
+import { tellOfShard } from './services/tables/descriptions.js'
+import { Replication } from './services/tables/replicas/replication.js'
 import { Tables } from './services/tables/tables.js'
 import { Weights } from './services/weights/weights.js'
 
@@ -63,6 +66,9 @@ export interface RankSettings extends AscendSettings {
   rankTable?: RankTable
   memoryLimitBytes: number
   silenceMs: number
+  etcd?: EtcdSettings
+  /** For a table that does not say. */
+  replicas: number
 }
 
 export interface Rank {
@@ -97,10 +103,10 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     secret,
     ca: settings.tls?.ca,
     silenceMs,
+    usesEtcd: settings.etcd !== undefined,
     runtime,
     log,
   })
-  const drain = new Drain(cluster)
   const folder = await DataFolder.open(settings.dataDir, {
     rank,
     worldSize: urls.length,
@@ -110,13 +116,24 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   })
   const witness = new Witness(cluster, folder)
   cluster.membership.catchUps.push((peer) => witness.compareWith(peer))
-  const catalog = new Catalog(cluster, folder, log)
+  const etcd = settings.etcd && new Etcd(settings.etcd)
+  const catalog = new Catalog(cluster, folder, etcd, log)
+  const drain = new Drain(cluster, () => catalog.authority.whenCurrent())
   const events = new EventLog(cluster)
+  const replication = etcd && new Replication(cluster, etcd, log)
   const jobs = new Jobs(cluster, events, log)
   const ascend = device && (await Ascend.start(cluster, jobs, device, settings, log))
   const attachments = new Attachments(cluster, socketPlaceOf(settings))
   const regions = new Regions(cluster, catalog, attachments, device)
-  const tables = new Tables(cluster, catalog, folder, regions, log)
+  const tables = new Tables(
+    cluster,
+    catalog,
+    folder,
+    regions,
+    replication && { replication, usual: settings.replicas },
+    log,
+  )
+  replication?.on('moved', (driver) => tellOfShard(events, tables.collection, driver))
   if (ascend) tables.placer = new DeviceLookups(cluster, tables, regions, ascend.remoteAccess)
   const groups = new Groups(cluster, catalog)
   const collectives = new Collectives(cluster, jobs, groups, regions, (pool) => {
@@ -135,11 +152,14 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   const admit = drain.admit.bind(drain)
   const app = await createServer(log, { token: settings.token, admit }, cluster.budget, settings.tls)
   const routes = listRoutes(app)
-  const metrics = new Metrics({ cluster, tables, jobs, folder })
+  const metrics = new Metrics({ cluster, tables, jobs, folder, etcd, replication })
   const lookupTimes = metrics.requests.series({ method: 'POST', route: LOOKUP_ROUTE, status: 200 })
   const shortcut = new Shortcut(app, { admit, onServed: (elapsedMs) => lookupTimes.observe(elapsedMs) })
   metricRoutes(app, metrics)
-  clusterRoutes(app, cluster, drain, ascend)
+  const describeEtcd = () =>
+    etcd &&
+    ({ state: etcd.trouble ? 'down' : 'up', reason: etcd.trouble, keeper: catalog.authority.keeper } as const)
+  clusterRoutes(app, cluster, drain, { ascend, replication, describeEtcd })
   deviceRoutes(app, ascend)
   tableRoutes(app, tables)
   lookupRoutes(app, tables, shortcut)
@@ -167,13 +187,16 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
       await catalog.join()
       await folder.start()
       await cluster.membership.announce()
+      await replication?.start()
       weights.start()
     },
     async stop() {
       collectives.close()
       messages.close()
       weights.close()
+      replication?.announceLeaving()
       await drain.run()
+      await replication?.stop()
       jobs.close()
       attachments.close()
       await cluster.membership.stop()

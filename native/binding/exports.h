@@ -7,6 +7,7 @@ namespace hcomd::binding {
 
 void exportProcess(Napi::Object exports);
 void exportRuntime(Napi::Object exports);
+void exportLeases(Napi::Object exports);
 void exportMemory(Napi::Object exports);
 void exportSegments(Napi::Object exports);
 void exportFloats(Napi::Object exports);

@@ -22,6 +22,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   define(exports, "release", release);
   exportProcess(exports);
   exportRuntime(exports);
+  exportLeases(exports);
   exportMemory(exports);
   exportSegments(exports);
   exportFloats(exports);

@@ -80,6 +80,7 @@ void replaceConnection(Runtime& runtime, Rank peer, std::shared_ptr<Connection> 
   connections->at(peer) = std::move(connection);
   runtime.connections = connections;
   if (runtime.busySignal) runtime.busySignal->speakTo(connections);
+  if (runtime.leases) runtime.leases->speakTo(*connections);
 }
 
 Napi::Value connect(const Arguments& arguments) {

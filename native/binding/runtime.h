@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "links/busy_signal.h"
+#include "links/leases.h"
 #include "links/link.h"
 
 namespace hcomd::binding {
@@ -25,6 +26,8 @@ struct Runtime {
   // Replaced, never changed, so that a task can hold a snapshot.
   std::shared_ptr<const Connections> connections;
   std::unique_ptr<BusySignal> busySignal;
+  // Only with replicas.
+  std::unique_ptr<Leases> leases;
 };
 
 }  // namespace hcomd::binding

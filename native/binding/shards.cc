@@ -68,14 +68,13 @@ Finish finishWithNumber(double number) {
 
 Napi::Value createShard(const Arguments& arguments) {
   const auto table = unwrap<TableOnRank>(arguments[0]);
-  const bool blank = arguments[2].ToBoolean();
-  return runSized(
-      arguments, kShortBytes + 1,
-      [heap = table->runtime->host.heap, number = toUnsigned(arguments[1]), shape = table->shape, blank] {
-        return [shard = std::make_shared<Shard>(heap, shape, number, blank)](Napi::Env env) {
-          return wrap(env, shard);
-        };
-      });
+  const BootTime servedUntil = table->runtime->leases ? 0 : kForever;
+  return runSized(arguments, kShortBytes + 1,
+                  [heap = table->runtime->host.heap, number = toUnsigned(arguments[1]), shape = table->shape,
+                   blank = arguments[2].ToBoolean().Value(), servedUntil] {
+                    return [shard = std::make_shared<Shard>(heap, shape, number, blank, servedUntil)](
+                               Napi::Env env) { return wrap(env, shard); };
+                  });
 }
 
 Napi::Value shardSize(const Arguments& arguments) {

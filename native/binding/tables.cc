@@ -84,10 +84,14 @@ Napi::Value createTable(const Arguments& arguments) {
   };
   if (!shape.row.quantized())
     shape.row.stateBytes = shape.optimizer.stateFloats(shape.row.dim) * sizeof(float);
-  auto primaries = toVector<Rank>(arguments[3]);
-  invariant(primaries.size() == shape.shardCount, "a table's placement does not match its shards");
-  return wrap(arguments.Env(),
-              std::make_shared<TableOnRank>(TableOnRank{runtime, shape, std::move(primaries)}));
+  const auto table = std::make_shared<TableOnRank>(
+      TableOnRank{runtime, shape, std::vector<std::atomic<Rank>>(shape.shardCount)});
+  return wrap(arguments.Env(), table);
+}
+
+Napi::Value setPrimary(const Arguments& arguments) {
+  unwrap<TableOnRank>(arguments[0])->primaries.at(toUnsigned(arguments[1])) = toUnsigned(arguments[2]);
+  return arguments.Env().Undefined();
 }
 
 Napi::Value split(const Arguments& arguments) {
@@ -174,6 +178,7 @@ Napi::Value quickChecksum(const Arguments& arguments) {
 
 void exportTables(Napi::Object exports) {
   define(exports, "createTable", createTable);
+  define(exports, "setPrimary", setPrimary);
   define(exports, "splitByShard", split);
   define(exports, "encodeRows", encodeRows);
   define(exports, "sumGradients", sumAllGradients);

@@ -13,8 +13,8 @@ namespace hcomd::binding {
 struct TableOnRank {
   std::shared_ptr<Runtime> runtime;
   TableShape shape;
-  // By shard: the rank whose copy is read.
-  std::vector<Rank> primaries;
+  // By shard: the rank whose copy is read. It changes while tasks run.
+  std::vector<std::atomic<Rank>> primaries;
 };
 
 // From `{count, bytes}`.

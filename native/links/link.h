@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
 #include "error.h"
+#include "links/boot_clock.h"
 #include "links/deadline.h"
 #include "memory/heap.h"
 
@@ -27,6 +29,15 @@ struct OutgoingMessage {
 struct IncomingMessage {
   std::unique_ptr<std::byte[]> data;
   uint64_t size = 0;
+};
+
+// What a rank tells a peer of their leases. Only the latest counts, and it overtakes messages.
+struct LeaseNote {
+  // Asks for a lease, by the sender's clock.
+  BootTime askedAt = 0;
+  // The peer's ask that is granted under `era`, or zero.
+  BootTime granted = 0;
+  uint64_t era = 0;
 };
 
 // One job's two ordered streams of blocks, to a peer and from it. The receiver pulls: on `shm` it reads the
@@ -74,6 +85,11 @@ class Connection {
   virtual void send(OutgoingMessage message) = 0;
   // Of the messages that `send` has taken and the link still holds.
   virtual uint64_t unsentBytes() const { return 0; }
+
+  // Never waits. From one thread.
+  virtual void postLeaseNote(const LeaseNote& note) = 0;
+  // The latest that the peer has posted on this connection, if it can be read now.
+  virtual std::optional<LeaseNote> peerLeaseNote() const = 0;
 
   // Both ends give the same `job`, a number below 2^53 that no other job of theirs has. A connection has one
   // lane at a time: the engine slots see that both ends are done with one before the next opens.

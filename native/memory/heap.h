@@ -65,7 +65,7 @@ class Heap : public std::enable_shared_from_this<Heap> {
   // HCCL registers at most 32 ranges, and one is kept for the device's landing pool.
   static constexpr size_t kMaxArenas = 31;
   // The heap starts with this many bytes that are never allocated, where peers find the shard directory.
-  // It has room for 16 shards of each of 1,024 tables.
+  // It has room for 16 copies of each of 1,024 tables.
   static constexpr uint64_t kDirectoryBytes = 1 << 20;
 
   // `machineFreeBytes` lets the heap refuse what the machine lacks, before the kernel kills for it.

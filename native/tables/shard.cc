@@ -46,7 +46,8 @@ Shard::Change::~Change() {
   entry_.sequence++;
 }
 
-Shard::Shard(std::shared_ptr<Heap> heap, const TableShape& shape, ShardNumber number, bool blank)
+Shard::Shard(std::shared_ptr<Heap> heap, const TableShape& shape, ShardNumber number, bool blank,
+             BootTime servedUntil)
     : heap_(std::move(heap)),
       shape_(shape),
       number_(number),
@@ -66,6 +67,7 @@ Shard::Shard(std::shared_ptr<Heap> heap, const TableShape& shape, ShardNumber nu
   entry_->rows = rows_->address();
   entry_->index = index_ ? index_->address() : 0;
   entry_->indexSlots = index_ ? slotCount() : 0;
+  entry_->servedUntil = servedUntil;
   entry_->shard = number_;
   entry_->tableId = shape_.id;
 }

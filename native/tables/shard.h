@@ -29,7 +29,8 @@ class Shard {
   using Visit = std::function<size_t(const ShardView&, std::span<const uint32_t>)>;
 
   // With `blank`, an index table's rows wait for `fillInitialRows` or a checkpoint.
-  Shard(std::shared_ptr<Heap> heap, const TableShape& shape, ShardNumber number, bool blank = false);
+  Shard(std::shared_ptr<Heap> heap, const TableShape& shape, ShardNumber number, bool blank = false,
+        BootTime servedUntil = kForever);
   Shard(const Shard&) = delete;
   ~Shard();
 
@@ -40,6 +41,8 @@ class Shard {
   uint64_t indexSlots() const { return entry_->indexSlots; }
   // Whether it knows when each row was last written.
   bool timed() const { return timed_; }
+  // It lies in the directory, and passes to another shard once this one is gone.
+  std::atomic<BootTime>& servedUntil() const { return entry_->servedUntil; }
   ShardView view() const { return {shape_, heap_->bytes(), *entry_}; }
 
   // For the thread that changes the shard, and inside a walk.

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <bit>
 
+#include "links/boot_clock.h"
 #include "memory/heap.h"
 #include "tables/table_shape.h"
 
@@ -19,6 +20,8 @@ struct alignas(64) ShardEntry {
   std::atomic<Address> rows;
   std::atomic<Address> index;
   std::atomic<uint64_t> indexSlots;
+  // Until when the copy is known to be current. Zero for one that is not its shard's primary.
+  std::atomic<BootTime> servedUntil;
   std::atomic<ShardNumber> shard;
   std::atomic<bool> claimed;
 };

@@ -11,7 +11,8 @@ namespace hcomd {
 // address is checked against the mapping, and nothing read counts until `unchanged()` says so afterwards.
 class ShardView {
  public:
-  // Nothing if the heap lacks the shard, or the shard is being changed.
+  // Nothing if the heap lacks the shard, if it is being changed, or if this copy may be stale. Rows that are
+  // `unchanged()` afterwards are those that it had at the moment of that check.
   static std::optional<ShardView> open(const TableShape& shape, ShardNumber shard,
                                        std::span<const std::byte> heap) {
     if (heap.empty()) return std::nullopt;
@@ -22,7 +23,9 @@ class ShardView {
       if (entry.sequence == 0 && !entry.claimed) break;
       if (!isWanted()) continue;
       const ShardView view(shape, heap, entry);
-      const bool settled = view.sequence_ % 2 == 0 && isWanted() && view.unchanged();
+      const BootTime servedUntil = entry.servedUntil;
+      const bool served = servedUntil == kForever || servedUntil > bootTime();
+      const bool settled = view.sequence_ % 2 == 0 && served && isWanted() && view.unchanged();
       return settled ? std::optional(view) : std::nullopt;
     }
     return std::nullopt;

@@ -8,7 +8,7 @@ import type { App } from './app.js'
 export interface AccessOptions {
   token: string | undefined
   /** Throws unless this rank is serving. `response` is undefined for a WebSocket. */
-  admit: (response: ServerResponse | undefined) => void
+  admit: (response: ServerResponse | undefined) => Promise<void> | undefined
 }
 
 const ENCODED_TOKEN = 'bearer.'
@@ -58,13 +58,19 @@ export function guardAccess(app: App, { token, admit }: AccessOptions): void {
     ) {
       throw new HcomdError('UNAUTHORIZED', 'send this cluster\'s token as "Authorization: Bearer TOKEN"')
     }
-    try {
-      if (!always && !request.is404) admit(request.ws ? undefined : reply.raw)
-    } catch (error) {
+    if (always || request.is404) return done()
+    const refuse = (error: unknown) => {
       // Under a key, an earlier try may have landed.
       const isOnlyTry = request.method !== 'GET' && headers['idempotency-key'] === undefined
-      throw isOnlyTry ? HcomdError.from(error).with({ outcome: 'none' }) : error
+      done(HcomdError.from(error).with(isOnlyTry ? { outcome: 'none' } : {}))
     }
-    done()
+    let admitting: Promise<void> | undefined
+    try {
+      admitting = admit(request.ws ? undefined : reply.raw)
+    } catch (error) {
+      return refuse(error)
+    }
+    if (admitting) admitting.then(() => done(), refuse)
+    else done()
   })
 }

@@ -8,7 +8,7 @@ import type { App } from './app.js'
 
 export interface ShortcutOptions {
   /** Throws unless this rank is serving. */
-  admit: (response: ServerResponse) => void
+  admit: (response: ServerResponse) => Promise<void> | undefined
   onServed: (elapsedMs: number) => void
 }
 
@@ -58,7 +58,8 @@ export class Shortcut {
     request.unshift(body)
     let answer: Answer
     try {
-      this.options.admit(response)
+      const admitting = this.options.admit(response)
+      if (admitting) await admitting
       answer = await known.answer(body)
     } catch {
       return response.destroyed ? undefined : this.app.routing(request, response)

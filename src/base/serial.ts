@@ -8,3 +8,22 @@ export class Serial {
     return result
   }
 }
+
+/** Runs some tasks at a time, starting them in the order given. */
+export class Limiter {
+  readonly #waiting: (() => void)[] = []
+
+  constructor(private free: number) {}
+
+  async run<T>(task: () => Promise<T>): Promise<T> {
+    if (this.free > 0) this.free--
+    else await new Promise<void>((resolve) => this.#waiting.push(resolve))
+    try {
+      return await task()
+    } finally {
+      const next = this.#waiting.shift()
+      if (next) next()
+      else this.free++
+    }
+  }
+}

@@ -23,6 +23,7 @@ const { app, routes } = await buildRank(
     peerSecret: '',
     memoryLimitBytes: 2 ** 26,
     silenceMs: 3000,
+    replicas: 1,
   },
   log,
 )

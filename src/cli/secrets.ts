@@ -1,5 +1,5 @@
-// Keeps the token and the peer secret from other users: out of the process list, and out of messages.
-const SECRET_FLAG = /^--(token|peer-secret)(=|$)/
+// Keeps tokens, secrets and passwords from other users: out of the process list, and out of messages.
+const SECRET_FLAG = /^--(token|peer-secret|etcd-password)(=|$)/
 
 /** Any user can read a command line, and only its process can overwrite it. */
 export function hideSecretArguments(): void {

@@ -7,6 +7,7 @@ import type { buildRank, Rank } from '../app.js'
 import { addressOf } from '../base/cluster/dial.js'
 import { quote, StartError } from '../contract/errors.js'
 import { limits } from '../contract/limits.js'
+import { etcdOf } from './etcd-settings.js'
 import { createLogger } from './logger.js'
 import { option, wholeNumber } from './options.js'
 import {
@@ -70,6 +71,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   if (!url) command.error(`error: --rank is ${flags.rank}, but --peers lists ranks 0 to ${urls.length - 1}`)
   requireClosed(command, flags, (flags.listen ?? url).hostname, urls)
   const tls = tlsOf(command, flags, urls)
+  const etcd = etcdOf(command, flags, urls.length)
   const rankTable = rankTableOf(command, flags)
   const { serverId } = rankTable?.ranks[flags.rank] ?? flags
   if (isGiven(command, 'serverId') && serverId !== flags.serverId) {
@@ -104,6 +106,8 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     rankTable,
     memoryLimitBytes: flags.memoryLimit,
     silenceMs,
+    etcd,
+    replicas: flags.replicas,
   }
   const rank = await loadServer().buildRank(settings, log)
   await listen(rank, flags.listen ?? url)

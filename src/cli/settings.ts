@@ -8,10 +8,11 @@ import { isLoopback } from '../base/cluster/loopback.js'
 import { type RankTable, readRankTable } from '../base/cluster/rank-table/rank-table.js'
 import { StartError } from '../contract/errors.js'
 import { limits } from '../contract/limits.js'
+import { type EtcdFlags, withEtcdOptions } from './etcd-settings.js'
 import { option, wholeNumber } from './options.js'
 import { sizeBetween } from './sizes.js'
 
-export interface RankFlags {
+export interface RankFlags extends EtcdFlags {
   dataDir: string
   socketDir?: string
   engine: 'auto' | 'host' | 'hccl'
@@ -68,7 +69,7 @@ export function rankTableOf(command: Command, flags: RankFlags & { peers?: URL[]
 
 export function withRankOptions(command: Command): Command {
   const levels = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent']
-  return command
+  command
     .addOption(option('--data-dir <dir>', 'rank R keeps its data in DIR/rank-R').default('hcomd-data'))
     .addOption(
       option('--socket-dir <dir>', 'where workers find the socket for attaching (default: in $TMPDIR)'),
@@ -113,6 +114,7 @@ export function withRankOptions(command: Command): Command {
         .default(30_000),
     )
     .addOption(option('--log-level <level>', 'the least that is logged').choices(levels).default('info'))
+  return withEtcdOptions(command)
 }
 
 /** Checks the flags against where this rank listens and where its peers are. */

@@ -11,10 +11,14 @@ import { type PrintFlags, print, withPrintOptions } from './printing.js'
 import { formatSize } from './sizes.js'
 
 export function tableLines(tables: TableInfo[]): string {
-  const rows = tables.map(({ name, keyType, dim, dtype, rowCount, bytes, shards }) => {
+  const rows = tables.map(({ name, keyType, dim, dtype, rowCount, bytes, replicas, shards }) => {
     const troubles = shards
       .filter(({ state }) => state !== 'up')
       .map(({ rank, state }) => `rank ${rank} ${state}`)
+    const short = shards.filter(
+      ({ copies }) => replicas > 1 && copies.filter(({ inSync }) => inSync).length < replicas,
+    )
+    if (short.length > 0) troubles.push(`${short.length} short of copies`)
     return [
       name,
       keyType,

@@ -19,6 +19,28 @@ export function readCertificates(flag: string, file: string): [pem: string, firs
   return readPem(flag, file, 'a readable PEM certificate', (pem) => new X509Certificate(pem))
 }
 
+/** Of the flags `${flag}-cert` and `${flag}-key`. */
+export function readKeyPair(
+  flag: string,
+  certFile: string,
+  keyFile: string,
+): { cert: string; key: string; certificate: X509Certificate } {
+  const [cert, certificate] = readCertificates(`${flag}-cert`, certFile)
+  const [key, privateKey] = readPem(
+    `${flag}-key`,
+    keyFile,
+    'a readable PEM key without a passphrase',
+    (pem) => createPrivateKey({ key: pem, passphrase: '' }),
+  )
+  if (!certificate.checkPrivateKey(privateKey)) {
+    throw new StartError(`${flag}-key is not the key of the first certificate in ${flag}-cert`)
+  }
+  if (Date.parse(certificate.validTo) < Date.now()) {
+    throw new StartError(`${flag}-cert expired on ${certificate.validTo}; renew it`)
+  }
+  return { cert, key, certificate }
+}
+
 export function tlsOf(command: Command, flags: RankFlags, urls: URL[]): RankSettings['tls'] {
   const { tlsCert, tlsKey, tlsCa } = flags
   if (tlsCert === undefined || tlsKey === undefined) {
@@ -33,16 +55,7 @@ export function tlsOf(command: Command, flags: RankFlags, urls: URL[]): RankSett
   if (plain)
     command.error(`error: with --tls-cert every rank's URL starts with https://, unlike ${plain.origin}`)
 
-  const [cert, certificate] = readCertificates('--tls-cert', tlsCert)
-  const [key, privateKey] = readPem('--tls-key', tlsKey, 'a readable PEM key without a passphrase', (pem) =>
-    createPrivateKey({ key: pem, passphrase: '' }),
-  )
-  if (!certificate.checkPrivateKey(privateKey)) {
-    throw new StartError('--tls-key is not the key of the first certificate in --tls-cert')
-  }
-  if (Date.parse(certificate.validTo) < Date.now()) {
-    throw new StartError(`--tls-cert expired on ${certificate.validTo}; renew it`)
-  }
+  const { cert, key, certificate } = readKeyPair('--tls', tlsCert, tlsKey)
   if (tlsCa !== undefined) return { cert, key, ca: readCertificates('--tls-ca', tlsCa)[0] }
   // Ranks that share a self-signed certificate trust it.
   return { cert, key, ca: certificate.verify(certificate.publicKey) ? cert : undefined }

@@ -3,6 +3,7 @@ import { addon } from '../base/addon/load.js'
 import { addressOf } from '../base/cluster/dial.js'
 import { LogOutput } from '../base/log-output.js'
 import { limits } from '../contract/limits.js'
+import { etcdOf } from './etcd-settings.js'
 import { DEFAULT_PORT, option, wholeNumber } from './options.js'
 import { LAST_PORT, placeRanks, type UpFlags } from './placement.js'
 import { parsePeers, requireClosed, withRankOptions } from './settings.js'
@@ -38,6 +39,7 @@ async function up(flags: UpFlags, command: Command): Promise<void> {
   for (const { listenHost } of own) requireClosed(command, flags, listenHost, urls)
   // These say once, instead of once per rank, if a certificate is unfit or the addon is not built.
   tlsOf(command, flags, urls)
+  etcdOf(command, flags, urls.length)
   addon()
 
   const peers = urls.map(({ origin }) => origin).join(',')

@@ -81,6 +81,13 @@ function draw(screen: Screen, event: ClusterEvent): void {
       `weights ${name}: rank ${rank} holds ${version === null ? 'no version' : `version ${version}`}`,
     )
   }
+  if (event.type === 'shard') {
+    const { table, shard, rank, copies } = event
+    const inSync = copies.filter((copy) => copy.inSync).map((copy) => copy.rank)
+    screen.log(
+      `table ${table}: shard ${shard} is served by rank ${rank}, and in sync on ${inSync.join(', ')}`,
+    )
+  }
   if (event.type !== 'job') return
   const { job } = event
   if (job.runMs !== undefined) for (const part of job.ranks) screen.showRank(part.rank, barOf(job, part))

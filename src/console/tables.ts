@@ -2,7 +2,24 @@ import type { TableInfo } from '../client/types.js'
 import { byId, element, quiet, rankBar, redraw } from './dom.js'
 import { formatBytes, formatCount } from './units.js'
 
-function tableRow({ name, dim, dtype, keyType, rowCount, bytes, shards }: TableInfo): Node {
+/** Only what is amiss. */
+function copyNotes({ copies }: TableInfo['shards'][number], shard: number): Node[] {
+  return copies
+    .filter(({ inSync }) => !inSync)
+    .map(({ rank, rowCount, lag }) => {
+      const state =
+        rowCount === undefined
+          ? 'is missing'
+          : `is catching up (${formatCount(rowCount)} rows, lag ${lag ?? 'unknown'})`
+      return element(
+        'div',
+        { class: 'note', 'data-state': 'starting' },
+        `Shard ${shard}: its copy on rank ${rank} ${state}`,
+      )
+    })
+}
+
+function tableRow({ name, dim, dtype, keyType, rowCount, bytes, replicas, shards }: TableInfo): Node {
   const most = Math.max(...shards.map((shard) => shard.rowCount ?? 0))
   const bars = shards.map(({ rank, state, rowCount = 0 }) =>
     state === 'up'
@@ -12,10 +29,20 @@ function tableRow({ name, dim, dtype, keyType, rowCount, bytes, shards }: TableI
   return element(
     'tr',
     {},
-    element('td', {}, element('div', {}, name), quiet(`${dim} × ${dtype}, ${keyType} keys`)),
+    element(
+      'td',
+      {},
+      element('div', {}, name),
+      quiet(`${dim} × ${dtype}, ${keyType} keys${replicas > 1 ? `, ${replicas} copies` : ''}`),
+    ),
     element('td', { class: 'number' }, rowCount?.toLocaleString('en') ?? '–'),
     element('td', { class: 'number' }, bytes === undefined ? '–' : formatBytes(bytes)),
-    element('td', {}, element('div', { class: 'per-rank' }, ...bars)),
+    element(
+      'td',
+      {},
+      element('div', { class: 'per-rank' }, ...bars),
+      ...(replicas > 1 ? shards.flatMap(copyNotes) : []),
+    ),
   )
 }
 

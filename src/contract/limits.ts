@@ -9,6 +9,7 @@ export const limits = {
   rankTableBytes: 64 * MiB,
   nameCharacters: 127,
   catalogEntriesPerKind: 1024,
+  etcdCatalogBytes: MiB,
 
   jsonBodyBytes: 64 * MiB,
   binaryBodyBytes: 256 * MiB,
@@ -33,6 +34,8 @@ export const limits = {
   unwrittenLogBytes: 4 * MiB,
 
   dim: 65_536,
+  replicas: 8,
+  failoverMs: 10_000,
   rowsPerShard: 2_000_000_000,
   keysPerRequest: 2 ** 20,
   bagsPerRequest: 2 ** 24,

@@ -1,23 +1,13 @@
 import { spawnSync } from 'node:child_process'
-import { readFileSync } from 'node:fs'
-import { join } from 'node:path'
 import t from 'tap'
 import { Agent } from 'undici'
+import { certify } from '../support/certificates.js'
 import { startCluster, until } from '../support/cluster.js'
 import { runHcomd, startHcomd, tempDir } from '../support/processes.js'
 import { unless } from './needs-ucx.js'
 
 const folder = tempDir()
 const needsOpenssl = unless(spawnSync('openssl', ['version']).error && 'it needs the openssl command')
-
-function certify(name, { address = '127.0.0.1', by } = {}) {
-  const [cert, key] = [join(folder, `${name}.crt`), join(folder, `${name}.key`)]
-  const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1'.split(' ')
-  const subject = ['-subj', `/CN=${name}`, '-addext', `subjectAltName=IP:${address}`]
-  const signer = by ? ['-CA', by.cert, '-CAkey', by.key] : []
-  spawnSync('openssl', [...request, ...subject, ...signer, '-out', cert, '-keyout', key])
-  return { cert, key, pem: readFileSync(cert, 'utf8'), flags: ['--tls-cert', cert, '--tls-key', key] }
-}
 
 /** Not yet started. Its ranks' clients trust `ca`. */
 async function secureCluster(t, ca, args) {

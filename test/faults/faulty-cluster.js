@@ -6,12 +6,12 @@ import { Host } from './network.js'
 const PORT = 7700
 
 /** After `enterNamespaces`. Ranks of one server id still share memory, as they would on one machine. */
-export async function startFaultyCluster(t, { serverIds, silenceMs, env }) {
+export async function startFaultyCluster(t, { serverIds, silenceMs, env, moreArgs }) {
   const hosts = serverIds.map(() => new Host())
   const cluster = await startCluster(t, {
     serverIds,
     token: 'token',
-    args: ['--peer-secret', 'secret', '--silence-ms', silenceMs],
+    args: ['--peer-secret', 'secret', '--silence-ms', silenceMs, ...((await moreArgs?.()) ?? [])],
     env,
     prefix: (rank) => hosts[rank].launcher,
     start: false,

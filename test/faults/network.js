@@ -47,6 +47,8 @@ function ip(command) {
   execFileSync('ip', command.split(' '))
 }
 
+/** Where the test itself is. */
+export const HUB_ADDRESS = '192.0.2.254'
 let hostCount = 0
 
 function addBridge() {
@@ -54,7 +56,7 @@ function addBridge() {
   execFileSync('mount', ['-t', 'tmpfs', 'tmpfs', '/run'])
   ip('link set lo up')
   ip('link add hub type bridge')
-  ip('address add 192.0.2.254/24 dev hub')
+  ip(`address add ${HUB_ADDRESS}/24 dev hub`)
   ip('link set hub up')
 }
 
@@ -73,10 +75,15 @@ export class Host {
     ip(`-n ${this.name} link set lo up`)
   }
 
-  /** Silently drops packets to and from `others`, except those of the ports in `spared`. */
-  cutFrom(others, spared = []) {
+  /** Silently drops packets to and from `others`, except those of the ports in `spared`, and the test's own to `clientPort`. */
+  cutFrom(others, spared = [], clientPort) {
     const addresses = `{ ${others.map(({ address }) => address).join(', ')} }`
-    const accept = spared.map((port) => `tcp sport ${port} accept; tcp dport ${port} accept;`).join(' ')
+    const rules = spared.map((port) => `tcp sport ${port} accept; tcp dport ${port} accept;`)
+    if (clientPort)
+      rules.push(
+        `ip saddr ${HUB_ADDRESS} tcp dport ${clientPort} accept; ip daddr ${HUB_ADDRESS} tcp sport ${clientPort} accept;`,
+      )
+    const accept = rules.join(' ')
     this.#nft(`table ip cut {
       chain in { type filter hook input priority 0; ${accept} ip saddr ${addresses} drop; }
       chain out { type filter hook output priority 0; ${accept} ip daddr ${addresses} drop; }

@@ -47,7 +47,7 @@ async function losingARank(t, cluster) {
   t.equal((await last.delete(volatile)).status, 204)
 }
 
-export async function tableSuite(t, clusterOptions) {
+export async function tableSuite(t, clusterOptions, { losesRank = true } = {}) {
   const cluster = await startCluster(t, clusterOptions)
   await contract(t, cluster)
   await t.test('against a model', (t) => againstModel(t, cluster))
@@ -56,6 +56,6 @@ export async function tableSuite(t, clusterOptions) {
     const ways = await waysInto(t, cluster.ranks)
     for (const tests of [training, neighbours, swaps, refusals]) await tests(t, cluster, ways)
   }
-  if (cluster.size > 1)
+  if (cluster.size > 1 && losesRank)
     await t.test('a killed rank is unavailable, never zeros', (t) => losingARank(t, cluster))
 }

@@ -31,6 +31,14 @@ struct LanePost {
   std::array<Offer, Lane::kWindow> offers;
 };
 
+struct LeasePost {
+  // Odd while the rest is written.
+  std::atomic<uint64_t> sequence;
+  std::atomic<BootTime> askedAt;
+  std::atomic<BootTime> granted;
+  std::atomic<uint64_t> era;
+};
+
 inline constexpr uint64_t kWithdrawn = 1ULL << 63;
 inline constexpr uint64_t kNoJob = 1ULL << 62;
 
@@ -40,6 +48,7 @@ struct alignas(64) Outbox {
   // Running totals: bytes put in `ring`, and bytes taken from the peer's ring.
   std::atomic<uint64_t> written;
   std::atomic<uint64_t> consumed;
+  LeasePost lease;
   alignas(64) LanePost lane;
   // A stream of messages, each after its length as a uint64.
   alignas(64) std::array<std::byte, kRingBytes> ring;

@@ -44,6 +44,7 @@ ShmConnection::ShmConnection(LinkHost host, std::shared_ptr<SharedFile> ownBoard
   }
   outbox_.written = 0;
   outbox_.consumed = 0;
+  outbox_.lease.askedAt = outbox_.lease.granted = 0;
   outbox_.lane.job = kNoJob;
   outbox_.epoch = epoch;
   peerBoard_.messageBell.ring();
@@ -79,6 +80,26 @@ std::span<const std::byte> ShmConnection::grantedHeap() const {
 void ShmConnection::renewGrant(Clock::duration length) { grantEnd_ = Clock::now() + length; }
 
 bool ShmConnection::peerDied() const { return (peerBoard_.life & FUTEX_OWNER_DIED) != 0 && peerIsCurrent(); }
+
+void ShmConnection::postLeaseNote(const LeaseNote& note) {
+  const std::lock_guard lock(outboxMutex_);
+  if (closed()) return;
+  LeasePost& post = outbox_.lease;
+  post.sequence++;
+  post.askedAt = note.askedAt;
+  post.granted = note.granted;
+  post.era = note.era;
+  post.sequence++;
+}
+
+std::optional<LeaseNote> ShmConnection::peerLeaseNote() const {
+  if (closed() || !peerIsCurrent()) return std::nullopt;
+  const LeasePost& post = inbox_.lease;
+  const uint64_t sequence = post.sequence;
+  const LeaseNote note{post.askedAt, post.granted, post.era};
+  const bool whole = sequence % 2 == 0 && post.sequence == sequence && peerIsCurrent();
+  return whole ? std::optional(note) : std::nullopt;
+}
 
 std::unique_ptr<Lane> ShmConnection::openLane(uint64_t job, const Deadline& deadline) {
   return std::make_unique<ShmLane>(shared_from_this(), job, deadline);

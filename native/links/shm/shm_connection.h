@@ -17,6 +17,8 @@ class ShmConnection : public Connection, public std::enable_shared_from_this<Shm
 
   void send(OutgoingMessage message) override;
   uint64_t unsentBytes() const override { return unsentBytes_; }
+  void postLeaseNote(const LeaseNote& note) override;
+  std::optional<LeaseNote> peerLeaseNote() const override;
   std::unique_ptr<Lane> openLane(uint64_t job, const Deadline& deadline) override;
   std::span<const std::byte> grantedHeap() const override;
   void renewGrant(Clock::duration length) override;

@@ -1,5 +1,8 @@
 #include "links/ucx/connection.h"
 
+#include <cstring>
+#include <utility>
+
 namespace hcomd::ucx {
 
 class UcxConnection::UcxLane final : public Lane {
@@ -83,6 +86,33 @@ void UcxConnection::send(OutgoingMessage message) {
   }
 }
 
+void UcxConnection::postLeaseNote(const LeaseNote& note) {
+  {
+    const std::lock_guard lock(notesMutex_);
+    unsentNote_ = note;
+  }
+  worker_->wake();
+}
+
+std::optional<LeaseNote> UcxConnection::peerLeaseNote() const {
+  const std::lock_guard lock(notesMutex_);
+  return peerNote_;
+}
+
+void UcxConnection::receiveLeaseNote(const Frame& frame) {
+  if (frame.prefix.size() != sizeof(LeaseNote)) return fail("it sent a lease note of the wrong size");
+  const std::lock_guard lock(notesMutex_);
+  std::memcpy(&peerNote_.emplace(), frame.prefix.data(), sizeof(LeaseNote));
+}
+
+bool UcxConnection::sendLeaseNote() {
+  std::unique_lock lock(notesMutex_);
+  const std::optional<LeaseNote> note = std::exchange(unsentNote_, std::nullopt);
+  lock.unlock();
+  if (note) transmit({.header = {.kind = FrameKind::kLease}, .prefix = std::as_bytes(std::span(&*note, 1))});
+  return note.has_value();
+}
+
 std::unique_ptr<Lane> UcxConnection::openLane(uint64_t job, const Deadline& deadline) {
   return std::make_unique<UcxLane>(shared_from_this(), job, deadline);
 }
@@ -111,6 +141,8 @@ void UcxConnection::receive(const Frame& frame) {
       case FrameKind::kBlock:
       case FrameKind::kGrant:
         return receiveForJob(frame);
+      case FrameKind::kLease:
+        return receiveLeaseNote(frame);
     }
     fail("it sent a frame of an unknown kind");
   } catch (const std::exception& error) {
@@ -128,7 +160,8 @@ void UcxConnection::receiveForJob(const Frame& frame) {
 }
 
 bool UcxConnection::pump() {
-  bool sent = canSend() && outbox_.sendNext([this](Frame frame) { transmit(frame); });
+  bool sent = canSend() && sendLeaseNote();
+  sent |= canSend() && outbox_.sendNext([this](Frame frame) { transmit(frame); });
   if (canSend() && openJob_ != nullptr) {
     if (const std::optional<Frame> frame = openJob_->nextFrame()) {
       transmit(*frame);

@@ -19,6 +19,8 @@ class UcxConnection final : public Connection, public std::enable_shared_from_th
 
   void send(OutgoingMessage message) override;
   uint64_t unsentBytes() const override { return outbox_.bytes(); }
+  void postLeaseNote(const LeaseNote& note) override;
+  std::optional<LeaseNote> peerLeaseNote() const override;
   std::unique_ptr<Lane> openLane(uint64_t job, const Deadline& deadline) override;
   uint64_t arrivals() const override { return arrivals_; }
   void close() override;
@@ -42,6 +44,8 @@ class UcxConnection final : public Connection, public std::enable_shared_from_th
   // Closes, and tells the host why.
   void fail(const std::string& reason);
   void receiveForJob(const Frame& frame);
+  void receiveLeaseNote(const Frame& frame);
+  bool sendLeaseNote();
   bool canSend() const { return !closed() && greeted_ && endpoint_ && endpoint_->canSend(); }
 
   const std::shared_ptr<Worker> worker_;
@@ -53,6 +57,9 @@ class UcxConnection final : public Connection, public std::enable_shared_from_th
   std::atomic<uint64_t> arrivals_ = 0;
   Outbox outbox_;
   Inbox inbox_;
+  mutable std::mutex notesMutex_;
+  std::optional<LeaseNote> unsentNote_;
+  std::optional<LeaseNote> peerNote_;
 
   // Owned by the open lane.
   BlockStreams* openJob_ = nullptr;

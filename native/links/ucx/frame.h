@@ -23,6 +23,7 @@ enum class FrameKind : uint32_t {
   kMessage,  // A piece of a message.
   kBlock,    // A piece of one of a job's blocks.
   kGrant,    // The sender has landings for the first `total` bytes of the job's blocks.
+  kLease,    // A LeaseNote.
 };
 
 struct FrameHeader {
@@ -35,7 +36,8 @@ struct FrameHeader {
   uint64_t offset = 0;  // and where in it this frame's bytes go.
 };
 
-// A view of a frame, whose bytes are `prefix` followed by `data`. Only messages have a prefix.
+// A view of a frame, whose bytes are `prefix` followed by `data`. Only messages and lease notes
+// have a prefix.
 struct Frame {
   FrameHeader header;
   std::span<const std::byte> prefix;

@@ -151,6 +151,17 @@ export class ShardMemory {
     return this.#native.scanShard(this.handle, position, mostRows, mostBytes, 'vectors')
   }
 
+  /** The rows are records, with the columns that the shard has at the call. */
+  scanRecords(position: number, mostBytes: number): Promise<ShardPage> {
+    return this.#native.scanShard(
+      this.handle,
+      position,
+      mostBytes,
+      mostBytes,
+      this.#shape.timed ? 'timedRecords' : 'records',
+    )
+  }
+
   /** Notes which rows there are now, and gives their number. */
   markRows(): Promise<number> {
     return this.#native.markRows(this.handle)

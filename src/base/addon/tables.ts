@@ -30,12 +30,8 @@ export type TableHandle = Handle<'table'>
 
 interface Functions {
   quickChecksum(bytes: Uint8Array): number
-  createTable(
-    runtime: RuntimeHandle,
-    id: string,
-    shape: TableShape,
-    primaries: readonly number[],
-  ): TableHandle
+  createTable(runtime: RuntimeHandle, id: string, shape: TableShape): TableHandle
+  setPrimary(table: TableHandle, shard: number, rank: number): void
   splitByShard(
     table: TableHandle,
     keys: Keys,
@@ -58,9 +54,13 @@ export class TableReader {
     runtime: Runtime,
     id: string,
     readonly shape: TableShape,
-    primaries: readonly number[],
   ) {
-    this.handle = this.#native.createTable(runtime.handle, id, shape, primaries)
+    this.handle = this.#native.createTable(runtime.handle, id, shape)
+  }
+
+  /** Whose copy of the shard is read from now on. */
+  setPrimary(shard: number, rank: number): void {
+    this.#native.setPrimary(this.handle, shard, rank)
   }
 
   /**

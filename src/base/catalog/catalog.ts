@@ -1,8 +1,11 @@
-// The named things of a cluster. Reads are local; changes go through rank 0.
-import { setTimeout as sleep } from 'node:timers/promises'
+// The named things of a cluster. Reads are local; changes go through the keeper.
 import type { BaseLogger } from 'pino'
 import type { Cluster } from '../cluster/cluster.js'
-import { type Change, type Changed, Keeper, notFound } from './keeper.js'
+import type { Etcd } from '../etcd/etcd.js'
+import type { Authority } from './authority.js'
+import { EtcdAuthority } from './etcd-authority.js'
+import { RankZero } from './rank-zero.js'
+import { type Change, type Changed, Keeper, asStored, notFound } from './keeper.js'
 import { type PartHooks, Parts } from './parts.js'
 import { CatalogCopy } from './copy.js'
 import { type Renames, requireDistinct } from './renames.js'
@@ -10,9 +13,6 @@ import type { Entry, SnapshotStore } from './snapshot.js'
 import { type Swap, requireWellFormed } from './swaps.js'
 
 export type { Entry }
-
-const JOIN_POLL_MS = 20
-const WAITING_NOTICE_MS = 5000
 
 /**
  * The entries of one kind, with this rank's parts of them. Ask anew for each request: `find`, `get` and
@@ -22,6 +22,7 @@ export class Collection<Spec, Part = never> {
   constructor(
     private readonly kind: string,
     private readonly copy: CatalogCopy,
+    private readonly authority: Authority,
     private readonly keeper: Keeper,
     private readonly parts: Parts<Spec, Part>,
   ) {}
@@ -72,9 +73,9 @@ export class Collection<Spec, Part = never> {
     return this.#submit({ type: 'put', kind: this.kind, name, spec, leaseMs })
   }
 
-  /** Creates, or replaces the spec and keeps the id. */
-  async set(name: string, spec: Spec): Promise<Entry<Spec>> {
-    return (await this.#submit({ type: 'set', kind: this.kind, name, spec })).entry
+  /** Creates, or replaces the spec and keeps the id. With `replaces`, only if that is the spec, or for null there is none. */
+  async set(name: string, spec: Spec, replaces?: Spec | null): Promise<Entry<Spec>> {
+    return (await this.#submit({ type: 'set', kind: this.kind, name, spec, replaces })).entry
   }
 
   rename(name: string, to: string, replace: boolean): Promise<Entry<Spec>> {
@@ -99,9 +100,14 @@ export class Collection<Spec, Part = never> {
     return (await this.#submit({ type: 'swap', kind: this.kind, name: swap.pairs[0]![0]!, ...swap })).ids!
   }
 
-  /** Whether another rank may know already of a change that this one has only been warned of. */
-  get isChanging(): boolean {
-    return this.copy.snapshot.changing !== undefined
+  /** Whether another rank may know of a change that this one lacks. */
+  get mayLag(): boolean {
+    return this.authority.mayLag
+  }
+
+  /** For work that no request brought. Undefined if this rank's copy is known to be current. */
+  whenCurrent(): Promise<void> | undefined {
+    return this.authority.whenCurrent()
   }
 
   async drop(name: string): Promise<void> {
@@ -114,68 +120,48 @@ export class Collection<Spec, Part = never> {
   }
 
   /** For a peer's NOT_FOUND, which may mean that it has heard of a change before this rank has. */
-  async catchUp(): Promise<void> {
-    await this.copy.exchangeWithAll()
+  catchUp(): Promise<void> {
+    return this.authority.catchUp()
   }
 
   async #submit(change: Change): Promise<Changed & { entry: Entry<Spec> }> {
-    // Through JSON on rank 0 too, so that specs compare equal whichever rank took the request.
-    const changed = await this.keeper.submit(JSON.parse(JSON.stringify(change)) as Change)
+    const changed = await this.keeper.submit(asStored(change))
     return changed as Changed & { entry: Entry<Spec> }
   }
 }
 
 export class Catalog {
+  readonly authority: Authority
+  readonly keeper: Keeper
   readonly #copy: CatalogCopy
-  readonly #keeper: Keeper
-  readonly #startedWithCatalog: boolean
 
   constructor(
     private readonly cluster: Cluster,
     store: SnapshotStore,
-    private readonly log: BaseLogger,
+    etcd: Etcd | undefined,
+    log: BaseLogger,
   ) {
-    this.#copy = new CatalogCopy(cluster, store, log)
-    this.#startedWithCatalog = this.#copy.snapshot.clusterId !== null
-    this.#keeper = new Keeper(cluster, this.#copy, log)
+    const copy = (this.#copy = new CatalogCopy(cluster, store, log))
+    this.authority = etcd ? new EtcdAuthority(cluster, copy, etcd, log) : new RankZero(cluster, copy, log)
+    this.keeper = new Keeper(cluster, copy, this.authority, log)
   }
 
   /** Before `join`. `kind` is stored, and is the word for it in messages. */
   define<Spec, Part = never>(kind: string, hooks: PartHooks<Spec, Part> = {}): Collection<Spec, Part> {
     const parts = new Parts(hooks, this.cluster.rank)
     this.#copy.kinds.set(kind, parts)
-    return new Collection(kind, this.#copy, this.#keeper, parts)
+    return new Collection(kind, this.#copy, this.authority, this.keeper, parts)
   }
 
   /** Restores this rank's parts, and waits until it knows that its copy of the catalog is current. */
   async join(): Promise<void> {
     const copy = this.#copy
-    const { rank, readiness, membership } = this.cluster
     await copy.restore()
-    const notice = setTimeout(() => this.log.warn(this.#waitingFor()), WAITING_NOTICE_MS)
-    while (!membership.settled || !this.#mayJoin()) await sleep(JOIN_POLL_MS)
-    clearTimeout(notice)
-    await copy.idle()
-
-    if (copy.snapshot.clusterId === null) await this.#keeper.found()
+    await this.authority.join()
     await copy.eraseDropped()
-    readiness.note('joined')
-    if (rank === 0) await this.#keeper.start()
+    this.cluster.readiness.note('joined')
+    await this.keeper.start()
     // To vouch for the ranks that are waiting.
     await copy.exchangeWithAll()
-  }
-
-  /** A rank 0 with an empty disk cannot tell a new cluster from one whose catalog an absent rank holds. */
-  #mayJoin(): boolean {
-    const { others } = this.cluster.membership
-    if (others.some(({ session }) => session?.vouched)) return true
-    if (this.cluster.rank !== 0) return false
-    return this.#startedWithCatalog || others.every(({ session }) => session?.caughtUp)
-  }
-
-  #waitingFor(): string {
-    return this.cluster.rank === 0
-      ? 'rank 0 has no stored catalog, and waits to meet every rank before it serves'
-      : 'waiting to learn the current catalog from rank 0 or, while that is down, from a rank that is up'
   }
 }

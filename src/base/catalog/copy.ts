@@ -16,6 +16,11 @@ interface Offer {
   storedVersion: number
 }
 
+export interface Preparation {
+  entry: Entry
+  version: number
+}
+
 /** More commits than an absent rank can be ahead by. */
 const VERSION_LEAP = 2 ** 32
 
@@ -25,8 +30,8 @@ export class CatalogCopy extends EventEmitter<{ change: [] }> {
   /** The version that each rank is known to have on disk. */
   readonly storedVersions: number[]
   #byName = new Map<string, Map<string, Entry>>()
-  /** Parts made for an entry that rank 0 has not yet committed. */
-  readonly #prepared = new Map<string, Entry>()
+  /** Parts made for an entry that the keeper has not yet committed, with the version that it had. */
+  readonly #prepared = new Map<string, Preparation>()
   readonly #erased = new Set<string>()
   readonly #queue = new Serial()
   readonly #exchange: Method<Offer, Offer>
@@ -45,10 +50,11 @@ export class CatalogCopy extends EventEmitter<{ change: [] }> {
       return this.#offer(from)
     })
     cluster.membership.catchUps.push((rank) => this.exchangeWith(rank))
-    // Rank 0 may have died while it was telling the others of a change, and the vouching is now theirs.
-    cluster.membership.on('parted', ({ rank }) => {
-      if (rank === 0) queueMicrotask(() => void this.exchangeWithAll())
-    })
+  }
+
+  /** Of the data folder. */
+  get path(): string {
+    return this.store.path
   }
 
   named(kind: string): ReadonlyMap<string, Entry> | undefined {
@@ -92,28 +98,53 @@ export class CatalogCopy extends EventEmitter<{ change: [] }> {
     return this.#queue.run(() => work?.() as Promise<T>)
   }
 
-  async prepare(entry: Entry): Promise<void> {
+  async prepare(preparation: Preparation): Promise<void> {
+    const { entry } = preparation
     await this.idle()
-    if (!this.snapshot.entries.some(({ id }) => id === entry.id)) this.#prepared.set(entry.id, entry)
+    if (!this.snapshot.entries.some(({ id }) => id === entry.id)) this.#prepared.set(entry.id, preparation)
     await this.kinds.get(entry.kind)!.create(entry)
   }
 
-  /** Rank 0 only. Makes the next version, and changes nothing unless that is on disk. */
+  next(change: Partial<Snapshot>): Snapshot {
+    const {
+      clusterId,
+      seed,
+      keeper,
+      entries,
+      tombstones,
+      swaps,
+      version,
+      nextVersion = version + 1,
+    } = this.snapshot
+    return { clusterId, seed, keeper, entries, tombstones, swaps, ...change, version: nextVersion }
+  }
+
+  /** Rank 0 only, without etcd. Makes the next version, and changes nothing unless that is on disk. */
   commit(change: Partial<Snapshot>): Promise<void> {
     return this.#queue.run(async () => {
-      const { clusterId, entries, tombstones, swaps, version, nextVersion = version + 1 } = this.snapshot
-      const snapshot = { clusterId, entries, tombstones, swaps, ...change, version: nextVersion }
+      const snapshot = this.next(change)
       await this.#save(snapshot)
       await this.#apply(snapshot)
     })
   }
 
-  /** Undoes `prepare` for entries that were never committed. */
-  abandonPrepared(): Promise<void> {
+  /** For a catalog that has been committed elsewhere. An older one is passed over. */
+  async take(snapshot: Snapshot): Promise<void> {
+    try {
+      await this.#queue.run(() => (this.#isNewer(snapshot) ? this.#adopt(snapshot) : undefined))
+    } catch (error) {
+      if (error instanceof StartError) this.cluster.membership.emit('fatal', error)
+      throw error
+    }
+  }
+
+  /** Undoes `prepare` for entries that were not committed by the keeper's `version`. A later keeper's are left. */
+  abandonPrepared(version: number): Promise<void> {
     return this.#queue.run(async () => {
-      for (const { kind, id } of this.#prepared.values()) {
-        this.#prepared.delete(id)
-        await this.kinds.get(kind)!.erase(id)
+      for (const { entry, version: preparedAt } of this.#prepared.values()) {
+        if (preparedAt > version || this.snapshot.version < version) continue
+        this.#prepared.delete(entry.id)
+        await this.kinds.get(entry.kind)!.erase(entry.id)
       }
     })
   }
@@ -147,27 +178,24 @@ export class CatalogCopy extends EventEmitter<{ change: [] }> {
   async #consider(offer: Offer, from: number): Promise<void> {
     this.storedVersions[from] = offer.storedVersion
     const { session } = this.cluster.membership.peers[from]!
-    const considered = this.#queue.run(async () => {
-      if (this.#isNewer(offer.snapshot)) await this.#adopt(offer.snapshot)
+    const considered = this.take(offer.snapshot).then(() => {
       if (session && offer.vouched) session.vouched = true
     })
-    considered.catch((error: unknown) => {
-      if (error instanceof StartError) this.cluster.membership.emit('fatal', error)
-    })
+    considered.catch(() => {})
     // Restoring may take minutes, and this rank answers no client until it has caught up.
     if (this.cluster.readiness.stage !== 'restoring') await considered
   }
 
   /** At an equal version two catalogs differ only if rank 0's disk went back, and it has counted anew. */
-  #isNewer({ version, entries }: Snapshot): boolean {
+  #isNewer({ version, entries, seed }: Snapshot): boolean {
     const own = this.snapshot
-    if (version !== own.version || this.cluster.rank !== 0) return version > own.version
+    if (version !== own.version || this.cluster.rank !== 0 || seed) return version > own.version
     return JSON.stringify(entries) !== JSON.stringify(own.entries)
   }
 
   async #adopt(offered: Snapshot): Promise<void> {
     // A rank 0 that has to learn its catalog must not reuse a version that only an absent rank has.
-    const leap = this.cluster.rank === 0 && { nextVersion: offered.version + VERSION_LEAP }
+    const leap = this.cluster.rank === 0 && !offered.seed && { nextVersion: offered.version + VERSION_LEAP }
     const snapshot = { ...offered, ...leap }
     // A full disk must not stop a drop. After a restart this rank serves only by a catalog that is vouched for.
     await this.#save(snapshot).catch((err: unknown) => this.log.error({ err }, 'the catalog was not stored'))

@@ -1,21 +1,21 @@
-// Rank 0's side of the catalog: it decides changes one at a time, stores them, and tells the others.
-import { randomBytes } from 'node:crypto'
+// The keeper's side of the catalog: it decides changes one at a time, and has its authority commit them.
 import { isDeepStrictEqual } from 'node:util'
 import type { BaseLogger } from 'pino'
 import { onAll } from '../cluster/all-ranks.js'
 import type { Cluster, Method } from '../cluster/cluster.js'
 import { HcomdError, quote, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
-import type { CatalogCopy } from './copy.js'
-import { Fence } from './fence.js'
+import type { Authority } from './authority.js'
+import type { CatalogCopy, Preparation } from './copy.js'
 import { type Renames, renamed } from './renames.js'
 import { Serial } from '../serial.js'
-import type { Entry, Snapshot } from './snapshot.js'
+import { type Entry, type Snapshot, newId } from './snapshot.js'
 import { type Swap, earlierIds, swapped, withSwap } from './swaps.js'
 
 export type Change = { kind: string; name: string } & (
   | { type: 'put'; spec: unknown; leaseMs?: number }
-  | { type: 'set'; spec: unknown }
+  /** `replaces` is the spec that it must have, or null for none. */
+  | { type: 'set'; spec: unknown; replaces?: unknown }
   | ({ type: 'rename' } & Renames)
   | { type: 'patch'; fields: unknown }
   | ({ type: 'swap' } & Swap)
@@ -36,70 +36,81 @@ export function notFound(kind: string, name: string): HcomdError {
   return new HcomdError('NOT_FOUND', `there is no ${kind} named ${quote(name)}`)
 }
 
-function newId(): string {
-  return randomBytes(8).toString('hex')
+/** Without its undefined fields, so that specs compare equal wherever they come from. */
+export function asStored<T>(value: T): T {
+  return JSON.parse(JSON.stringify(value)) as T
 }
 
 export class Keeper {
   readonly #queue = new Serial()
   readonly #leases = new Map<string, NodeJS.Timeout>()
-  readonly #prepare: Method<Entry, void>
-  readonly #abandon: Method<null, void>
-  readonly #submit: Method<Change, Changed>
-  readonly #fence: Fence
+  readonly #prepare: Method<Preparation, void>
+  readonly #abandon: Method<number, void>
+  /** From any rank. When it resolves, every rank in reach has the change. */
+  readonly submit: (change: Change) => Promise<Changed>
 
   constructor(
     private readonly cluster: Cluster,
     private readonly copy: CatalogCopy,
+    private readonly authority: Authority,
     private readonly log: BaseLogger,
   ) {
-    this.#prepare = cluster.method('catalog.prepare', (entry: Entry) => copy.prepare(entry))
-    this.#abandon = cluster.method('catalog.abandon', () => copy.abandonPrepared())
-    this.#fence = new Fence(cluster, copy)
-    this.#submit = cluster.method('catalog.change', (change: Change) =>
-      this.#take(change).catch((error: unknown) => {
-        throw error instanceof HcomdError ? error.with({ outcome: 'none' }) : error
-      }),
-    )
-    if (cluster.rank !== 0) return
+    this.#prepare = cluster.method('catalog.prepare', (preparation: Preparation) => copy.prepare(preparation))
+    this.#abandon = cluster.method('catalog.abandon', (version: number) => copy.abandonPrepared(version))
+    this.submit = this.method('catalog.change', (change: Change) => this.#take(change))
     copy.on('change', () => this.#watchLeases())
     // Either end may have been lost between preparing an entry and committing it.
     cluster.on('state', (rank, state) => {
-      if (state === 'up') this.#queue.run(() => this.#abandon(rank, null)).catch(() => {})
+      if (state === 'up' && this.isHere)
+        this.#queue.run(() => this.#abandon(rank, copy.snapshot.version)).catch(() => {})
     })
   }
 
-  /** From any rank. When it resolves, every rank in reach has the change. */
-  async submit(change: Change): Promise<Changed> {
-    if (this.cluster.rank !== 0 && this.cluster.stateOf(0) !== 'up')
-      throw unavailable([0]).with({ outcome: 'none' })
-    return this.#submit(0, change).catch((thrown: unknown) => {
+  get isHere(): boolean {
+    return this.authority.keeper === this.cluster.rank
+  }
+
+  /** A call that runs on the keeper, from any rank. An error of `decide` that has no outcome means that nothing changed. */
+  method<Request, Result>(
+    name: string,
+    decide: (request: Request, from: number) => Promise<Result>,
+  ): (request: Request) => Promise<Result> {
+    const withOutcome = (outcome: 'none' | 'unknown') => (thrown: unknown) => {
       const error = HcomdError.from(thrown)
-      throw error.facts.outcome ? error : error.with({ outcome: 'unknown' })
-    })
+      throw error.facts.outcome ? error : error.with({ outcome })
+    }
+    const method = this.cluster.method(name, (request: Request, from) =>
+      decide(request, from).catch((error: unknown) => {
+        if (error instanceof HcomdError) withOutcome('none')(error)
+        throw error
+      }),
+    )
+    return (request) =>
+      this.authority.reachKeeper((keeper) => method(keeper, request).catch(withOutcome('unknown')))
   }
 
-  found(): Promise<void> {
-    return this.copy.commit({ clusterId: newId() })
-  }
-
-  /** Once rank 0 has joined. It may have died in the middle of a change. */
+  /** Once this rank has joined. */
   start(): Promise<void> {
     this.#watchLeases()
-    return this.#queue.run(() => this.#fence.lift())
+    return this.#queue.run(() => this.authority.start())
   }
 
   async #take(change: Change): Promise<Changed> {
     if (!this.cluster.readiness.hasJoined) this.cluster.readiness.requireServing()
     // Not in the queue, where a large allocation could hold it past the lease.
-    const renewed = change.type === 'put' ? this.#find(change.kind, change.name) : undefined
+    const renewed = change.type === 'put' && this.isHere ? this.#find(change.kind, change.name) : undefined
     if (renewed?.leaseMs !== undefined) this.#expireIn(renewed.id, renewed.leaseMs)
-    return this.#queue.run(() => this.#decide(change))
+    const changed = await this.#queue.run(async () => {
+      await this.authority.confirmKeeper()
+      return this.#decide(change)
+    })
+    if (change.type !== 'put' && change.type !== 'set') await this.authority.fenced()
+    return changed
   }
 
   #watchLeases(): void {
     if (!this.cluster.readiness.hasJoined) return
-    const leased = this.copy.snapshot.entries.filter(({ leaseMs }) => leaseMs !== undefined)
+    const leased = this.copy.snapshot.entries.filter(({ leaseMs }) => leaseMs !== undefined && this.isHere)
     for (const [id, timer] of this.#leases) {
       if (leased.some((entry) => entry.id === id)) continue
       clearTimeout(timer)
@@ -140,6 +151,8 @@ export class Keeper {
     if (change.type === 'put' || change.type === 'set') {
       const leaseMs = change.type === 'put' ? change.leaseMs : undefined
       const entry = { kind, id: existing?.id ?? newId(), name, spec: change.spec, leaseMs }
+      if ('replaces' in change && !isDeepStrictEqual(change.replaces, existing?.spec ?? null))
+        throw unavailable([this.cluster.rank], 'the new keeper of the catalog')
       if (!existing) await this.#create(entry)
       else if (change.type === 'set') await this.#commit(entry)
       else this.#requireEqual(existing, entry)
@@ -152,7 +165,9 @@ export class Keeper {
     return { entry: existing, created: false }
   }
 
-  async #create(entry: Entry): Promise<void> {
+  async #create(given: Entry): Promise<void> {
+    const { hooks } = this.copy.kinds.get(given.kind)!
+    const entry = { ...given, spec: asStored(hooks.complete?.(given.spec) ?? given.spec) }
     const most = limits.catalogEntriesPerKind
     if (this.copy.named(entry.kind)!.size >= most) {
       throw new HcomdError(
@@ -160,15 +175,28 @@ export class Keeper {
         `a cluster holds at most ${most} of the kind ${entry.kind}; drop some`,
       )
     }
-    const ranks = this.#ranksOf(entry)
+    const ranks = hooks.creatorsOf?.(entry.spec) ?? this.#ranksOf(entry)
+    const { version } = this.copy.snapshot
     try {
       this.cluster.requireUp(ranks)
-      await onAll(ranks, (rank) => this.#prepare(rank, entry))
+      await onAll(ranks, (rank) => this.#prepare(rank, { entry, version }))
+      await hooks.beforeCommit?.(entry, ranks)
       await this.#commit(entry)
     } catch (error) {
-      await Promise.allSettled(ranks.map((rank) => this.#abandon(rank, null)))
+      if (error instanceof HcomdError && error.facts.outcome === 'unknown') throw error
+      await Promise.allSettled(ranks.map((rank) => this.#abandon(rank, version)))
+      this.#forget([entry])
       throw error
     }
+  }
+
+  /** What is left over if this fails is small, and nothing reads it. */
+  #forget(entries: Entry[]): void {
+    for (const { kind, id } of entries)
+      this.copy.kinds
+        .get(kind)!
+        .hooks.afterDrop?.(id)
+        .catch(() => {})
   }
 
   #requireEqual(existing: Entry, again: Entry): void {
@@ -195,13 +223,11 @@ export class Keeper {
   }
 
   async #patch(entry: Entry, fields: unknown): Promise<Entry> {
-    const spec = JSON.parse(
-      JSON.stringify(this.copy.kinds.get(entry.kind)!.hooks.patch!(entry.spec, fields)),
-    ) as unknown
+    const spec = asStored(this.copy.kinds.get(entry.kind)!.hooks.patch!(entry.spec, fields))
     if (isDeepStrictEqual(spec, entry.spec)) return entry
     const patched = { ...entry, spec }
     const up = this.#ranksOf(entry).filter((rank) => this.cluster.stateOf(rank) === 'up')
-    await onAll(up, (rank) => this.#prepare(rank, patched))
+    await onAll(up, (rank) => this.#prepare(rank, { entry: patched, version: this.copy.snapshot.version }))
     await this.#commitFenced([patched], [])
     return patched
   }
@@ -220,14 +246,12 @@ export class Keeper {
     return this.copy.kinds.get(kind)!.hooks.ranksOf?.(spec) ?? []
   }
 
-  /** For what makes nothing stale. */
-  async #commit(written: Entry): Promise<void> {
-    await this.copy.commit(this.#changeOf([written], []))
-    await this.copy.exchangeWithAll()
+  #commit(written: Entry): Promise<void> {
+    return this.authority.commit(this.#changeOf([written], []))
   }
 
   /** `before` is what `written` replaces. */
-  #commitFenced(
+  async #commitFenced(
     written: Entry[],
     dropped: Entry[],
     before: Entry[] = [],
@@ -235,7 +259,11 @@ export class Keeper {
   ): Promise<void> {
     const entries = [...before, ...dropped, ...written]
     const holders = [...new Set(entries.flatMap((entry) => this.#ranksOf(entry)))]
-    return this.#fence.commit(entries, holders, () => ({ ...this.#changeOf(written, dropped), ...more }))
+    await this.authority.commitFenced(entries, holders, () => ({
+      ...this.#changeOf(written, dropped),
+      ...more,
+    }))
+    this.#forget(dropped)
   }
 
   #changeOf(written: Entry[], dropped: Entry[]): Partial<Snapshot> {

@@ -4,12 +4,19 @@ import type { Entry } from './snapshot.js'
 export interface PartHooks<Spec, Part> {
   /** The ranks that must be up to create the entry, and that then hold a part of it. */
   ranksOf?(spec: Spec): readonly number[]
+  /** On the keeper, for a new entry: its spec with what it left open. Throws if it cannot be made. */
+  complete?(spec: Spec): Spec
+  /** On the keeper, for a kind that can do with fewer: those that are to prepare it. Throws if they are too few. */
+  creatorsOf?(spec: Spec): readonly number[]
+  /** On the keeper, once they have, and once the entry is gone or was not made after all. */
+  beforeCommit?(entry: Entry<Spec>, ranks: readonly number[]): Promise<void>
+  afterDrop?(id: string): Promise<void>
   create?(entry: Entry<Spec>): Promise<Part>
   /** For an entry that this process did not create. Undefined means that the part is lost. */
   restore?(entry: Entry<Spec>): Promise<Part | undefined>
   /** Whether a `put` of `again` is harmless beside `stored`. By default they must be equal. */
   repeats?(stored: Spec, again: Spec): boolean
-  /** On rank 0: the spec with `fields` changed. Throws if they do not suit it. */
+  /** On the keeper: the spec with `fields` changed. Throws if they do not suit it. */
   patch?(spec: Spec, fields: unknown): Spec
   /** Allocates what a patched spec will need, before it is committed. */
   grow?(part: Part, spec: Spec): Promise<void>

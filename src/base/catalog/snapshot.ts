@@ -1,3 +1,5 @@
+import { randomBytes } from 'node:crypto'
+
 /** `id` never changes and is never used again; a name may move to another entry. */
 export interface Entry<Spec = unknown> {
   kind: string
@@ -26,7 +28,10 @@ export interface KeyedSwap {
 export interface Snapshot {
   /** Null until rank 0 has founded the cluster. */
   clusterId: string | null
-  /** Counts rank 0's commits. */
+  /** With etcd: names the time that it was filled from the ranks' folders, and who decides changes. */
+  seed?: string
+  keeper?: number
+  /** Counts the commits. */
   version: number
   /** Where the count goes on, if not at the next number. */
   nextVersion?: number
@@ -35,6 +40,10 @@ export interface Snapshot {
   swaps?: KeyedSwap[]
   /** What the next version may rename, swap, patch or drop, under the old names and the new; see fence.ts. */
   changing?: Pick<Entry, 'kind' | 'id' | 'name'>[]
+}
+
+export function newId(): string {
+  return randomBytes(8).toString('hex')
 }
 
 export const EMPTY_SNAPSHOT: Snapshot = { clusterId: null, version: 0, entries: [], tombstones: [] }

@@ -166,6 +166,16 @@ export class Cluster extends EventEmitter<{ state: [rank: number, state: RankSta
     }
   }
 
+  /** To a peer, with no reply; in order with the calls of `dataMethod`; dropped if the peer is out of reach. */
+  dataNotice<Request>(
+    name: string,
+    handler: (request: Request, payload: Buffer, from: number) => void,
+  ): (rank: number, request: Request, payload?: Uint8Array) => void {
+    this.#register(name, (request, payload, from) => ({ result: handler(request as Request, payload, from) }))
+    return (rank, request, payload) =>
+      this.membership.peers[rank]!.session?.notifyByData(name, request, payload)
+  }
+
   #register(name: string, handler: Handler): void {
     invariant(!this.membership.handlers.has(name), `the peer call ${name} is defined twice`)
     this.membership.handlers.set(name, handler)

@@ -56,11 +56,20 @@ export class Connector {
   }
 
   async #meet(socket: WebSocket, dialledRank?: number): Promise<void> {
-    const { rank, urls, serverId, engine, secret, silenceMs, runtime } = this.options
+    const { rank, urls, serverId, engine, secret, silenceMs, usesEtcd, runtime } = this.options
     // From the clock, so that epochs rise across restarts too.
     const lastEpoch = Math.max(this.#lastEpoch, Date.now())
     const incarnation = this.#incarnation
-    const self = { rank, incarnation, worldSize: urls.length, serverId, engine, silenceMs, lastEpoch }
+    const self = {
+      rank,
+      incarnation,
+      worldSize: urls.length,
+      serverId,
+      engine,
+      silenceMs,
+      usesEtcd,
+      lastEpoch,
+    }
     const pulse = new Pulse(silenceMs)
     const { terms, early } = await shakeHands(socket, { self, dialledRank, secret, runtime })
     this.#lastEpoch = Math.max(this.#lastEpoch, terms.epoch)

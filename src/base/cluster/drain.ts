@@ -15,16 +15,22 @@ export class Drain {
   readonly #waitIfDraining: Method<null, void>
   readonly #onClose = () => this.#inFlight--
 
-  constructor(private readonly cluster: Cluster) {
+  /** `whenCurrent` is undefined if the catalog can be served by at once. */
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly whenCurrent: () => Promise<void> | undefined,
+  ) {
     this.#waitIfDraining = cluster.method('drain.wait', () => this.#drained)
   }
 
-  /** Throws unless this rank takes new work. A drain waits for `response` to close. */
-  admit(response?: Writable): void {
+  /** Throws unless this rank takes new work, which waits if this gives a promise. A drain waits for `response` to close. */
+  admit(response?: Writable): Promise<void> | undefined {
     this.cluster.requireServing()
-    if (!response || response.destroyed) return
-    this.#inFlight++
-    response.on('close', this.#onClose)
+    if (response && !response.destroyed) {
+      this.#inFlight++
+      response.on('close', this.#onClose)
+    }
+    return this.whenCurrent()
   }
 
   /** For work that outlives its request. */

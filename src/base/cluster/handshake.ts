@@ -6,7 +6,7 @@ import type { LinkEndpoint, LinkKind, Runtime } from '../addon/runtime.js'
 import { quote } from '../../contract/errors.js'
 
 /** Rises with any change to what ranks send each other. */
-export const PROTOCOL = 3
+export const PROTOCOL = 4
 
 export interface Identity {
   rank: number
@@ -16,6 +16,7 @@ export interface Identity {
   serverId: string
   engine: string
   silenceMs: number
+  usesEtcd: boolean
   lastEpoch: number
 }
 
@@ -58,6 +59,7 @@ function checkIdentity(peer: Identity, { self, dialledRank }: HandshakeOptions):
   requireEqual('world size', self.worldSize, peer.worldSize, 'give every rank the same --peers')
   requireEqual('engine', self.engine, peer.engine, 'give every rank the same --engine')
   requireEqual('silence limit', self.silenceMs, peer.silenceMs, 'give every rank the same --silence-ms')
+  requireEqual('use of etcd', self.usesEtcd, peer.usesEtcd, 'give every rank the same --etcd')
   const expected =
     dialledRank === undefined
       ? peer.rank > self.rank && peer.rank < self.worldSize

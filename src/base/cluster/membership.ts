@@ -24,6 +24,7 @@ export interface MembershipOptions {
   /** PEM: who signs the peers' certificates. */
   ca?: string
   silenceMs: number
+  usesEtcd: boolean
   runtime: Runtime
   log: BaseLogger
 }
@@ -268,7 +269,8 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     if (silence) return this.onLost(session, silence)
     session.countUnsent()
     this.#beat(session)
-    if (session.terms.link === 'ucx') session.stirDataLink()
+    // So that the peer has something to hear there.
+    if (session.terms.link === 'ucx') session.notifyByData('ping')
   }
 
   #dropAll(reason: string): void {

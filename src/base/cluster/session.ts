@@ -123,6 +123,15 @@ export class Session {
     if (!this.closed) this.#send('control', { name, body })
   }
 
+  notifyByData(name: string, body?: unknown, payload?: Uint8Array): void {
+    // It fails only if the link has just broken, and the link reports that itself.
+    try {
+      this.#send('data', { name, body }, payload)
+    } catch {
+      return
+    }
+  }
+
   /** The peer may not have connected its end yet, and then a ping is dropped. */
   async awaitDataLink(timeoutMs: number): Promise<void> {
     const ping = () => this.call('data', 'ping', null, undefined, timeoutMs)
@@ -146,16 +155,6 @@ export class Session {
     this.#unsentBytes.resize(bytes)
     // Only calls on the data link can be refused, so this bounds the rest.
     if (bytes > limits.budgetBytes) queueMicrotask(() => this.host.onLost(this, 'it does not read its links'))
-  }
-
-  /** Gives the peer something to hear on the data link. */
-  stirDataLink(): void {
-    // It fails only if the link has just broken, and the link reports that itself.
-    try {
-      this.#send('data', { name: 'ping' })
-    } catch {
-      return
-    }
   }
 
   receiveData(message: Buffer): void {

@@ -80,8 +80,8 @@ export class Compactor {
     this.#idleTimer = setTimeout(() => void this.tidy(), IDLE_MS).unref()
   }
 
-  /** One at a time. Resolves when the entries may be journalled. Throws DISK_FULL, or BUSY if the disk is too slow. */
-  async admit(entries: Entry[]): Promise<void> {
+  /** Resolves when the entries may be journalled. Throws DISK_FULL, or BUSY if the disk is too slow. */
+  async admit(entries: Pick<Entry, 'copy' | 'bytes'>[]): Promise<void> {
     const { journal, rank } = this.options
     const bytes = entries.reduce((sum, entry) => sum + entry.bytes, 0)
     this.#idleTimer?.refresh()
@@ -148,7 +148,7 @@ export class Compactor {
   }
 
   /** What is free beside the room that a pass needs. A shard that gets entries keeps room for a checkpoint. */
-  #spareBytes(entries: Entry[]): number {
+  #spareBytes(entries: Pick<Entry, 'copy'>[]): number {
     let growth = 0
     let largestReplaced = 0
     for (const [number, each] of this.options.copies) {

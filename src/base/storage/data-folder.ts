@@ -7,16 +7,25 @@ import type { ShardMemory } from '../addon/shards.js'
 import type { Budget } from '../budget.js'
 import type { Entry, Snapshot, SnapshotStore } from '../catalog/snapshot.js'
 import { KeysInMemory } from '../idempotency/memory.js'
+import type { LogEntry, Position } from '../replication/protocol.js'
 import { Committer } from './committer.js'
 import { Compactor, MARGIN_BYTES } from './compactor.js'
 import { codeOf, diskFull, refusalOf, unreadable } from './faults.js'
 import { changeFolder, freeBytes, makeFolder } from './files.js'
 import { FORMAT, LABEL_FILE, type Owner, readLabel, writeLabel } from './folder-label.js'
 import { lockFolder } from './folder-lock.js'
-import type { Place } from './journal-scan.js'
+import { type Place, historyOf } from './journal-scan.js'
 import { Journal } from './journal.js'
 import { Lineage } from './lineage.js'
-import { type Contents, MANIFEST_FILE, Manifest, emptyContents, randomId, readManifest } from './manifest.js'
+import {
+  type Contents,
+  type CopyRecord,
+  MANIFEST_FILE,
+  Manifest,
+  emptyContents,
+  randomId,
+  readManifest,
+} from './manifest.js'
 import { StoredCopy } from './stored-copy.js'
 import { DurableLog } from './write-log.js'
 
@@ -34,13 +43,16 @@ export class DataFolder implements SnapshotStore {
   readonly totals = { commits: 0, committedBytes: 0, checkpoints: 0, failedCheckpoints: 0 }
   /** By table id, how many of this rank's shards of it the folder lacks. */
   readonly lostShards = new Map<string, number>()
+  /** This start has taken it as it is, though it may have gone back in time. */
+  isAcceptedOlder = false
   readonly lineage: Lineage
   readonly #manifest: Manifest
   readonly #journal: Journal
   readonly #copies = new Map<number, StoredCopy>()
   readonly #compactor: Compactor
   readonly #committer = new Committer(async (entries) => {
-    await this.#compactor.admit(entries)
+    const waiting = entries.filter(({ admitted }) => !admitted)
+    if (waiting.length > 0) await this.#compactor.admit(waiting)
     await this.lineage.begin()
     await this.#journal.commit(entries)
     this.totals.commits++
@@ -107,6 +119,7 @@ export class DataFolder implements SnapshotStore {
       await this.#journal.removeBefore(this.#manifest.contents.firstFrame)
       for (const copy of this.#copies.values()) {
         if (copy.loaded) await copy.removeUnusedFiles()
+        else if (copy.record.partial) await this.eraseShard(copy.record.table, copy.record.shard)
         else if (this.lostShards.has(copy.record.table)) continue
         else if (!existsSync(copy.folder)) await this.eraseTable(copy.record.table)
         else if (copy.record.checkpoint || copy.loggedBytes > 0)
@@ -133,18 +146,24 @@ export class DataFolder implements SnapshotStore {
     })
   }
 
-  createShard({ id }: Entry, shard: number, memory: ShardMemory): Promise<DurableLog> {
+  /** With `position`, the copy is partial until it is `completed`. */
+  createShard(
+    { id }: Pick<Entry, 'id'>,
+    shard: number,
+    memory: ShardMemory,
+    position?: Position,
+  ): Promise<DurableLog> {
     return this.#changing(async () => {
       await this.#journal.layOut()
       await makeFolder(this.#tables)
       if (this.#freeBytes() < MARGIN_BYTES) throw diskFull(this.options.rank)
       await makeFolder(join(this.#tables, id))
-      const record = { number: 0, table: id, shard, checkpoint: null }
+      const record: CopyRecord = { number: 0, table: id, shard, checkpoint: null, partial: position && true }
       await this.#manifest.update(({ copies, copiesMade }) => {
         record.number = copiesMade + 1
         return { copies: [...copies, record], copiesMade: record.number }
       }, true)
-      const copy = new StoredCopy(this.#tables, record)
+      const copy = new StoredCopy(this.#tables, record, position)
       copy.loaded = { memory, keys: new KeysInMemory(this.options.budget) }
       copy.applied()
       this.#copies.set(record.number, copy)
@@ -152,9 +171,14 @@ export class DataFolder implements SnapshotStore {
     })
   }
 
-  /** Whether the shard is here. One that is not is counted as lost. */
+  hasShard(id: string, shard: number): boolean {
+    const copy = this.#copyOf(id, shard)
+    return copy !== undefined && !copy.record.partial && existsSync(copy.folder)
+  }
+
+  /** For a shard that has no other copy: if it is not here, it is counted as lost. */
   findShard({ id, name }: Entry, shard: number): boolean {
-    if (this.#copyOf(id, shard) && existsSync(join(this.#tables, id))) return true
+    if (this.hasShard(id, shard)) return true
     this.lostShards.set(id, (this.lostShards.get(id) ?? 0) + 1)
     this.options.log.warn(
       `${this.path} lacks this rank's rows of the table ${name}. If the folder was moved or its disk is not mounted, put it back and restart this rank`,
@@ -162,7 +186,13 @@ export class DataFolder implements SnapshotStore {
     return false
   }
 
-  async restoreShard({ id, name }: Entry, shard: number, memory: ShardMemory): Promise<DurableLog> {
+  /** With `doubtsLast`, its last entry is given and not applied. */
+  async restoreShard(
+    { id, name }: Entry,
+    shard: number,
+    memory: ShardMemory,
+    doubtsLast = false,
+  ): Promise<{ log: DurableLog; pending?: LogEntry<Buffer> }> {
     const { log, budget } = this.options
     const copy = this.#copyOf(id, shard)!
     const wayOut = `move ${copy.folder} away to start without this rank's rows of the table ${name}`
@@ -173,15 +203,48 @@ export class DataFolder implements SnapshotStore {
       reported = performance.now()
       log.info(`restoring the table ${name}: ${Math.floor(share * 100)}% of its ${source}`)
     }
-    await copy
-      .restore({ memory, keys: new KeysInMemory(budget) }, wayOut, onProgress)
+    const pending = await copy
+      .restore({ memory, keys: new KeysInMemory(budget) }, { wayOut, doubtsLast, onProgress })
       .catch((error: unknown) => {
         throw unreadable(error, copy.folder)
       })
     log.info(
       `restored ${memory.size.rowCount} rows of the table ${name} in ${Math.round(performance.now() - started)} ms`,
     )
-    return this.#logOf(copy)
+    return { log: this.#logOf(copy), pending }
+  }
+
+  /** Tells a copy from any other that this rank has had, or will have. */
+  incarnationOf({ record }: StoredCopy): string {
+    return `${this.#manifest.contents.folderId}.${record.number}`
+  }
+
+  /** For entries that are then `admitted`. Throws DISK_FULL or BUSY. */
+  admit({ record }: StoredCopy, bytes: number): Promise<void> {
+    return this.#compactor.admit([{ copy: record.number, bytes }])
+  }
+
+  /** Those after `seq` that the journal has, in order. */
+  async entriesOf({ record }: StoredCopy, seq: number): Promise<Place[]> {
+    return historyOf(await this.#journal.placesOf((id) => id.copy === record.number && id.seq > seq))
+  }
+
+  /** For a partial copy that has all its rows. */
+  complete(copy: StoredCopy): Promise<void> {
+    return this.#changing(() => copy.checkpoint(this.#manifest, () => {}, true))
+  }
+
+  /** For a copy that is closed, or was never restored. */
+  async eraseShard(id: string, shard: number): Promise<void> {
+    const copy = this.#copyOf(id, shard)
+    if (!copy) return
+    const { number } = copy.record
+    await this.#changing(() =>
+      this.#manifest.update(({ copies }) => ({ copies: copies.filter((each) => each.number !== number) })),
+    )
+    this.#copies.delete(number)
+    if (existsSync(copy.folder)) await copy.removeFiles()
+    void this.#compactor.tidy()
   }
 
   /** May be repeated. The files go first, as that needs no room; a copy without them counts as lost. */
@@ -211,6 +274,7 @@ export class DataFolder implements SnapshotStore {
     if (!existsSync(acceptance)) return
     await this.#manifest.update(() => ({ folderId: randomId() }))
     await changeFolder(this.path, () => rm(acceptance))
+    this.isAcceptedOlder = true
     this.options.log.warn(`${this.path} is taken as it is, whatever other ranks have seen of it`)
   }
 

@@ -17,6 +17,8 @@ export interface IndexItem extends EntryId {
 
 export interface Entry extends IndexItem {
   buffers: Uint8Array[]
+  /** The compactor has let it in already. */
+  admitted?: boolean
 }
 
 export interface Frame {

@@ -1,5 +1,5 @@
 // Reads a journal at start, and tells a torn last frame, which nobody was told of, from a damaged one.
-import { existsSync } from 'node:fs'
+import { closeSync, existsSync, openSync, readSync } from 'node:fs'
 import { type FileHandle, open, readdir } from 'node:fs/promises'
 import { damaged, isOutOfSpace } from './faults.js'
 import { changeFolder, readAt, syncData, writeAt } from './files.js'
@@ -19,6 +19,26 @@ export interface ScanOptions {
   markedFrame: number
   wayOut: string
   onEntry: (place: Place) => void
+}
+
+/** Of one copy, in order. An entry that was copied forward is there twice. Of two with one number, the later term's stands. */
+export function historyOf(places: Place[]): Place[] {
+  const sorted = places.sort((a, b) => a.seq - b.seq || a.term - b.term)
+  return sorted.filter(({ seq }, at) => seq !== sorted[at + 1]?.seq)
+}
+
+/** Blocking, as most entries are too small to be worth a thread. */
+export function readEntryBytes({ path, at, bytes, crc }: Place, wayOut: string): Buffer {
+  const buffer = Buffer.allocUnsafe(bytes)
+  const file = openSync(path, 'r')
+  try {
+    readSync(file, buffer, 0, bytes, at)
+  } finally {
+    closeSync(file)
+  }
+  if (crcOf([buffer]) !== crc)
+    throw damaged(path, `the entry at byte ${at} does not match its checksum`, wayOut)
+  return buffer
 }
 
 /** In order. */

@@ -8,9 +8,11 @@ import { endRank } from '../invariant.js'
 import { isOutOfSpace } from './faults.js'
 import { changeFolder, inTime, makeFolder, readAt, syncData, writeAt } from './files.js'
 import { type Entry, type EntryId, encodeFrame, framesIn } from './frames.js'
-import { type ScanOptions, scanJournal, segmentsIn } from './journal-scan.js'
+import { type Place, type ScanOptions, scanJournal, segmentsIn } from './journal-scan.js'
 import { Note } from './note.js'
 import { Segment } from './segment.js'
+
+type IsNeeded = (id: Omit<EntryId, 'term'>) => boolean
 
 export class Journal {
   /** Oldest first. Frames go to the last. */
@@ -94,27 +96,16 @@ export class Journal {
   }
 
   /** The entries before `frame` that are still needed. They keep their checksums, unchecked. */
-  async *entriesBefore(
-    frame: number,
-    isNeeded: (id: Omit<EntryId, 'term'>) => boolean,
-  ): AsyncGenerator<Entry> {
-    for (const { firstFrame, lastSeqs, path, nextFrame } of this.#segments.filter(
-      (each) => each.firstFrame < frame,
-    )) {
-      if (![...lastSeqs].some(([copy, seq]) => isNeeded({ copy, seq }))) continue
-      const file = await open(path)
-      try {
-        let expected = firstFrame
-        for await (const { items } of framesIn(file, firstFrame)) {
-          expected++
-          for (const item of items.filter(isNeeded))
-            yield { ...item, buffers: [await readAt(file, Buffer.allocUnsafe(item.bytes), item.at)] }
-        }
-        if (expected !== nextFrame) throw new Error(`${path} is damaged at frame ${expected}`)
-      } finally {
-        await file.close()
-      }
-    }
+  async *entriesBefore(frame: number, isNeeded: IsNeeded): AsyncGenerator<Entry> {
+    for await (const [place, file] of this.#walk(frame, isNeeded))
+      yield { ...place, buffers: [await readAt(file, Buffer.allocUnsafe(place.bytes), place.at)] }
+  }
+
+  /** Where they are now. A pass may delete their files at any time. */
+  async placesOf(isNeeded: IsNeeded): Promise<Place[]> {
+    const places: Place[] = []
+    for await (const [place] of this.#walk(Infinity, isNeeded)) places.push(place)
+    return places
   }
 
   /** Once the manifest says that the journal starts at `frame`. Also finishes what a crash interrupted. */
@@ -130,6 +121,25 @@ export class Journal {
       await this.#file?.close()
       this.#file = undefined
     })
+  }
+
+  async *#walk(beforeFrame: number, isNeeded: IsNeeded): AsyncGenerator<[Place, FileHandle]> {
+    for (const { firstFrame, lastSeqs, path, nextFrame } of this.#segments.filter(
+      (each) => each.firstFrame < beforeFrame,
+    )) {
+      if (![...lastSeqs].some(([copy, seq]) => isNeeded({ copy, seq }))) continue
+      const file = await open(path)
+      try {
+        let expected = firstFrame
+        for await (const { items } of framesIn(file, firstFrame)) {
+          expected++
+          for (const item of items.filter(isNeeded)) yield [{ ...item, path }, file]
+        }
+        if (expected < nextFrame) throw new Error(`${path} is damaged at frame ${expected}`)
+      } finally {
+        await file.close()
+      }
+    }
   }
 
   async #roll(): Promise<void> {

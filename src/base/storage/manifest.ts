@@ -21,6 +21,8 @@ export interface CopyRecord {
   table: string
   shard: number
   checkpoint: Checkpoint | null
+  /** It is being filled from another rank, and is of no use after a restart. */
+  partial?: true
 }
 
 /** A process that has changed the folder. */

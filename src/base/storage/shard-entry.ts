@@ -1,5 +1,6 @@
 // What a journal entry holds: one group of a shard's writes, as the rows that they resulted in.
-import type { Change } from '../addon/shards.js'
+import { columnsOf } from '../addon/layout.js'
+import type { Change, ShardMemory } from '../addon/shards.js'
 
 export interface ShardEntry {
   /** The names of the columns that each row has, in order. */
@@ -29,6 +30,17 @@ export function encodeEntry({ keyRecords, changes, ...facts }: ShardEntry): Uint
   head.writeUInt32LE(json.length)
   head.write(json, LENGTH_BYTES, 'latin1')
   return [head, keyRecords, ...changes.flatMap(({ keys, rows }) => [keys.bytes, rows])]
+}
+
+/** For changes that have the columns of `memory`, and come next. */
+export function encodeChanges(
+  memory: ShardMemory,
+  changes: Change[],
+  keyRecords: Uint8Array = new Uint8Array(),
+): Uint8Array[] {
+  const { rowCount, indexSlots } = memory.layout
+  const columns = columnsOf(memory.shape).map(({ name }) => name)
+  return encodeEntry({ columns, rowCount, indexSlots, keyRecords, changes })
 }
 
 /** Gives the JSON at the start of `bytes`, and a way to take what follows it. */

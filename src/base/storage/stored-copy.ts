@@ -1,5 +1,4 @@
 // What a folder holds of one shard: a checkpoint, and the journal's entries after it.
-import { closeSync, openSync, readSync } from 'node:fs'
 import { readdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setImmediate as nextTurn } from 'node:timers/promises'
@@ -7,15 +6,16 @@ import { KEY_BYTES, TIME_COLUMN, type TableShape, columnsOf, recordBytesOf } fro
 import { type Change, type ShardMemory, applyChanges, prepareWrites } from '../addon/shards.js'
 import type { KeysInMemory } from '../idempotency/memory.js'
 import { KEY_RECORD_BYTES } from '../idempotency/records.js'
+import type { LogEntry, Position } from '../replication/protocol.js'
 import { Serial } from '../serial.js'
 import { readCheckpoint } from './checkpoint-reader.js'
-import { HEADER_BYTES, writeCheckpoint } from './checkpoint.js'
+import { type CheckpointSource, HEADER_BYTES, writeCheckpoint } from './checkpoint.js'
 import { damaged, newerColumn } from './faults.js'
-import { type Entry, crcOf, entryOf } from './frames.js'
-import type { Place } from './journal-scan.js'
+import { type Entry, entryOf } from './frames.js'
+import { type Place, historyOf, readEntryBytes } from './journal-scan.js'
 import { type CopyRecord, type Manifest, randomId } from './manifest.js'
 import { weightOf } from './segment.js'
-import { type ShardEntry, decodeEntry, encodeEntry } from './shard-entry.js'
+import { type ShardEntry, decodeEntry } from './shard-entry.js'
 
 /** A copy while it is in memory. */
 export interface Loaded {
@@ -23,7 +23,14 @@ export interface Loaded {
   keys: KeysInMemory
 }
 
-/** Until shards have replicas, no primary ever gives way to another. */
+export interface RestoreOptions {
+  wayOut: string
+  doubtsLast: boolean
+  /** Gets what is being read, and the share of it that is done. */
+  onProgress: (source: string, share: number) => void
+}
+
+/** Without etcd, no primary ever gives way to another. */
 export const FIRST_TERM = 1
 const TURN_EVERY_MS = 20
 
@@ -37,23 +44,28 @@ export class StoredCopy {
   /** Its entries, from the start until it is restored. */
   places: Place[] = []
   readonly folder: string
-  #term = FIRST_TERM
-  #seq: number
-  /** As of the last entry that is in memory. */
-  #applied = { seq: 0, loggedBytes: 0 }
+  /** Of the last entry that is logged, and of the last that is in memory. */
+  #logged: Position
+  #applied: Position & { loggedBytes: number }
   /** For what changes its files. */
   readonly #queue = new Serial()
   readonly #closing = new AbortController()
   /** Whether any of its rows are stored without their time. */
   #hasUntimedRows = false
 
+  /** A partial copy begins at the `position` of the one that it is filled from. */
   constructor(
     tablesFolder: string,
     public record: CopyRecord,
+    { term, seq }: Position = record.checkpoint ?? { term: FIRST_TERM, seq: 0 },
   ) {
     this.folder = join(tablesFolder, record.table)
-    this.#seq = this.#applied.seq = record.checkpoint?.seq ?? 0
-    this.#term = record.checkpoint?.term ?? FIRST_TERM
+    this.#logged = { term, seq }
+    this.#applied = { term, seq, loggedBytes: 0 }
+  }
+
+  get position(): Position {
+    return { term: this.#applied.term, seq: this.#applied.seq }
   }
 
   get checkpointBytes(): number {
@@ -76,16 +88,19 @@ export class StoredCopy {
     this.loggedBytes += weightOf(place)
   }
 
-  /** Changes no file. `onProgress` gets what is being read and the share of it that is done. */
+  /** Changes no file. With `doubtsLast`, it gives the last entry instead of applying it. */
   async restore(
     loaded: Loaded,
-    wayOut: string,
-    onProgress: (source: string, share: number) => void,
-  ): Promise<void> {
+    { wayOut, doubtsLast, onProgress }: RestoreOptions,
+  ): Promise<LogEntry<Buffer> | undefined> {
     const { memory, keys } = loaded
     const { shape } = memory
     const { checkpoint, shard } = this.record
-    const places = this.#history(wayOut)
+    const places = historyOf(this.places)
+    const first = this.#logged.seq + 1
+    const gap = places.findIndex(({ seq }, at) => seq !== first + at)
+    if (gap >= 0)
+      throw damaged(places[gap]!.path, `entry ${first + gap} of a shard is missing before it`, wayOut)
     const read = (place: Place) => readEntry(place, shape, wayOut)
     const apply = async (change: Change) => {
       if (shape.keyType !== 'index' && change.kind === 'set')
@@ -113,13 +128,14 @@ export class StoredCopy {
         },
       })
     } else await memory.fillInitialRows()
+    const doubted = doubtsLast ? places.pop() : undefined
     let turnedAt = performance.now()
     for (const [done, place] of places.entries()) {
       const { columns, changes, keyRecords } = read(place)
       await noteTimes(columns.includes(TIME_COLUMN))
       for (const change of changes) await apply(change)
       keys.load(keyRecords)
-      ;[this.#term, this.#seq] = [place.term, place.seq]
+      this.#logged = place
       // Small changes are applied inline, and heartbeats must go on.
       if (performance.now() - turnedAt < TURN_EVERY_MS) continue
       onProgress('journal', done / places.length)
@@ -129,26 +145,29 @@ export class StoredCopy {
     this.places = []
     this.loaded = loaded
     this.applied()
+    if (!doubted) return undefined
+    this.#applied.loggedBytes -= weightOf(doubted)
+    this.#logged = doubted
+    await noteTimes((last as ShardEntry).columns.includes(TIME_COLUMN))
+    return { term: doubted.term, seq: doubted.seq, data: readEntryBytes(doubted, wayOut) }
   }
 
-  /** The entry that follows those which are `logged`. */
-  nextEntry(changes: Change[], keyRecords: Uint8Array): Entry {
-    const { memory } = this.loaded!
-    const { rowCount, indexSlots } = memory.layout
-    const columns = columnsOf(memory.shape).map(({ name }) => name)
-    this.#hasUntimedRows ||= !memory.shape.timed
-    const id = { copy: this.record.number, term: this.#term, seq: this.#seq + 1 }
-    return entryOf(id, encodeEntry({ columns, rowCount, indexSlots, keyRecords, changes }))
+  /** By default it follows those which are `logged`. */
+  entryOf(buffers: Uint8Array[], timed: boolean, position?: Position): Entry {
+    const { term, seq } = position ?? { term: this.#logged.term, seq: this.#logged.seq + 1 }
+    this.#hasUntimedRows ||= !timed
+    return entryOf({ copy: this.record.number, term, seq }, buffers)
   }
 
   logged(entry: Entry): void {
-    this.#seq = entry.seq
+    this.#logged = { term: entry.term, seq: entry.seq }
     this.loggedBytes += weightOf(entry)
   }
 
   /** All that is logged is in memory. */
   applied(): void {
-    this.#applied = { seq: this.#seq, loggedBytes: this.loggedBytes }
+    const { term, seq } = this.#logged
+    this.#applied = { term, seq, loggedBytes: this.loggedBytes }
     this.measure()
   }
 
@@ -161,11 +180,11 @@ export class StoredCopy {
     this.wantedBytes = HEADER_BYTES + rowCount * rowBytes + textBytes + keys.count * KEY_RECORD_BYTES
   }
 
-  /** Does nothing for a copy that is not in memory, or is closed meanwhile. */
-  checkpoint(manifest: Manifest, onWritten: (bytes: number) => void): Promise<void> {
+  /** Does nothing for a copy that is not in memory, or is closed meanwhile. With `whole`, it is partial no more. */
+  checkpoint(manifest: Manifest, onWritten: (bytes: number) => void, whole = false): Promise<void> {
     const { signal } = this.#closing
     return this.#queue
-      .run(() => this.loaded && this.#checkpoint(this.loaded, manifest, signal, onWritten))
+      .run(() => this.loaded && this.#checkpoint(this.loaded, manifest, { signal, onWritten, whole }))
       .catch((error: unknown) => {
         if (!signal.aborted) throw error
       })
@@ -173,6 +192,12 @@ export class StoredCopy {
 
   removeUnusedFiles(): Promise<void> {
     return this.#queue.run(() => this.#removeUnusedFiles())
+  }
+
+  /** Once it is closed, and the manifest has it no more. */
+  removeFiles(): Promise<void> {
+    this.record = { ...this.record, checkpoint: null }
+    return this.removeUnusedFiles()
   }
 
   async close(): Promise<void> {
@@ -193,31 +218,20 @@ export class StoredCopy {
       if (own.test(name) && name !== checkpoint?.file) await rm(join(this.folder, name))
   }
 
-  /** An entry that was copied forward is there twice. Of two with one number, the later term's stands. */
-  #history(wayOut: string): Place[] {
-    const sorted = this.places.sort((a, b) => a.seq - b.seq || a.term - b.term)
-    const places = sorted.filter(({ seq }, at) => seq !== sorted[at + 1]?.seq)
-    const gap = places.findIndex(({ seq }, at) => seq !== this.#seq + 1 + at)
-    if (gap >= 0)
-      throw damaged(places[gap]!.path, `entry ${this.#seq + 1 + gap} of a shard is missing before it`, wayOut)
-    return places
-  }
-
   async #checkpoint(
     { memory, keys }: Loaded,
     manifest: Manifest,
-    signal: AbortSignal,
-    onWritten: (bytes: number) => void,
+    { signal, onWritten, whole }: Pick<CheckpointSource, 'signal' | 'onWritten'> & { whole: boolean },
   ): Promise<void> {
     const { folder, record } = this
     const { shape } = memory
-    const { seq, loggedBytes } = this.#applied
+    const { term, seq, loggedBytes } = this.#applied
     const source = {
       folder,
       shape,
       memory,
       shard: record.shard,
-      term: this.#term,
+      term,
       seq,
       keyRecords: keys.records(),
       signal,
@@ -225,7 +239,7 @@ export class StoredCopy {
     }
     try {
       const checkpoint = await writeCheckpoint(source, `shard-${record.shard}-${randomId()}.safetensors`)
-      const next = { ...record, checkpoint }
+      const next = { ...record, checkpoint, partial: whole ? undefined : record.partial }
       await manifest.update(({ copies }) => ({
         copies: copies.map((each) => (each.number === next.number ? next : each)),
       }))
@@ -239,20 +253,10 @@ export class StoredCopy {
   }
 }
 
-/** Blocking, as most entries are too small to be worth a thread, and the rank serves nobody yet. */
-function readEntry({ path, at, bytes, crc }: Place, shape: TableShape, wayOut: string): ShardEntry {
-  const buffer = Buffer.allocUnsafe(bytes)
-  const file = openSync(path, 'r')
-  try {
-    readSync(file, buffer, 0, bytes, at)
-  } finally {
-    closeSync(file)
-  }
-  if (crcOf([buffer]) !== crc)
-    throw damaged(path, `the entry at byte ${at} does not match its checksum`, wayOut)
-  const entry = decodeEntry(buffer)
+function readEntry(place: Place, shape: TableShape, wayOut: string): ShardEntry {
+  const entry = decodeEntry(readEntryBytes(place, wayOut))
   const known = columnsOf({ ...shape, timed: shape.keyType !== 'index' }).map(({ name }) => name)
   const unknown = entry.columns.find((name) => !known.includes(name))
-  if (unknown) throw newerColumn(path, unknown)
+  if (unknown) throw newerColumn(place.path, unknown)
   return entry
 }

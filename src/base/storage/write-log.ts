@@ -1,9 +1,10 @@
 import type { PreparedWrite } from '../addon/shards.js'
 import type { Budget } from '../budget.js'
-import type { Idempotency, KeyRecords } from '../idempotency/keys.js'
+import type { Idempotency } from '../idempotency/keys.js'
 import { KeysInMemory } from '../idempotency/memory.js'
 import { newKeyRecord } from '../idempotency/records.js'
 import type { Entry } from './frames.js'
+import { encodeChanges } from './shard-entry.js'
 import type { StoredCopy } from './stored-copy.js'
 
 export interface LoggedWrite extends PreparedWrite {
@@ -12,7 +13,7 @@ export interface LoggedWrite extends PreparedWrite {
 
 /** What a shard remembers of its writes. Calls to `appendTogether` and `applied` alternate. */
 export interface WriteLog {
-  readonly keys: KeyRecords
+  readonly keys: KeysInMemory
   /** Changes nothing that lasts. Throws BUSY. Only a durable log gives an entry, and has the next two. */
   stage(writes: LoggedWrite[]): Entry | undefined
   readonly commit?: (entries: Entry[]) => Promise<void>
@@ -33,7 +34,7 @@ export async function appendTogether(appends: { log: WriteLog; writes: LoggedWri
 }
 
 /** Throws BUSY if `keys` will have no room for them. */
-function keyRecordsOf(writes: LoggedWrite[], keys: KeysInMemory): Buffer {
+export function keyRecordsOf(writes: LoggedWrite[], keys: KeysInMemory): Buffer {
   const records = writes.flatMap(({ idempotency, affected }) =>
     idempotency ? [newKeyRecord(idempotency, affected)] : [],
   )
@@ -69,7 +70,7 @@ export class DurableLog implements WriteLog {
   #staged: Uint8Array = new Uint8Array()
 
   constructor(
-    private readonly copy: StoredCopy,
+    readonly copy: StoredCopy,
     readonly commit: (entries: Entry[]) => Promise<void>,
   ) {
     this.keys = copy.loaded!.keys
@@ -77,10 +78,9 @@ export class DurableLog implements WriteLog {
 
   stage(writes: LoggedWrite[]): Entry {
     this.#staged = keyRecordsOf(writes, this.keys)
-    return this.copy.nextEntry(
-      writes.map(({ change }) => change),
-      this.#staged,
-    )
+    const { memory } = this.copy.loaded!
+    const changes = writes.map(({ change }) => change)
+    return this.copy.entryOf(encodeChanges(memory, changes, this.#staged), memory.shape.timed === true)
   }
 
   logged(entry: Entry): void {

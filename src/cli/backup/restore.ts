@@ -54,6 +54,27 @@ async function refuseOverwriting(client: Client, tables: SavedTable[]): Promise<
   )
 }
 
+/** A backup is restored into any cluster, also one that cannot hold as many copies. */
+async function withCopiesThatFit(
+  client: Client,
+  tables: SavedTable[],
+  { notify }: FileTask,
+): Promise<SavedTable[]> {
+  const { etcd, worldSize } = await client.cluster()
+  const most = etcd ? worldSize : 1
+  return tables.map((table) => {
+    const { replicas = 1, minCopies } = table.definition
+    if (replicas <= most) return table
+    notify(
+      `${table.name} had ${replicas} replicas, and gets ${most}, as this cluster has no ${etcd ? 'more ranks' : 'etcd'}`,
+    )
+    return {
+      ...table,
+      definition: { ...table.definition, replicas: most, minCopies: minCopies && Math.min(minCopies, most) },
+    }
+  })
+}
+
 function checkFiles(
   folder: string,
   tables: SavedTable[],
@@ -118,7 +139,14 @@ async function restore(
     task.onProgress(CHECK_SHARE + progress * (1 - CHECK_SHARE), rows)
   if (tables.length > 0)
     await restoreTables(
-      { client, transport: transportOf(flags), folder, tables, replace, freshTimes: flags.freshTimes },
+      {
+        client,
+        transport: transportOf(flags),
+        folder,
+        tables: await withCopiesThatFit(client, tables, task),
+        replace,
+        freshTimes: flags.freshTimes,
+      },
       { ...task, onProgress },
     )
   task.onLastStep()

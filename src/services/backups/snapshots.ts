@@ -20,7 +20,8 @@ import { HeldSnapshot, PAGE_BYTES } from './held-snapshot.js'
 
 interface Marking {
   id: string
-  tables: { id: string; name: string }[]
+  /** With the shards that the rank is to mark. */
+  tables: { id: string; name: string; shards: number[] }[]
 }
 
 export class Snapshots {
@@ -67,11 +68,21 @@ export class Snapshots {
     const options = { timeoutMs: 2 * limits.snapshotCutMs }
     try {
       await onAll(ranks, (rank) => this.#close(rank, id, options))
-      if (this.tables.collection.isChanging) await this.tables.collection.catchUp()
+      if (this.tables.collection.mayLag) await this.tables.collection.catchUp()
       const entries = this.#entriesOf(names)
       const takenAt = new Date().toISOString()
-      const tables = entries.map(({ id, name }) => ({ id, name }))
-      const counts = await onAll(ranks, (rank) => this.#mark(rank, { id, tables }, options))
+      // By one rank's view, so that a failover can fail the cut but not leave a shard out.
+      const placed = entries.map(({ id, name }) => ({
+        id,
+        name,
+        primaries: [...localTable(this.tables.collection, id).primaries],
+      }))
+      const tablesOf = (rank: number) =>
+        placed.map(({ primaries, ...table }) => ({
+          ...table,
+          shards: [...primaries.keys()].filter((shard) => primaries[shard] === rank),
+        }))
+      const counts = await onAll(ranks, (rank) => this.#mark(rank, { id, tables: tablesOf(rank) }, options))
       await onAll(ranks, (rank) => this.#open(rank, id, options))
       return {
         id,
@@ -135,11 +146,8 @@ export class Snapshots {
   /** Gives the rows that this rank has of each table. */
   async #markHere({ id, tables }: Marking): Promise<number[]> {
     try {
-      const shards = tables.flatMap(({ id, name }, at) => {
+      const shards = tables.flatMap(({ id, name, shards: own }, at) => {
         const table = localTable(this.tables.collection, id)
-        const own = [...table.primaries.keys()].filter(
-          (shard) => table.primaries[shard] === this.cluster.rank,
-        )
         return own.map((number) => ({
           at,
           table: name,

@@ -2,9 +2,12 @@
 // Only durations and jobs are recorded as they happen; all else is read from the services at each scrape.
 import { Counter, Gauge, type Metric, Registry, collectDefaultMetrics } from 'prom-client'
 import type { Cluster } from '../../base/cluster/cluster.js'
+import type { Etcd } from '../../base/etcd/etcd.js'
 import type { Jobs } from '../../base/jobs/jobs.js'
 import { standardError } from '../../base/log-output.js'
 import type { DataFolder } from '../../base/storage/data-folder.js'
+import type { Replication } from '../tables/replicas/replication.js'
+import type { ShardDriver } from '../tables/replicas/shard-driver.js'
 import type { Tables } from '../tables/tables.js'
 import { Durations } from './durations.js'
 
@@ -16,6 +19,12 @@ export interface MeasuredServices {
   tables: Tables
   jobs: Jobs
   folder: DataFolder
+  etcd?: Etcd
+  replication?: Replication
+}
+
+function sumOf(counts: Iterable<number>): number {
+  return [...counts].reduce((sum, count) => sum + count, 0)
 }
 
 export class Metrics {
@@ -25,12 +34,13 @@ export class Metrics {
     'From the headers to the last byte sent',
   )
 
-  constructor({ cluster, tables, jobs, folder }: MeasuredServices) {
+  constructor({ cluster, tables, jobs, folder, etcd, replication }: MeasuredServices) {
     this.#measureProcess()
     this.#measureCluster(cluster)
     this.#measureTables(tables)
     this.#measureJobs(jobs)
-    this.#measureStorage(folder)
+    this.#measureStorage(folder, replication)
+    if (etcd && replication) this.#measureReplicas(etcd, replication)
   }
 
   /** The event loop's monitor wakes the process on a timer, so it ticks slowly enough for an idle rank to sleep. */
@@ -98,13 +108,49 @@ export class Metrics {
     )
   }
 
-  #measureStorage({ totals, lostShards }: DataFolder): void {
-    const lost = () => [...lostShards.values()].reduce((sum, count) => sum + count, 0)
-    this.#read(Gauge, 'lost_shards', "Shards of durable tables that this rank's data folder lacks", lost)
+  #measureStorage({ totals, lostShards }: DataFolder, replication?: Replication): void {
+    const lost = () =>
+      replication?.drivers.filter(
+        ({ isLost, table, number, rank }) => isLost && table.spec.durable && table.primaries[number] === rank,
+      ).length ?? sumOf(lostShards.values())
+    this.#read(Gauge, 'lost_shards', "This rank's shards of durable tables that have no copy left", lost)
     this.#read(Counter, 'journal_commits_total', 'Frames synced to the journal', () => totals.commits)
     this.#read(Counter, 'journal_bytes_total', 'Bytes of their entries', () => totals.committedBytes)
     const checkpoints = () => ({ succeeded: totals.checkpoints, failed: totals.failedCheckpoints })
     this.#read(Counter, 'checkpoints_total', 'Checkpoints of shards', checkpoints, 'state')
+  }
+
+  #measureReplicas(etcd: Etcd, replication: Replication): void {
+    const count = (isIt: (driver: ShardDriver) => unknown) => () => replication.drivers.filter(isIt).length
+    const copies = () => ({
+      primary: count(({ isPrimary }) => isPrimary)(),
+      backup: count(({ isPrimary, replica }) => !isPrimary && replica?.isInSync)(),
+      learner: count(({ wanted, rank, replica }) => wanted.includes(rank) && !replica?.isInSync)(),
+    })
+    const isShort = ({ latest, wanted }: ShardDriver) => (latest?.record.inSync.length ?? 0) < wanted.length
+    this.#read(Gauge, 'etcd_up', 'Whether the last call to etcd succeeded', () => Number(!etcd.trouble))
+    this.#read(Gauge, 'copies', "This rank's copies of shards", copies, 'role')
+    this.#read(Gauge, 'copy_lag_entries', 'Journal entries that its learners lack', () =>
+      sumOf(replication.catchUps.lags.values()),
+    )
+    this.#read(
+      Gauge,
+      'shards_short_of_copies',
+      'Shards of the cluster with fewer copies in sync than replicas',
+      count(isShort),
+    )
+    this.#read(
+      Gauge,
+      'shards_refusing_writes',
+      'Those with fewer than minCopies',
+      count((driver) => driver.tooFewCopies()),
+    )
+    this.#read(
+      Counter,
+      'terms_total',
+      'How often this rank became the primary of a shard',
+      () => replication.totals.terms,
+    )
   }
 
   #durations(name: string, help: string): Durations {

@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { TableDefinition, TablePatch } from '../../../schemas/tables.js'
 import type { TableShape } from '../../base/addon/layout.js'
+import { asStored } from '../../base/catalog/keeper.js'
 import type { TableDtype } from '../../contract/dtypes.js'
-import { invalid } from '../../contract/errors.js'
+import { HcomdError, invalid } from '../../contract/errors.js'
 import { requireWithin } from '../../contract/limits.js'
+import { usualMinCopies } from '../../contract/table-definition.js'
 import { type Optimizer, optimizerOf } from './optimizers.js'
 
 type Init = NonNullable<TableDefinition['init']>
@@ -15,6 +17,10 @@ export interface TableSpec extends TableShape {
   optimizer?: Optimizer
   ttlMs?: number
   maxRows?: number
+  replicas?: number
+  minCopies?: number
+  /** From when it first had replicas; see placement.ts. */
+  servers?: number[]
 }
 
 const INIT_FIELDS = {
@@ -61,7 +67,17 @@ function withExpiry(spec: TableSpec): TableSpec {
 }
 
 export function specOf(definition: TableDefinition, worldSize: number): TableSpec {
-  const { dim, keyType, rows, dtype = 'float32', durable = true, ttlMs, maxRows } = definition
+  const {
+    dim,
+    keyType,
+    rows,
+    dtype = 'float32',
+    durable = true,
+    ttlMs,
+    maxRows,
+    replicas,
+    minCopies,
+  } = definition
   if (keyType === 'index' && rows === undefined) throw invalid('an index table needs "rows"')
   if (keyType !== 'index' && rows !== undefined) {
     throw invalid(`rows is ${rows}, but only an index table takes it; a ${keyType} table grows by itself`)
@@ -72,7 +88,20 @@ export function specOf(definition: TableDefinition, worldSize: number): TableSpe
   requireWithin('rowsPerShard', Math.ceil((rows ?? 0) / shardCount), 'rows in each shard')
   const init = definition.init && initOf(definition.init, dtype)
   const optimizer = definition.optimizer && optimizerOf(definition.optimizer)
-  return withExpiry({ dim, keyType, rows, dtype, durable, shardCount, init, optimizer, ttlMs, maxRows })
+  return withExpiry({
+    dim,
+    keyType,
+    rows,
+    dtype,
+    durable,
+    shardCount,
+    init,
+    optimizer,
+    ttlMs,
+    maxRows,
+    replicas,
+    minCopies,
+  })
 }
 
 /** Only a repeated PUT may leave `lr` out. */
@@ -80,25 +109,38 @@ export function requireWhole({ optimizer }: TableSpec): void {
   if (optimizer && optimizer.lr === undefined) throw invalid('optimizer lacks the field "lr"')
 }
 
-/** What a PATCH can change may be left out. Both have been through JSON. */
-export function repeats(stored: TableSpec, again: TableSpec): boolean {
-  const { ttlMs, maxRows, timed } = stored
-  const optimizer = again.optimizer && { lr: stored.optimizer?.lr, ...(again.optimizer as object) }
-  return isDeepStrictEqual(stored, JSON.parse(JSON.stringify({ ttlMs, maxRows, timed, ...again, optimizer })))
+export function requireCopiesFit(
+  { replicas = 1, minCopies = 1 }: TableSpec,
+  worldSize: number,
+  hasEtcd: boolean,
+): void {
+  if (replicas > 1 && !hasEtcd)
+    throw new HcomdError(
+      'UNSUPPORTED',
+      `replicas is ${replicas}, and more than one copy needs etcd; start every rank with --etcd, as docs/replicas.md shows`,
+    )
+  if (replicas > worldSize)
+    throw invalid(`replicas is ${replicas}, but there are only ${worldSize} ranks to hold them`)
+  if (minCopies > replicas)
+    throw invalid(`minCopies is ${minCopies}; it must not be above replicas, ${replicas}`)
 }
 
-export function patched(spec: TableSpec, { optimizer: given, ...limits }: TablePatch): TableSpec {
+/** What a PATCH can change may be left out. Both have been through JSON. */
+export function repeats(stored: TableSpec, again: TableSpec): boolean {
+  const { ttlMs, maxRows, timed, servers, replicas = 1, minCopies = usualMinCopies(replicas) } = stored
+  const optimizer = again.optimizer && { lr: stored.optimizer?.lr, ...(again.optimizer as object) }
+  const whole = { ttlMs, maxRows, timed, servers, replicas, minCopies, ...again, optimizer }
+  return isDeepStrictEqual({ ...stored, replicas, minCopies }, asStored(whole))
+}
+
+export function patched(spec: TableSpec, { optimizer: given, ...fields }: TablePatch): TableSpec {
   const next = { ...spec }
-  for (const name of ['ttlMs', 'maxRows'] as const) if (name in limits) next[name] = limits[name] ?? undefined
+  for (const name of ['ttlMs', 'maxRows', 'replicas', 'minCopies'] as const)
+    if (name in fields) next[name] = fields[name] ?? undefined
   if (!given) return withExpiry(next)
   if (!spec.optimizer || (given.type ?? spec.optimizer.type) !== spec.optimizer.type)
     throw invalid(
       `the table's optimizer is ${spec.optimizer?.type ?? 'none'}; only the lr of the one it has can change`,
     )
   return withExpiry({ ...next, optimizer: { ...spec.optimizer, lr: given.lr } })
-}
-
-/** A table's placement: by shard, the rank that holds its one copy. */
-export function primariesOf({ shardCount }: TableSpec, worldSize: number): number[] {
-  return Array.from({ length: shardCount }, (_, shard) => shard % worldSize)
 }

@@ -3,7 +3,6 @@ import { type BatchPlace, batchAt } from '../../base/addon/layout.js'
 import type { Write } from '../../base/addon/shards.js'
 import type { Hold } from '../../base/budget.js'
 import { giveBuffer, takeBuffer } from '../../base/buffer-pool.js'
-import { combineFailures, onAll } from '../../base/cluster/all-ranks.js'
 import type { Cluster, DataMethod } from '../../base/cluster/cluster.js'
 import type { Idempotency } from '../../base/idempotency/keys.js'
 import { type ErrorCode, HcomdError } from '../../contract/errors.js'
@@ -17,6 +16,7 @@ import {
   localTable,
   shardOf,
 } from './local-table.js'
+import type { Owners } from './owners.js'
 import { Shard } from './shard.js'
 import { WriteGate } from './write-gate.js'
 
@@ -43,7 +43,7 @@ interface Order extends Terms {
   shares: (Pick<Write, 'kind' | 'stepSize'> & { id: string; shard: number; place: BatchPlace })[]
 }
 
-/** After these the owner may or may not have applied its share. */
+/** After these the owner may or may not have applied its share, unless it says so. */
 const UNCERTAIN: ErrorCode[] = ['RANK_UNAVAILABLE', 'TIMEOUT', 'INTERNAL']
 /** The promises and objects of a write, however small. */
 const OVERHEAD_BYTES = 4096
@@ -60,8 +60,9 @@ export class Deliveries {
   constructor(
     private readonly cluster: Cluster,
     tables: TableCollection,
+    private readonly owners: Owners,
   ) {
-    this.#inquiries = new KeyInquiries(cluster, tables)
+    this.#inquiries = new KeyInquiries(cluster, tables, owners)
     this.#send = cluster.dataMethod('table.write', (order: Order, payload) =>
       this.holding(payload.byteLength, async (hold) => {
         const shares = order.shares.map(({ id, shard, kind, stepSize, place }) => ({
@@ -86,7 +87,7 @@ export class Deliveries {
     return shards.map((shard) => knowledge.get(shard)?.known)
   }
 
-  /** Gives the sum of what the shares affected. Each rank's land together or not at all. */
+  /** Gives the sum of what the shares affected. Each rank's land together or not at all; with etcd, each shard's. */
   deliver(delivery: Delivery): Promise<number> {
     return this.gate.pass(() => this.#deliver(delivery))
   }
@@ -97,37 +98,39 @@ export class Deliveries {
     hold.add(ownerBytesOf(owners.get(this.cluster.rank) ?? []))
     const knowledge = idempotency && (await this.#inquiries.ask(shares, idempotency, [...owners.keys()]))
     const results = written.flatMap((share) => knowledge?.get(share)?.result ?? [])
-    const left = byOwner(written.filter((share) => knowledge?.get(share)?.result === undefined))
-    const ranks = [...left.keys()]
-    // Where an earlier try may have landed unseen.
-    const doubtful = new Set(
-      ranks.filter(
-        (rank) => knowledge && left.get(rank)!.some((share) => knowledge.get(share)?.known !== false),
-      ),
-    )
-    const failures: unknown[] = []
-
+    const left = written.filter((share) => knowledge?.get(share)?.result === undefined)
+    // Where a try may have landed unseen.
+    const doubtful = new Set(left.filter((share) => knowledge && knowledge.get(share)?.known !== false))
     try {
-      this.cluster.requireUp(ranks)
-      if (risky && ranks.length > 1)
-        await onAll(ranks, (rank) => this.#sendTo(rank, left.get(rank)!, { idempotency, rehearsal: true }))
-    } catch (error) {
-      failures.push(error)
-    }
-    const landOn = async (rank: number) => {
-      try {
-        results.push(...(await this.#sendTo(rank, left.get(rank)!, { idempotency })))
-        doubtful.delete(rank)
-      } catch (error) {
-        failures.push(error)
-        if (UNCERTAIN.includes(HcomdError.from(error).code)) doubtful.add(rank)
+      this.owners.requireReachable(left)
+      for (const { table, shard } of left) {
+        const refusal = table.drivers?.[shard]!.tooFewCopies()
+        if (refusal) throw refusal
       }
+      // With etcd, the shards of one rank may part before the write.
+      if (risky && (left[0]?.table.drivers ? left.length : byOwner(left).size) > 1) {
+        const call = (rank: number, own: WriteShare[]) =>
+          this.#sendTo(rank, own, { idempotency, rehearsal: true })
+        await this.owners.each(left, { call, mayRepeat: true })
+      }
+      await this.owners.each(left, {
+        call: (rank, own) => this.#sendTo(rank, own, { idempotency }),
+        mayRepeat: idempotency !== undefined,
+        onDone(own, affected) {
+          results.push(...affected)
+          for (const share of own) doubtful.delete(share)
+        },
+        onError(own, { code, facts }) {
+          if (UNCERTAIN.includes(code) && facts.outcome !== 'none')
+            for (const share of own) doubtful.add(share)
+        },
+      })
+    } catch (error) {
+      throw HcomdError.from(error).with({
+        outcome: doubtful.size > 0 ? 'unknown' : results.length > 0 ? 'partial' : 'none',
+      })
     }
-    if (failures.length === 0) await Promise.all(ranks.map(landOn))
-    if (failures.length === 0) return results.reduce((sum, affected) => sum + affected, 0)
-    throw combineFailures(failures).with({
-      outcome: doubtful.size > 0 ? 'unknown' : results.length > 0 ? 'partial' : 'none',
-    })
+    return results.reduce((sum, affected) => sum + affected, 0)
   }
 
   async #sendTo(rank: number, shares: WriteShare[], terms: Terms): Promise<number[]> {

@@ -3,7 +3,8 @@
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import type { Idempotency } from '../../base/idempotency/keys.js'
 import { HcomdError } from '../../contract/errors.js'
-import { type ShardOf, type TableCollection, byOwner, localTable } from './local-table.js'
+import { type ShardOf, type TableCollection, byOwner, isLost, localTable } from './local-table.js'
+import type { Owners } from './owners.js'
 
 export interface Knowledge {
   /** A write under the key has landed there, or still may. */
@@ -19,7 +20,7 @@ const REFUSAL_MS = 1000
 export class KeyInquiries {
   readonly #ask: Method<
     { shards: [id: string, shard: number][]; key: string; fingerprint?: string },
-    Knowledge[]
+    (Knowledge | null)[]
   >
   /** Ranks that have let a question wait that long, and not answered it yet. */
   readonly #slow = new Set<number>()
@@ -27,12 +28,21 @@ export class KeyInquiries {
   constructor(
     private readonly cluster: Cluster,
     tables: TableCollection,
+    private readonly owners: Owners,
   ) {
     this.#ask = cluster.method('table.key', ({ shards, key, fingerprint }) =>
       shards.map(([id, number]) => {
-        const shard = localTable(tables, id).shards.get(number)
-        const result = fingerprint === undefined ? undefined : shard?.resultOf({ key, fingerprint })
-        return { known: result !== undefined || (shard?.knows(key) ?? false), result }
+        const table = localTable(tables, id)
+        const driver = table.drivers?.[number]
+        if (isLost(table, number)) return { known: false }
+        if (driver && (!driver.isServed || driver.hasEntryInDoubt)) return null
+        const shard = table.shards.get(number)!
+        const result = fingerprint === undefined ? undefined : shard.resultOf({ key, fingerprint })
+        // With too few copies it is not acknowledged yet.
+        return {
+          known: result !== undefined || shard.knows(key),
+          result: driver?.tooFewCopies() ? undefined : result,
+        }
       }),
     )
   }
@@ -44,13 +54,15 @@ export class KeyInquiries {
     writtenRanks: readonly number[],
   ): Promise<Map<Item, Knowledge>> {
     const askFor = (rank: number, own: Item[]) =>
-      this.#ask(rank, { shards: own.map(({ table, shard }) => [table.id, shard]), ...idempotency }).catch(
-        (error: unknown) => {
+      this.owners
+        .once(rank, own, () =>
+          this.#ask(rank, { shards: own.map(({ table, shard }) => [table.id, shard]), ...idempotency }),
+        )
+        .catch((error: unknown) => {
           if (error instanceof HcomdError && ['RANK_UNAVAILABLE', 'TIMEOUT'].includes(error.code))
             return undefined
           throw error
-        },
-      )
+        })
     const patienceMs = writtenRanks.length > 0 ? BYSTANDER_MS : REFUSAL_MS
     const knowledge = new Map<Item, Knowledge>()
     await Promise.all(
@@ -60,7 +72,7 @@ export class KeyInquiries {
         const answers = await (isNeeded
           ? askFor(rank, own)
           : this.#briefly(rank, askFor(rank, own), patienceMs))
-        answers?.forEach((answer, at) => knowledge.set(own[at]!, answer))
+        answers?.forEach((answer, at) => answer && knowledge.set(own[at]!, answer))
       }),
     )
     return knowledge

@@ -6,12 +6,27 @@ import {
   applyChanges,
   prepareWrites,
 } from '../../base/addon/shards.js'
+import { onAll } from '../../base/cluster/all-ranks.js'
 import { giveBuffer, takeBuffer } from '../../base/buffer-pool.js'
 import type { Idempotency } from '../../base/idempotency/keys.js'
 import { endRank } from '../../base/invariant.js'
-import { type WriteLog, appendTogether } from '../../base/storage/write-log.js'
+import { type LoggedWrite, type WriteLog, appendTogether } from '../../base/storage/write-log.js'
+
+/** A shard's way to its other copies. */
+export interface Replicator {
+  readonly isPrimary: boolean
+  /** An entry that no write waits for may yet be applied, and has room reserved. */
+  readonly hasEntryInDoubt: boolean
+  requireWritable(): void
+  /** Changes nothing that lasts. */
+  stage(writes: LoggedWrite[]): Promise<Buffer>
+  /** Right after `requireWritable`. Logs the entry on every copy and applies it. If it rejects, the outcome is unknown. */
+  commit(entry: Buffer): Promise<void>
+}
 
 export interface Destination {
+  /** With etcd, every shard has one. */
+  readonly replicator?: Replicator
   readonly memory: ShardMemory
   readonly log: WriteLog
   onLanded?: (writes: Write[]) => void
@@ -59,7 +74,31 @@ export function rehearse(landings: Landing[]): Promise<void> {
   return whilePrepared(landings, () => {})
 }
 
-/** The shards must stand still. Gives what each write affected; an error means that nothing changed. */
+type Appends = { log: WriteLog; writes: LoggedWrite[] }[]
+
+async function commitHere(works: Work[], appends: Appends): Promise<void> {
+  await appendTogether(appends)
+  try {
+    await applyChanges(
+      works.map(({ memory }, at) => ({ memory, items: appends[at]!.writes.map(({ change }) => change) })),
+    )
+    for (const { shard } of works) shard.log.applied()
+  } catch (error) {
+    endRank('a write that is in the journal could not be applied', error)
+  }
+}
+
+/** The entries begin together, and so share their syncs, but each shard commits by itself. */
+async function replicate(works: Work[], appends: Appends): Promise<void> {
+  const replicators = works.map(({ shard }) => shard.replicator!)
+  const entries = await Promise.all(
+    replicators.map((replicator, at) => replicator.stage(appends[at]!.writes)),
+  )
+  for (const replicator of replicators) replicator.requireWritable()
+  await onAll([...entries.keys()], (at) => replicators[at]!.commit(entries[at]!))
+}
+
+/** The shards must stand still. Gives what each write affected; an error means that nothing changed, unless its outcome is `unknown`. */
 export function land(landings: Landing[]): Promise<Map<Landing, number>> {
   return whilePrepared(landings, async (works, prepared) => {
     const affected = new Map<Landing, number>()
@@ -70,15 +109,7 @@ export function land(landings: Landing[]): Promise<Map<Landing, number>> {
         return { idempotency: landings[i]!.idempotency, ...write }
       }),
     }))
-    await appendTogether(appends)
-    try {
-      await applyChanges(
-        works.map(({ memory }, at) => ({ memory, items: prepared[at]!.map(({ change }) => change) })),
-      )
-      for (const { shard } of works) shard.log.applied()
-    } catch (error) {
-      endRank('a write that is in the journal could not be applied', error)
-    }
+    await (works[0]?.shard.replicator ? replicate(works, appends) : commitHere(works, appends))
     for (const { shard, items } of works) shard.onLanded?.(items)
     return affected
   })

@@ -2,6 +2,7 @@ import type { TableReader } from '../../base/addon/tables.js'
 import type { Collection } from '../../base/catalog/catalog.js'
 import { HcomdError } from '../../contract/errors.js'
 import type { TableSpec } from './definition.js'
+import type { ShardDriver } from './replicas/shard-driver.js'
 import type { Shard } from './shard.js'
 
 /** A table as one rank holds it. */
@@ -9,11 +10,15 @@ export interface LocalTable {
   id: string
   /** A PATCH replaces it. */
   spec: TableSpec
-  /** By shard, its owner. */
-  primaries: readonly number[]
+  /** By shard, the ranks that should have a copy. */
+  placement: number[][]
+  /** By shard, its owner, as far as this rank knows. */
+  primaries: number[]
   reader: TableReader
-  /** This rank's, by number, without those that it has lost. */
+  /** This rank's copies, by number. To read or write one, go through `shardOf`. */
   shards: Map<number, Shard>
+  /** With etcd, by shard. */
+  drivers?: ShardDriver[]
 }
 
 export type TableCollection = Collection<TableSpec, LocalTable>
@@ -41,9 +46,17 @@ export function byOwner<Item extends ShardOf>(items: Iterable<Item>): Map<number
 }
 
 /** On the shard's owner. */
-export function shardOf({ shards, spec, primaries }: LocalTable, number: number): Shard {
-  const shard = shards.get(number)
-  if (shard) return shard
+export function isLost({ shards, drivers }: LocalTable, number: number): boolean {
+  return drivers ? drivers[number]!.isLost : !shards.has(number)
+}
+
+/** On the shard's owner. What is read from it afterwards is not stale. */
+export function shardOf(table: LocalTable, number: number): Shard {
+  const { shards, spec, primaries, drivers } = table
+  if (!isLost(table, number)) {
+    if (drivers?.[number]!.isServed === false) throw drivers[number].notServed()
+    return shards.get(number)!
+  }
   const rank = primaries[number]!
   const detail = spec.durable
     ? `rank ${rank} started without its rows of this table. If its data folder was moved or its disk is not mounted, put the folder back and restart that rank; only if it is gone for good, drop the table, import it with --replace, or give those rows up with its discard-lost`

@@ -13,6 +13,7 @@ import { HcomdError, quote } from '../../contract/errors.js'
 import { FoundRows } from './found-rows.js'
 import type { TableCollection } from './local-table.js'
 import { OwnerReads, type Share, answerBytesOf } from './owner-reads.js'
+import type { Owners } from './owners.js'
 import type { PreparedLookup, TableRead } from './prepared-lookup.js'
 
 /** A read that could not be finished from here, with its share for each shard. */
@@ -46,8 +47,9 @@ export class Lookups {
   constructor(
     private readonly cluster: Cluster,
     tables: TableCollection,
+    owners: Owners,
   ) {
-    this.#owners = new OwnerReads(cluster, tables)
+    this.#owners = new OwnerReads(cluster, tables, owners)
   }
 
   /** `known` are owners' answers that the caller has already, for a lookup of one table. */

@@ -32,7 +32,7 @@ export class NameResolver {
         const earlier = await this.#tablesOfEarlierTry(call)
         if (earlier) return use(earlier)
         // The caller may have its ids from a rank that has heard of a swap first.
-        if (this.tables.isChanging) await this.tables.catchUp()
+        if (this.tables.mayLag) await this.tables.catchUp()
         if (hasMoved()) continue
         throw new HcomdError(
           'CONFLICT',

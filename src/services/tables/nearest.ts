@@ -15,6 +15,7 @@ import { type Arrays, matrixOf, refuseOtherTensors, requireFinite } from './arra
 import { keyTensorNames, keysOf } from './keys.js'
 import { type LocalTable, type TableCollection, localTable, shardOf } from './local-table.js'
 import { type Lookups, keyNotFound } from './lookups.js'
+import type { Owners } from './owners.js'
 import { lookupOf } from './prepared-lookup.js'
 import { type StoppableMethod, stoppableMethod } from './stoppable-method.js'
 
@@ -71,9 +72,10 @@ export class Nearest {
   readonly #search: StoppableMethod<Search, BatchSizes>
 
   constructor(
-    private readonly cluster: Cluster,
+    cluster: Cluster,
     tables: TableCollection,
     private readonly lookups: Lookups,
+    private readonly owners: Owners,
   ) {
     this.#search = stoppableMethod(cluster, 'table.nearest', (search: Search, queries, caller) => {
       const table = localTable(tables, search.id)
@@ -98,15 +100,13 @@ export class Nearest {
     const { queries, own } = await this.#queriesOf(table, request, caller, hold)
     const queryCount = queries.byteLength / 4 / spec.dim
     hold.add(queryCount * (k + 1) * (BYTES_PER_NEIGHBOUR + primaries.length * BYTES_PER_ANSWERED))
-    this.cluster.requireUp(primaries)
+    this.owners.requireReachable(primaries.map((_, shard) => ({ table, shard })))
     const answers = await onAll(
       queryCount > 0 ? [...primaries.keys()] : [],
       async (shard): Promise<Batch> => {
-        const { result, payload } = await this.#search(
-          primaries[shard]!,
-          { id, shard, k: own ? k + 1 : k, metric },
-          queries,
-          caller,
+        const search = { id, shard, k: own ? k + 1 : k, metric }
+        const { result, payload } = await this.owners.one({ table, shard }, (rank) =>
+          this.#search(rank, search, queries, caller),
         )
         hold.add(payload.byteLength)
         return unpackBatch(result, payload)

@@ -4,19 +4,19 @@ import { type Keys, UNAVAILABLE_KEY, valueBytesOf } from '../../base/addon/layou
 import { type Manner, type Missing, type Read, lookUp } from '../../base/addon/lookups.js'
 import { answerLookups } from '../../base/addon/shards.js'
 import type { Pooling } from '../../base/addon/tables.js'
-import { onAll } from '../../base/cluster/all-ranks.js'
 import type { Cluster } from '../../base/cluster/cluster.js'
 import { bytesOf, viewAs } from '../../contract/dtypes.js'
-import { HcomdError } from '../../contract/errors.js'
+import type { HcomdError } from '../../contract/errors.js'
 import { requireWithin } from '../../contract/limits.js'
 import {
   type LocalTable,
   type ShardOf,
   type TableCollection,
-  byOwner,
+  isLost,
   localTable,
   shardOf,
 } from './local-table.js'
+import type { Owners } from './owners.js'
 import { type StoppableMethod, stoppableMethod } from './stoppable-method.js'
 import { Shard } from './shard.js'
 
@@ -81,9 +81,9 @@ async function poolDirectly(shares: Share[], manner: Manner): Promise<Share[]> {
 
 /** On their owner. Gives whether any was lost. */
 async function answerOwn(all: Share[], manner: Manner, allowsLost: boolean): Promise<boolean> {
-  const isLost = ({ table, shard }: Share) => allowsLost && !table.shards.has(shard)
-  all.filter(isLost).forEach(markUnavailable)
-  const shares = all.filter((share) => !isLost(share))
+  const isLeftOut = ({ table, shard }: Share) => allowsLost && isLost(table, shard)
+  all.filter(isLeftOut).forEach(markUnavailable)
+  const shares = all.filter((share) => !isLeftOut(share))
   const shards = shares.map(({ table, shard }) => shardOf(table, shard))
   if (!shares[0]?.pooling) {
     const itemsAt = (at: number) => [{ keys: shares[at]!.keys, answer: shares[at]!.answer! }]
@@ -92,8 +92,13 @@ async function answerOwn(all: Share[], manner: Manner, allowsLost: boolean): Pro
     // Writes are held back only where they have spoilt a try already.
     const spoilt = await poolDirectly(shares, manner)
     const held = spoilt.map(({ table, shard }) => shardOf(table, shard))
-    if (held.length > 0 && (await Shard.betweenWrites(held, () => poolDirectly(spoilt, manner))).length > 0)
-      throw new Error('keys came to a rank that does not own them')
+    const [unread] =
+      held.length > 0 ? await Shard.betweenWrites(held, () => poolDirectly(spoilt, manner)) : []
+    if (unread)
+      throw (
+        unread.table.drivers?.[unread.shard]!.notServed() ??
+        new Error('keys came to a rank that does not own them')
+      )
   }
   return shares.length < all.length
 }
@@ -108,6 +113,7 @@ export class OwnerReads {
   constructor(
     private readonly cluster: Cluster,
     tables: TableCollection,
+    private readonly owners: Owners,
   ) {
     this.#ask = stoppableMethod(cluster, 'table.read', (question: Question, payload, caller) => {
       let at = 0
@@ -132,21 +138,19 @@ export class OwnerReads {
 
   /** Gives each share its `answer`. With `unavailableRanks`, an owner that cannot serve is added to it, and is no error. */
   async answer(shares: Share[], manner: Manner, unavailableRanks?: Set<number>): Promise<void> {
-    const groups = byOwner(shares.filter(({ keys }) => keys.count > 0))
-    if (!unavailableRanks) this.cluster.requireUp([...groups.keys()])
-    await onAll([...groups.keys()], async (rank) => {
-      const own = groups.get(rank)!
-      try {
-        if (await this.#answerFrom(rank, own, manner, unavailableRanks !== undefined))
-          unavailableRanks!.add(rank)
-      } catch (error) {
-        const isOut = error instanceof HcomdError && ['RANK_UNAVAILABLE', 'TIMEOUT'].includes(error.code)
-        if (!unavailableRanks || !isOut) throw error
-        placeAnswers(own)
-        own.forEach(markUnavailable)
-        unavailableRanks.add(rank)
-      }
-    })
+    const asked = shares.filter(({ keys }) => keys.count > 0)
+    if (!unavailableRanks) this.owners.requireReachable(asked)
+    const call = async (rank: number, own: Share[]) => {
+      if (await this.#answerFrom(rank, own, manner, unavailableRanks !== undefined))
+        unavailableRanks!.add(rank)
+    }
+    const giveUp = (rank: number, own: Share[], error: HcomdError) => {
+      if (!unavailableRanks || !['RANK_UNAVAILABLE', 'TIMEOUT'].includes(error.code)) throw error
+      placeAnswers(own)
+      own.forEach(markUnavailable)
+      unavailableRanks.add(rank)
+    }
+    await this.owners.each(asked, { call, mayRepeat: true, giveUp })
   }
 
   async #answerFrom(rank: number, shares: Share[], manner: Manner, allowsLost: boolean): Promise<boolean> {

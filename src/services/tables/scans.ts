@@ -21,6 +21,7 @@ import type { TableSpec } from './definition.js'
 import { JSON_BYTES_PER_VALUE } from './found-rows.js'
 import { type LocalTable, type TableCollection, localTable, shardOf } from './local-table.js'
 import type { Lookups } from './lookups.js'
+import type { Owners } from './owners.js'
 import { lookupOf } from './prepared-lookup.js'
 
 export interface ScanRequest {
@@ -103,13 +104,14 @@ export class Scans {
     cluster: Cluster,
     tables: TableCollection,
     private readonly lookups: Lookups,
+    private readonly owners: Owners,
   ) {
     this.#page = cluster.dataMethod('table.scan', (page: PageRequest) => {
       const table = localTable(tables, page.id)
       const { memory, generation } = shardOf(table, page.shard)
       if (page.position > 0 && page.generation !== generation)
         throw startOver(
-          `rank ${cluster.rank} has restarted since the cursor was given, and its rows have moved`,
+          `rank ${cluster.rank} has restarted or taken over since the cursor was given, and the rows have moved`,
         )
       const { rowCount, bytes } = memory.size
       const usualBytes = Math.min(
@@ -181,7 +183,7 @@ export class Scans {
   }
 
   async #shardByShard(
-    { id, primaries }: LocalTable,
+    table: LocalTable,
     { shard, position, generation }: Place,
     limit: number,
   ): Promise<[Batch[], Place?]> {
@@ -189,15 +191,9 @@ export class Scans {
     let mostRows = limit
     let mostBytes = PAGE_BYTES
     // Asking on with no room left finds the next row, so that the last page is never an empty one.
-    for (; shard < primaries.length; shard++, position = 0) {
-      const { result, payload } = await this.#page(primaries[shard]!, {
-        id,
-        shard,
-        position,
-        generation,
-        mostRows,
-        mostBytes,
-      })
+    for (; shard < table.primaries.length; shard++, position = 0) {
+      const page = { id: table.id, shard, position, generation, mostRows, mostBytes }
+      const { result, payload } = await this.owners.one({ table, shard }, (rank) => this.#page(rank, page))
       batches.push(unpackBatch(result, payload))
       if (result.next !== undefined)
         return [batches, { shard, position: result.next, generation: result.generation }]

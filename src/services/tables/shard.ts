@@ -34,6 +34,7 @@ export class Shard implements Destination {
   /** A scan's cursor is good only as long as this object lives, so it names it. */
   readonly generation = randomBytes(6).toString('hex')
   onLanded: Destination['onLanded']
+  replicator: Destination['replicator']
   closed = false
   readonly #queue: (Waiting | Pause)[] = []
   /** How many writes under each key are queued or being logged. */
@@ -45,7 +46,7 @@ export class Shard implements Destination {
     readonly log: WriteLog,
   ) {}
 
-  /** One write for each of some shards, which land together. Gives what each affected; an error means that nothing changed. */
+  /** One write for each of some shards, which land together. Gives what each affected; errors are as those of `land`. */
   static async write(writes: ShardWrite[], idempotency?: Idempotency): Promise<number[]> {
     const shards = writes.map(({ shard }) => shard)
     for (const shard of shards) shard.#countUnsettled(idempotency, 1)
@@ -133,6 +134,7 @@ export class Shard implements Destination {
 /** Settles each of them, and never rejects. */
 async function landGroup(group: Waiting[]): Promise<void> {
   try {
+    for (const shard of group[0]!.shards) shard.replicator?.requireWritable()
     // Each write, or what an earlier try of it gave.
     const plans = group.map(({ writes, idempotency }) =>
       writes.map(
@@ -145,6 +147,8 @@ async function landGroup(group: Waiting[]): Promise<void> {
       resolve(plans[at]!.map((plan) => (typeof plan === 'number' ? plan : affected.get(plan)!))),
     )
   } catch (error) {
+    if (error instanceof HcomdError && error.facts.outcome === 'unknown')
+      return group.forEach(({ reject }) => reject(error))
     // Nothing has changed. One write that is refused must not fail the others, nor a retry that has landed.
     const isForAll = error instanceof HcomdError && error.code === 'BUSY'
     for (const waiting of group) {

@@ -7,7 +7,7 @@ import type { Shard } from './shard.js'
 
 export interface SweeperHost {
   /** Throws unless this rank knows that its definition of the table is the current one. */
-  requireCurrent(table: LocalTable): void
+  requireCurrent(table: LocalTable): Promise<void>
   /** Has the table's shards trimmed, if it has too many rows. */
   enforceMaxRows(table: LocalTable): Promise<void>
   onFailure(table: LocalTable, error: unknown): void
@@ -46,9 +46,10 @@ export class Sweeper {
     shard.onLanded = (writes) => this.#note(writes)
   }
 
-  /** For a new definition. */
+  /** For a new definition, and for a copy that has become the primary. */
   review(): void {
-    this.#written = true
+    this.#written = this.#deleted = true
+    this.#earliestMs = -Infinity
     this.#mostRows = Infinity
     this.#lastExpiryMs = -Infinity
     this.#wakeIn(0)
@@ -95,7 +96,8 @@ export class Sweeper {
   /** Gives the time until the next sweep, if no write comes. */
   async #sweep(): Promise<number> {
     const { table, shard } = this
-    const { memory } = shard
+    const { memory, replicator } = shard
+    if (replicator?.isPrimary === false) return Infinity
     if (table.spec.timed && !memory.shape.timed) await shard.betweenWrites(() => memory.keepTimes())
     if (this.#untilExpiryMs() <= 0) await this.#expire(table.spec.ttlMs!)
     if (this.#written) {
@@ -105,7 +107,7 @@ export class Sweeper {
     await this.#trim()
     if (this.#deleted) {
       this.#deleted = false
-      await shard.betweenWrites(() => memory.compact())
+      await shard.betweenWrites(async () => replicator?.hasEntryInDoubt || memory.compact())
     }
     const sleepMs = this.#untilExpiryMs()
     return sleepMs === Infinity ? sleepMs : Math.min(sleepMs, LONGEST_SLEEP_MS)
@@ -156,7 +158,7 @@ export class Sweeper {
     const deleteBatch = async (): Promise<number> => {
       const mostRows = Math.min(BATCH_ROWS, shard.memory.size.rowCount - leastRows)
       const found = mostRows > 0 ? await shard.memory.findOldKeys(position!, latestMs, mostRows) : undefined
-      this.host.requireCurrent(table)
+      await this.host.requireCurrent(table)
       const isStale = table.spec.ttlMs !== ttlMs || table.spec.maxRows !== maxRows
       earliestKept = isStale ? -Infinity : Math.min(earliestKept, found?.earliestKept ?? Infinity)
       position = isStale ? undefined : found?.next

@@ -2,7 +2,7 @@ import type { BaseLogger } from 'pino'
 import type { SwapRequest, TableDefinition, TableInfo, TablePatch } from '../../../schemas/tables.js'
 import type { Budget, Hold } from '../../base/budget.js'
 import type { Caller } from '../../base/caller.js'
-import type { Catalog } from '../../base/catalog/catalog.js'
+import type { Catalog, Entry } from '../../base/catalog/catalog.js'
 import { onAll } from '../../base/cluster/all-ranks.js'
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import { idempotencyOf } from '../../base/idempotency/keys.js'
@@ -18,10 +18,11 @@ import { FeatureGradients, type FeatureGradientRequest } from './feature-gradien
 import { type FeatureRequest, featureReadsOf, featureTensorNames, withValuePosition } from './features.js'
 import type { FoundRows } from './found-rows.js'
 import { Gradients } from './gradients.js'
-import { type LocalTable, type TableCollection, localTable } from './local-table.js'
+import { type LocalTable, type TableCollection, localTable, shardOf } from './local-table.js'
 import { Lookups } from './lookups.js'
 import { NameResolver, type Names } from './names.js'
 import { Nearest } from './nearest.js'
+import { Owners } from './owners.js'
 import {
   type LookupCall,
   type LookupRequest,
@@ -29,8 +30,9 @@ import {
   lookupOf,
   prepareLookup,
 } from './prepared-lookup.js'
+import { Reporter } from './reports.js'
 import { type ScanForm, type ScanRequest, Scans } from './scans.js'
-import { TableParts } from './table-parts.js'
+import { type Replicas, TableParts } from './table-parts.js'
 import { Upkeep } from './upkeep.js'
 import { type WriteRequest, Writes } from './writes.js'
 
@@ -61,6 +63,7 @@ export class Tables {
   readonly collection: TableCollection
   /** A lookup's way to the tables that its names stand for. */
   readonly names: NameResolver
+  readonly owners: Owners
   readonly lookups: Lookups
   readonly nearest: Nearest
   readonly deliveries: Deliveries
@@ -69,33 +72,46 @@ export class Tables {
   readonly #featureGradients: FeatureGradients
   readonly #scans: Scans
   readonly #discardLost: Method<string, void>
+  readonly #requireServed: Method<{ id: string; shard: number }, void>
 
   constructor(
     private readonly cluster: Cluster,
     catalog: Catalog,
     folder: DataFolder,
     private readonly regions: Regions,
+    replicas: Replicas | undefined,
     log: BaseLogger,
   ) {
-    const parts = new TableParts(cluster, folder, (table) => upkeep.review(table))
+    const replication = replicas?.replication
+    const parts = new TableParts(cluster, folder, replicas, (table) => upkeep.review(table))
     const collection = (this.collection = catalog.define('table', parts))
-    this.#descriptions = new Descriptions(cluster, collection)
+    const reporter = new Reporter(cluster, collection, ({ drivers }, shard) =>
+      replication?.catchUps.lags.get(drivers![shard]!),
+    )
+    this.#descriptions = new Descriptions(reporter)
     const upkeep: Upkeep = new Upkeep(cluster, collection, this.#descriptions, log)
-    this.lookups = new Lookups(cluster, collection)
-    this.nearest = new Nearest(cluster, collection, this.lookups)
-    this.deliveries = new Deliveries(cluster, collection)
+    if (replication) {
+      const replaceCopy = parts.replaceCopy.bind(parts)
+      replication.holder = { reporter, replaceCopy, acceptsOlder: folder.isAcceptedOlder }
+      replication.on('primary', ({ table }) => upkeep.review(table))
+    }
+    const owners = (this.owners = new Owners(cluster, replication))
+    this.lookups = new Lookups(cluster, collection, owners)
+    this.nearest = new Nearest(cluster, collection, this.lookups, owners)
+    this.deliveries = new Deliveries(cluster, collection, owners)
     this.names = new NameResolver(collection, async (tables, key) =>
       (await this.deliveries.knowledgeOf(tables, key)).includes(true),
     )
     const gradients = new Gradients(this.deliveries)
     this.#writes = new Writes(this.deliveries, gradients)
     this.#featureGradients = new FeatureGradients(gradients, this.lookups)
-    this.#scans = new Scans(cluster, collection, this.lookups)
+    this.#scans = new Scans(cluster, collection, this.lookups, owners)
     this.#discardLost = cluster.method('table.discardLost', (id: string) =>
-      collection.whileSettled(async () => {
-        const table = localTable(collection, id)
-        await parts.discardLost(collection.withId(id)!, table)
-      }),
+      collection.whileSettled(() => parts.discardLost(localTable(collection, id))),
+    )
+    this.#requireServed = cluster.method(
+      'table.requireServed',
+      ({ id, shard }) => void shardOf(localTable(collection, id), shard),
     )
   }
 
@@ -106,11 +122,11 @@ export class Tables {
   async put(name: string, definition: TableDefinition): Promise<{ table: TableInfo; created: boolean }> {
     const spec = specOf(definition, this.cluster.worldSize)
     const { entry, created } = await this.collection.put(name, spec, definition.leaseMs)
-    return { table: await this.#descriptions.one(entry), created }
+    return { table: await this.#describe(entry), created }
   }
 
   async patch(name: string, fields: TablePatch): Promise<TableInfo> {
-    return this.#descriptions.one(await this.collection.patch(name, fields))
+    return this.#describe(await this.collection.patch(name, fields))
   }
 
   /** Asks no other rank. */
@@ -119,7 +135,7 @@ export class Tables {
   }
 
   describe(name: string): Promise<TableInfo> {
-    return this.#descriptions.one(this.collection.get(name))
+    return this.#describe(this.collection.get(name))
   }
 
   list(): Promise<TableInfo[]> {
@@ -131,7 +147,7 @@ export class Tables {
   }
 
   async rename(name: string, to: string, replace = false): Promise<TableInfo> {
-    return this.#descriptions.one(await this.collection.rename(name, to, replace))
+    return this.#describe(await this.collection.rename(name, to, replace))
   }
 
   /** Gives the table that each name has afterwards. */
@@ -146,7 +162,7 @@ export class Tables {
     const entry = this.collection.get(name)
     const up = this.cluster.ranks.filter((rank) => this.cluster.stateOf(rank) === 'up')
     await onAll(up, (rank) => this.#discardLost(rank, entry.id))
-    return this.#descriptions.one(entry)
+    return this.#describe(entry)
   }
 
   async lookup(table: LocalTable, request: LookupRequest, call: LookupCall): Promise<FoundRows> {
@@ -238,6 +254,20 @@ export class Tables {
 
   scan(name: string, request: ScanRequest, form: ScanForm, caller: Caller, hold: Hold): Promise<Buffer> {
     return this.names.on({ names: [name] }, ([table]) => this.#scans.run(table!, request, form, caller, hold))
+  }
+
+  /** With replicas it waits through a failover, as a lookup would. */
+  async #describe(entry: Entry<TableSpec>): Promise<TableInfo> {
+    const { id } = entry
+    const [info] = await this.#descriptions.all([entry])
+    const table = info!.rowCount === undefined ? this.collection.partOf(id) : undefined
+    if (!table?.drivers) return info!
+    await Promise.allSettled(
+      table.primaries.map((_, shard) =>
+        this.owners.one({ table, shard }, (rank) => this.#requireServed(rank, { id, shard })),
+      ),
+    )
+    return (await this.#descriptions.all([entry]))[0]!
   }
 
   /** Every lookup that succeeds, by whatever way it came. */

@@ -47,8 +47,9 @@ export class Upkeep implements SweeperHost {
     }
   }
 
-  requireCurrent({ id }: LocalTable): void {
+  async requireCurrent({ id }: LocalTable): Promise<void> {
     this.cluster.requireServing()
+    await this.tables.whenCurrent()
     localTable(this.tables, id)
   }
 
@@ -58,7 +59,7 @@ export class Upkeep implements SweeperHost {
     if (maxRows === undefined) return
     const share = Math.floor(maxRows / shardCount)
     if ([...shards.values()].every(({ memory }) => memory.size.rowCount < share / 2 - CHANCE_ROWS)) return
-    this.requireCurrent(table)
+    await this.requireCurrent(table)
     const [states] = await this.descriptions.shardsOf([table])
     // One that is out of reach is taken to have its share.
     const counts = states!.map(({ state, rowCount }) => rowCount ?? (state === 'lost' ? 0 : share))

@@ -1,9 +1,9 @@
-// What the catalog says of weights, and rank 0's changes to it. A version is first `pending`, which uses up its
+// What the catalog says of weights, and the keeper's changes to it. A version is first `pending`, which uses up its
 // number and lets ranks keep its file, and is then committed or abandoned. Ranks keep what the ledger names and no more.
 import { randomBytes } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import type { Catalog, Collection, Entry } from '../../base/catalog/catalog.js'
-import type { Cluster, Method } from '../../base/cluster/cluster.js'
+import type { Cluster } from '../../base/cluster/cluster.js'
 import { Serial } from '../../base/serial.js'
 import { HcomdError, unavailable } from '../../contract/errors.js'
 
@@ -58,15 +58,15 @@ export class Ledger {
   /** Gives the next number, for a new image or that of the kept version `from`. */
   readonly begin: (request: { id: string; from?: number }) => Promise<Pending>
   readonly commit: (request: { id: string; version: number; facts: ImageFacts }) => Promise<void>
-  /** Does nothing to a version that has been committed. If it fails, rank 0 sees to it later. */
+  /** Does nothing to a version that has been committed. If it fails, the keeper sees to it later. */
   readonly abandon: (request: { id: string; version: number }) => Promise<void>
   readonly #queue = new Serial()
-  /** On rank 0: the rank that publishes each pending version, by `id/version`. Any other is an orphan. */
+  /** On the keeper: the rank that publishes each pending version, by `id/version`. Any other is an orphan. */
   readonly #publishers = new Map<string, number>()
 
   constructor(
     private readonly cluster: Cluster,
-    catalog: Catalog,
+    private readonly catalog: Catalog,
     erase: (id: string) => Promise<void>,
   ) {
     this.entries = catalog.define<WeightsSpec>('weights', { erase })
@@ -81,7 +81,6 @@ export class Ledger {
 
   /** Once this rank has joined. */
   start(): void {
-    if (this.cluster.rank !== 0) return
     const forget = (rank: number): Promise<void> => {
       for (const [key, publisher] of this.#publishers) if (publisher === rank) this.#publishers.delete(key)
       return this.#removeOrphans()
@@ -91,6 +90,11 @@ export class Ledger {
       void this.#queue.run(() => (state === 'up' ? this.#removeOrphans() : forget(rank)))
     })
     void this.#queue.run(() => this.#removeOrphans())
+  }
+
+  /** For a publisher, before it takes a large file. */
+  requireKeeper(): Promise<void> {
+    return this.catalog.authority.reachKeeper(async () => {})
   }
 
   withId(id: string): WeightsEntry {
@@ -104,24 +108,16 @@ export class Ledger {
     name: string,
     decide: (request: Request, from: number) => Promise<Result>,
   ): (request: Request) => Promise<Result> {
-    const withOutcome = (outcome: 'none' | 'unknown') => (thrown: unknown) => {
-      const error = HcomdError.from(thrown)
-      throw error.facts.outcome ? error : error.with({ outcome })
-    }
-    const method: Method<Request, Result> = this.cluster.method(`weights.${name}`, (request: Request, from) =>
-      this.#queue.run(() => decide(request, from)).catch(withOutcome('none')),
+    const { keeper, authority } = this.catalog
+    return keeper.method(`weights.${name}`, (request: Request, from) =>
+      this.#queue.run(() => authority.confirmKeeper().then(() => decide(request, from))),
     )
-    return async (request) => {
-      if (this.cluster.rank !== 0 && this.cluster.stateOf(0) !== 'up')
-        throw unavailable([0]).with({ outcome: 'none' })
-      return method(0, request).catch(withOutcome('unknown'))
-    }
   }
 
   async #put(name: string, definition: Definition): Promise<{ created: boolean }> {
     const existing = this.entries.find(name)
     if (!existing) {
-      await this.entries.set(name, { ...definition, lastVersion: 0, versions: [], pending: [] })
+      await this.entries.set(name, { ...definition, lastVersion: 0, versions: [], pending: [] }, null)
       return { created: true }
     }
     const { ranks, keep, durable } = existing.spec
@@ -137,7 +133,7 @@ export class Ledger {
     const earlier = spec.versions.find((kept) => kept.version === from)
     if (from !== undefined && !earlier) throw notKept(entry, from)
     const pending = { version, image: earlier?.image ?? `${version}-${randomBytes(8).toString('hex')}` }
-    await this.entries.set(name, { ...spec, lastVersion: version, pending: [...spec.pending, pending] })
+    await this.entries.set(name, { ...spec, lastVersion: version, pending: [...spec.pending, pending] }, spec)
     this.#publishers.set(`${id}/${version}`, publisher)
     return pending
   }
@@ -146,24 +142,31 @@ export class Ledger {
     const { name, spec } = this.withId(id)
     const key = `${id}/${version}`
     if (!this.#publishers.has(key))
-      throw unavailable([0], 'no longer expecting this version, having lost touch with its publisher')
+      throw unavailable(
+        [this.cluster.rank],
+        'no longer expecting this version, having lost touch with its publisher',
+      )
     const versions = [...spec.versions, { version, ...facts, publishedAt: new Date().toISOString() }]
       .sort((a, b) => a.version - b.version)
       .slice(-spec.keep)
-    await this.entries.set(name, {
-      ...spec,
-      versions,
-      pending: spec.pending.filter((each) => each.version !== version),
-    })
+    await this.entries.set(
+      name,
+      {
+        ...spec,
+        versions,
+        pending: spec.pending.filter((each) => each.version !== version),
+      },
+      spec,
+    )
     this.#publishers.delete(key)
   }
 
   /** In the queue. Never rejects. */
   async #removeOrphans(): Promise<void> {
     try {
-      for (const { id, name, spec } of this.entries.list()) {
+      for (const { id, name, spec } of this.catalog.keeper.isHere ? this.entries.list() : []) {
         const pending = spec.pending.filter(({ version }) => this.#publishers.has(`${id}/${version}`))
-        if (pending.length < spec.pending.length) await this.entries.set(name, { ...spec, pending })
+        if (pending.length < spec.pending.length) await this.entries.set(name, { ...spec, pending }, spec)
       }
     } catch {
       setTimeout(() => void this.#queue.run(() => this.#removeOrphans()), SWEEP_RETRY_MS).unref()

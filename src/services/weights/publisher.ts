@@ -68,8 +68,8 @@ export class Publisher {
   }
 
   async #check({ entry, request }: Attempt): Promise<void> {
-    const { cluster, jobs } = this.parts
-    cluster.requireUp([0])
+    const { ledger, jobs } = this.parts
+    await ledger.requireKeeper()
     if (this.#targetsOf(entry).length === 0) throw unavailable(entry.spec.ranks)
     await jobs.requireKnown(request.after ?? [])
   }

@@ -18,6 +18,8 @@ class FarConnection : public Connection {
       : Connection(near->peer(), near->epoch()), near_(std::move(near)) {}
 
   void send(OutgoingMessage message) override { near_->send(std::move(message)); }
+  void postLeaseNote(const LeaseNote& note) override { near_->postLeaseNote(note); }
+  std::optional<LeaseNote> peerLeaseNote() const override { return near_->peerLeaseNote(); }
   std::unique_ptr<Lane> openLane(uint64_t job, const Deadline& deadline) override {
     return std::make_unique<LandingLane>(near_->openLane(job, deadline));
   }

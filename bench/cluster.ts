@@ -13,6 +13,8 @@ export interface BenchCluster {
   urls: string[]
   dataDir: string
   processes: ChildProcess[]
+  /** Stops the rank if it runs, and resolves once it is ready again. */
+  restart(rank: number): Promise<void>
   stop(): Promise<void>
 }
 
@@ -51,7 +53,7 @@ export async function startCluster(bench: Bench, options: ClusterOptions = {}): 
   const ports = new Set<number>()
   while (ports.size < ranks) ports.add(await freePort())
   const urls = [...ports].map((port) => `http://127.0.0.1:${port}`)
-  const processes = urls.map((_, rank) => {
+  const spawn = (rank: number) => {
     const flags = ['--rank', rank, '--peers', urls.join(), '--data-dir', dataDir, '--log-level', 'error']
     const server = serverIds ? ['--server-id', serverIds[rank]!] : []
     return bench.spawn(process.execPath, [
@@ -62,13 +64,20 @@ export async function startCluster(bench: Bench, options: ClusterOptions = {}): 
       ...server,
       ...args,
     ])
-  })
-  for (const url of urls) {
-    while (!(await isReady(url))) {
+  }
+  const processes = urls.map((_, rank) => spawn(rank))
+  const ready = async (rank: number) => {
+    while (!(await isReady(urls[rank]!))) {
       if (processes.some(({ exitCode }) => exitCode !== null)) throw new Error('a rank did not start')
       await sleep(20)
     }
   }
+  for (const rank of urls.keys()) await ready(rank)
+  const restart = async (rank: number) => {
+    await bench.stop(processes[rank]!)
+    processes[rank] = spawn(rank)
+    await ready(rank)
+  }
   const stop = async () => void (await Promise.all(processes.map((child) => bench.stop(child))))
-  return { urls, dataDir, processes, stop }
+  return { urls, dataDir, processes, restart, stop }
 }

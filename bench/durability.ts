@@ -6,7 +6,7 @@ import { Client } from '../src/client/index.js'
 import { SAFETENSORS_TYPE } from '../src/contract/safetensors.js'
 import { startCluster } from './cluster.js'
 import { measureDiskUse } from './disk-use.js'
-import type { Bench, Suite } from './harness.js'
+import type { Bench, Measure, Suite } from './harness.js'
 import { httpLoad, times } from './load.js'
 import { compareStep, countDescriptors } from './many-tables.js'
 import { Redis } from './redis.js'
@@ -22,24 +22,30 @@ export function writeBodies(table: BenchTable): Buffer[] {
   return Array.from({ length: PREPARED_BATCHES }, () => writeBody(table, randomRows(BATCH_ROWS, table.rows)))
 }
 
+/** Rows per second. */
+export function writeLoad(bench: Bench, url: string, table: BenchTable): Measure {
+  const client = new Client(url)
+  const load = httpLoad(bench, {
+    url: `${url}/v1/tables/${table.name}/write`,
+    contentType: SAFETENSORS_TYPE,
+    bodies: writeBodies(table),
+    replyBytes: JSON.stringify({ written: BATCH_ROWS }).length,
+    check: () => checkLookup(client, table, 128),
+  })
+  return times(BATCH_ROWS, () => sleep(SETTLE_MS).then(load))
+}
+
 async function compareWrites(bench: Bench, name: string): Promise<void> {
   const { urls } = await startCluster(bench)
   const client = new Client(urls[0])
   const table: BenchTable = { name: 'rows', keyType: 'uint64', rows: 1_000_000 }
   await loadTable(client, table)
   const redis = await Redis.start(bench, table.rows, ['--appendonly', 'yes', '--appendfsync', 'always'])
-  const ours = httpLoad(bench, {
-    url: `${urls[0]}/v1/tables/rows/write`,
-    contentType: SAFETENSORS_TYPE,
-    bodies: writeBodies(table),
-    replyBytes: JSON.stringify({ written: BATCH_ROWS }).length,
-    check: () => checkLookup(client, table, 128),
-  })
   const peer = redis.mset(BATCH_ROWS)
   await bench.compare({
     name,
     unit: 'rows/s',
-    ours: times(BATCH_ROWS, () => sleep(SETTLE_MS).then(ours)),
+    ours: writeLoad(bench, urls[0]!, table),
     peerName: 'Redis MSET, appendfsync always',
     peer: times(BATCH_ROWS, () => sleep(SETTLE_MS).then(peer)),
     bar: 3.7,

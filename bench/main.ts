@@ -12,6 +12,7 @@ const suites: Record<string, () => Promise<{ suite: Suite }>> = {
   latency: () => import('./latency.js'),
   network: () => import('./network.js'),
   durability: () => import('./durability.js'),
+  replicas: () => import('./replicas.js'),
   import: () => import('./import.js'),
   backup: () => import('./backup.js'),
   allreduce: () => import('./allreduce.js'),

@@ -2,10 +2,10 @@
 import { cpSync, rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
-import { Client } from '../../dist/src/client/index.js'
 import { definitions, writeStep, writeTrained } from '../storage/trained-tables.js'
 import { until } from '../support/cluster.js'
 import { runHcomd, tempDir } from '../support/processes.js'
+import { openSocket } from '../support/sockets.js'
 import { counters, range, startReplicated, untilWhole, wipe } from './support.js'
 
 /** Keyed adds and lookups through `via` until `during` has ended. Gives what went wrong. */
@@ -128,9 +128,7 @@ t.test('three ranks on two servers, with two copies', async (t) => {
 
   await t.test('status, metrics and events show a copy that is missing', async (t) => {
     await untilWhole(first)
-    const client = new Client(first.url)
-    t.teardown(() => client.close())
-    const events = client.events({ after: 0 })
+    const { messages: events } = await openSocket(t, `${first.url}/v1/events`)
     await second.kill()
     await table.read(first)
     const { code, stdout } = await runHcomd(['status', '--url', first.url])
@@ -138,18 +136,14 @@ t.test('three ranks on two servers, with two copies', async (t) => {
     t.match(stdout, /counters .* 1 short of copies/)
     t.match(stdout, /counters +1 +rank 1 missing, rank 2 primary/)
     t.match(String(await first.must('GET', '/metrics')), /^hcomd_shards_short_of_copies 1$/m)
-    for await (const event of events) {
-      if (event.type !== 'shard' || event.shard !== 1 || event.copies[0].inSync) continue
-      t.match(event, {
-        table: 'counters',
-        rank: 2,
-        copies: [
-          { rank: 1, inSync: false },
-          { rank: 2, inSync: true },
-        ],
-      })
-      break
-    }
+    const copies = [
+      { rank: 1, inSync: false },
+      { rank: 2, inSync: true },
+    ]
+    t.match(
+      events.find(({ type }) => type === 'shard'),
+      { table: 'counters', shard: 1, rank: 2, copies },
+    )
   })
 
   await t.test('tables are made, swapped and dropped while a rank is down, rank 0 too', async (t) => {
@@ -219,6 +213,7 @@ t.test('optimizer state, times and expiry are on every copy', async (t) => {
   const fleeting = await counters(first, 'fleeting', { ttlMs: 1500 })
   await fleeting.add(first)
   await first.kill()
+  await third.sees(0, 'down')
   await writeStep(third, 'b', 6, 290)
   t.strictSame(await rowsOf(second, 'b'), wanted)
   await until('the rows to expire', async () => (await third.must('GET', fleeting.path)).rowCount === 0)

@@ -4,6 +4,7 @@
 #include <future>
 #include <vector>
 
+#include "links/leases.h"
 #include "links/test_rank.h"
 
 namespace hcomd::test {
@@ -87,6 +88,31 @@ TEST(messagesArriveWholeAndInOrder) {
     CHECK(a.nextMessage() == message, message.size(), " bytes");
     CHECK(b.nextMessage() == message, message.size(), " bytes");
   }
+}
+
+TEST(aLeaseLastsUntilItsEraIsRevoked) {
+  using namespace std::chrono_literals;
+  TestRank a(0), b(1);
+  const Pair pair(a, b);
+  std::atomic<BootTime> until = 0;
+  Leases holder(2, 2s, 5ms), grantor(2, 2s, 5ms);
+  holder.speakTo({nullptr, pair.forward});
+  grantor.speakTo({pair.backward, nullptr});
+  const uint64_t era = grantor.viewOf(0).era;
+  holder.guard(until, {{1, era}});
+  eventually("the lease is held", [&] { return until > bootTime(); });
+  const BootTime first = until;
+  eventually("it is renewed", [&] { return until > first; });
+
+  grantor.revoke(0, era);
+  const Leases::View revoked = grantor.viewOf(0);
+  CHECK(revoked.era != era && until < revoked.formerUntil);
+  eventually("the next era is held", [&] { return holder.viewOf(1).heldEra == revoked.era; });
+  CHECK(until == 0 && grantor.viewOf(0).formerUntil == revoked.formerUntil);
+  holder.guard(until, {});
+  CHECK(until == kForever);
+  holder.drop(until);
+  CHECK(until == 0);
 }
 
 TEST(whatASlowPeerHasNotTakenIsCounted) {

@@ -3,10 +3,14 @@ info:
   title: hcomd
   version: 0.1.0
   description: Embedding tables, remote memory and collectives. Any rank answers
-    for the whole cluster.
+    for the whole cluster. An operation's `x-right` is the access that its token
+    needs.
   license:
     name: Apache-2.0
     identifier: Apache-2.0
+servers:
+  - url: http://127.0.0.1:7700
+    description: Any rank
 components:
   securitySchemes:
     token:
@@ -18,62 +22,2446 @@ components:
       content:
         application/problem+json:
           schema:
+            $ref: "#/components/schemas/Problem"
+  schemas:
+    Problem:
+      type: object
+      required:
+        - type
+        - status
+        - title
+        - code
+        - detail
+        - retryable
+      properties:
+        type:
+          type: string
+          description: "`urn:hcomd:error:` and the code"
+        status:
+          type: integer
+        title:
+          type: string
+        code:
+          enum:
+            - INVALID_REQUEST
+            - OUT_OF_RANGE
+            - UNAUTHORIZED
+            - FORBIDDEN
+            - NOT_FOUND
+            - KEY_NOT_FOUND
+            - CONFLICT
+            - MISMATCH
+            - CANCELLED
+            - DATA_LOST
+            - TOO_LARGE
+            - UNSUPPORTED_MEDIA_TYPE
+            - UNSUPPORTED
+            - BUSY
+            - INTERNAL
+            - ENGINE_ERROR
+            - RANK_UNAVAILABLE
+            - TIMEOUT
+            - OUT_OF_MEMORY
+            - DISK_FULL
+        detail:
+          type: string
+          description: The cause and the remedy, for people
+        retryable:
+          type: boolean
+        ranks:
+          type: array
+          items:
+            type: integer
+          description: The ranks at fault
+        jobId:
+          type: string
+        outcome:
+          enum:
+            - none
+            - partial
+            - unknown
+          description: How much of a write landed
+        hcclResult:
+          type: integer
+      description: An error
+    ClusterInfo:
+      type: object
+      required:
+        - rank
+        - worldSize
+        - engine
+        - ranks
+      properties:
+        rank:
+          type: integer
+          description: The rank that answered
+        worldSize:
+          type: integer
+        engine:
+          type: string
+        etcd:
+          type: object
+          required:
+            - state
+            - keeper
+          properties:
+            state:
+              enum:
+                - up
+                - down
+            reason:
+              type: string
+              description: Why it is down
+            keeper:
+              type: integer
+              description: The rank that decides changes to the catalog
+          description: With --etcd
+        ranks:
+          type: array
+          items:
             type: object
             required:
-              - status
-              - title
-              - code
-              - detail
-              - retryable
+              - rank
+              - url
+              - serverId
+              - link
+              - state
             properties:
-              status:
+              rank:
                 type: integer
-              title:
+              url:
                 type: string
-              code:
+              serverId:
+                anyOf:
+                  - type: string
+                  - type: "null"
+                description: Null until the rank has been met
+              link:
+                anyOf:
+                  - enum:
+                      - self
+                      - shm
+                      - ucx
+                  - type: "null"
+              transport:
+                type: string
+                description: "Of a ucx link: the transports and devices that it may use"
+              silentMs:
+                type: integer
+                description: "Of one that is not yet down: how long it has not been heard"
+              remoteAccess:
                 enum:
-                  - INVALID_REQUEST
-                  - OUT_OF_RANGE
-                  - UNAUTHORIZED
-                  - FORBIDDEN
-                  - NOT_FOUND
-                  - KEY_NOT_FOUND
-                  - CONFLICT
-                  - MISMATCH
-                  - CANCELLED
-                  - DATA_LOST
-                  - TOO_LARGE
-                  - UNSUPPORTED_MEDIA_TYPE
-                  - UNSUPPORTED
-                  - BUSY
-                  - INTERNAL
-                  - ENGINE_ERROR
-                  - RANK_UNAVAILABLE
-                  - TIMEOUT
-                  - OUT_OF_MEMORY
-                  - DISK_FULL
-              detail:
+                  - hcom
+                  - one-sided
+                  - staged
+                description: How this rank's device reaches that rank's host memory
+              state:
+                enum:
+                  - starting
+                  - up
+                  - down
+              reason:
                 type: string
-                description: The cause and the remedy, for people
-              retryable:
-                type: boolean
+                description: Why it is down
+              memory:
+                type: object
+                required:
+                  - usedBytes
+                  - limitBytes
+                properties:
+                  usedBytes:
+                    type: integer
+                  limitBytes:
+                    type: integer
+    DeviceInfo:
+      type: object
+      required:
+        - id
+        - chip
+        - cann
+        - communicators
+        - peers
+      properties:
+        id:
+          type: integer
+        chip:
+          type: string
+        cann:
+          type: object
+          required:
+            - root
+            - version
+            - missingSymbols
+          properties:
+            root:
+              type: string
+            version:
+              type: string
+            missingSymbols:
+              type: array
+              items:
+                type: string
+        communicators:
+          type: array
+          items:
+            type: object
+            required:
+              - name
+              - ranks
+            properties:
+              name:
+                type: string
               ranks:
                 type: array
                 items:
                   type: integer
-                description: The ranks at fault
-              jobId:
-                type: string
-              outcome:
-                enum:
-                  - none
-                  - partial
-                  - unknown
-                description: How much of a write landed
-              hcclResult:
+          description: Least recently used first
+        peers:
+          type: array
+          items:
+            type: object
+            required:
+              - rank
+              - remoteAccess
+              - passedOver
+              - remoteBytes
+            properties:
+              rank:
                 type: integer
-            description: An error
-  schemas: {}
+              remoteAccess:
+                enum:
+                  - hcom
+                  - one-sided
+                  - staged
+                description: How this rank's device reaches that rank's host memory
+              passedOver:
+                type: array
+                items:
+                  type: string
+                description: Why each better path is not used
+              remoteBytes:
+                type: integer
+                description: Read and written by hcom or one-sided since this rank started
+    TableInfo:
+      type: object
+      required:
+        - name
+        - id
+        - dim
+        - keyType
+        - dtype
+        - durable
+        - replicas
+        - minCopies
+        - shards
+      properties:
+        name:
+          type: string
+        id:
+          type: string
+          description: Stays the same across renames
+        dim:
+          type: integer
+        keyType:
+          enum:
+            - index
+            - uint64
+            - string
+        rows:
+          type: integer
+        dtype:
+          enum:
+            - float32
+            - float16
+            - bfloat16
+            - int8
+            - int4
+          default: float32
+        durable:
+          type: boolean
+        init:
+          type: object
+          required:
+            - type
+          properties:
+            type:
+              enum:
+                - uniform
+                - normal
+                - constant
+            low:
+              type: number
+              description: uniform
+            high:
+              type: number
+              description: uniform
+            mean:
+              type: number
+              description: normal
+            std:
+              type: number
+              minimum: 0
+              description: normal
+            seed:
+              type: integer
+              minimum: 0
+              maximum: 9007199254740991
+            value:
+              type: number
+              description: constant
+          description: A key's initial row, which depends on the key and on these alone
+          additionalProperties: false
+        optimizer:
+          type: object
+          required:
+            - type
+          properties:
+            type:
+              enum:
+                - sgd
+                - adagrad
+                - rowwise-adagrad
+                - adam
+            lr:
+              type: number
+              minimum: 0
+              maximum: 1e+38
+              description: Only a repeated PUT may leave it out
+            eps:
+              type: number
+              minimum: 1e-30
+              maximum: 1e+30
+              description: Not sgd. By default 1e-10 for adagrad, else 1e-8
+            initialAccumulator:
+              type: number
+              minimum: 0
+              maximum: 1e+30
+              default: 0
+              description: adagrad
+            beta1:
+              type: number
+              minimum: 0
+              exclusiveMaximum: 1
+              default: 0.9
+              description: adam
+            beta2:
+              type: number
+              minimum: 0
+              exclusiveMaximum: 1
+              default: 0.999
+              description: adam
+          additionalProperties: false
+        ttlMs:
+          type: integer
+          minimum: 1
+          maximum: 9007199254740991
+          description: A row that has not been written for so long is deleted
+        maxRows:
+          type: integer
+          minimum: 1
+          maximum: 9007199254740991
+          description: Past it, the rows written longest ago are deleted
+        replicas:
+          type: integer
+        minCopies:
+          type: integer
+        leaseMs:
+          type: integer
+        rowCount:
+          type: integer
+          description: Left out unless every shard is up
+        bytes:
+          type: integer
+          description: In memory, index included; left out as rowCount is
+        shards:
+          type: array
+          items:
+            type: object
+            required:
+              - rank
+              - state
+              - copies
+            properties:
+              rank:
+                type: integer
+                description: The primary's
+              state:
+                enum:
+                  - up
+                  - unavailable
+                  - lost
+              rowCount:
+                type: integer
+              bytes:
+                type: integer
+              copies:
+                type: array
+                items:
+                  type: object
+                  required:
+                    - rank
+                    - inSync
+                  properties:
+                    rank:
+                      type: integer
+                    inSync:
+                      type: boolean
+                      description: It has every acknowledged write
+                    lag:
+                      type: integer
+                      description: "Of one that is not in sync: the journal entries that it lacks"
+                    rowCount:
+                      type: integer
+                      description: "Of one that is not in sync: the rows that it has so far"
+    TableDefinition:
+      type: object
+      required:
+        - dim
+        - keyType
+      properties:
+        dim:
+          type: integer
+          minimum: 1
+          maximum: 65536
+        keyType:
+          enum:
+            - index
+            - uint64
+            - string
+        rows:
+          type: integer
+          minimum: 1
+          maximum: 9007199254740991
+          description: Index tables only
+        dtype:
+          enum:
+            - float32
+            - float16
+            - bfloat16
+            - int8
+            - int4
+          default: float32
+        durable:
+          type: boolean
+          default: true
+        init:
+          type: object
+          required:
+            - type
+          properties:
+            type:
+              enum:
+                - uniform
+                - normal
+                - constant
+            low:
+              type: number
+              description: uniform
+            high:
+              type: number
+              description: uniform
+            mean:
+              type: number
+              description: normal
+            std:
+              type: number
+              minimum: 0
+              description: normal
+            seed:
+              type: integer
+              minimum: 0
+              maximum: 9007199254740991
+            value:
+              type: number
+              description: constant
+          description: A key's initial row, which depends on the key and on these alone
+          additionalProperties: false
+        optimizer:
+          type: object
+          required:
+            - type
+          properties:
+            type:
+              enum:
+                - sgd
+                - adagrad
+                - rowwise-adagrad
+                - adam
+            lr:
+              type: number
+              minimum: 0
+              maximum: 1e+38
+              description: Only a repeated PUT may leave it out
+            eps:
+              type: number
+              minimum: 1e-30
+              maximum: 1e+30
+              description: Not sgd. By default 1e-10 for adagrad, else 1e-8
+            initialAccumulator:
+              type: number
+              minimum: 0
+              maximum: 1e+30
+              default: 0
+              description: adagrad
+            beta1:
+              type: number
+              minimum: 0
+              exclusiveMaximum: 1
+              default: 0.9
+              description: adam
+            beta2:
+              type: number
+              minimum: 0
+              exclusiveMaximum: 1
+              default: 0.999
+              description: adam
+          additionalProperties: false
+        ttlMs:
+          type: integer
+          minimum: 1
+          maximum: 9007199254740991
+          description: A row that has not been written for so long is deleted
+        maxRows:
+          type: integer
+          minimum: 1
+          maximum: 9007199254740991
+          description: Past it, the rows written longest ago are deleted
+        replicas:
+          type: integer
+          minimum: 1
+          maximum: 8
+          description: Copies of each shard; by default those of --replicas. More than 1
+            needs --etcd
+        minCopies:
+          type: integer
+          minimum: 1
+          maximum: 8
+          description: Writes are refused with fewer copies in sync. By default 2 from 3
+            replicas on, else 1
+        leaseMs:
+          type: integer
+          minimum: 1000
+          maximum: 3600000
+          description: "For staging: the table is dropped unless this PUT is repeated
+            within that time, or it is renamed or swapped"
+      additionalProperties: false
+    TablePatch:
+      type: object
+      properties:
+        ttlMs:
+          anyOf:
+            - type: integer
+              minimum: 1
+              maximum: 9007199254740991
+              description: A row that has not been written for so long is deleted
+            - type: "null"
+          title: a positive integer, or null for none
+        maxRows:
+          anyOf:
+            - type: integer
+              minimum: 1
+              maximum: 9007199254740991
+              description: Past it, the rows written longest ago are deleted
+            - type: "null"
+          title: a positive integer, or null for none
+        replicas:
+          type: integer
+          minimum: 1
+          maximum: 8
+          description: Copies of each shard; by default those of --replicas. More than 1
+            needs --etcd
+        minCopies:
+          anyOf:
+            - type: integer
+              minimum: 1
+              maximum: 8
+              description: Writes are refused with fewer copies in sync. By default 2 from 3
+                replicas on, else 1
+            - type: "null"
+          title: a positive integer, or null for the default
+        optimizer:
+          type: object
+          required:
+            - lr
+          properties:
+            lr:
+              type: number
+              minimum: 0
+              maximum: 1e+38
+            type:
+              enum:
+                - sgd
+                - adagrad
+                - rowwise-adagrad
+                - adam
+          additionalProperties: false
+      additionalProperties: false
+    SwapRequest:
+      type: object
+      required:
+        - pairs
+      properties:
+        pairs:
+          type: array
+          items:
+            type: array
+            items:
+              type: string
+              pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+              title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                no "." or "-"
+            minItems: 2
+            maxItems: 2
+          minItems: 1
+          maxItems: 512
+        ids:
+          type: object
+          additionalProperties:
+            type: string
+            maxLength: 255
+          description: By name, the id of its table
+      additionalProperties: false
+    LookupBody:
+      type: object
+      required:
+        - keys
+      properties:
+        keys:
+          type: array
+          items:
+            anyOf:
+              - type: integer
+              - type: string
+            title: an integer or a string
+          description: Strings for a string table; otherwise integers, as numbers or
+            decimal strings
+        missing:
+          enum:
+            - error
+            - zeros
+            - init
+            - skip
+          default: error
+        unavailable:
+          enum:
+            - error
+            - zeros
+          default: error
+        pooling:
+          enum:
+            - sum
+            - mean
+            - max
+        offsets:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+            maximum: 4294967295
+          description: Where each bag starts in keys, and last the number of keys
+        weights:
+          type: array
+          items:
+            anyOf:
+              - type: number
+              - enum:
+                  - NaN
+                  - Infinity
+                  - -Infinity
+            title: a number, "NaN", "Infinity" or "-Infinity"
+          description: "Per key, with pooling: sum"
+        output:
+          type: object
+          required:
+            - rank
+            - region
+          properties:
+            rank:
+              type: integer
+              minimum: 0
+              maximum: 255
+            region:
+              type: string
+              pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+              title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                no "." or "-"
+            offset:
+              type: integer
+              minimum: 0
+              maximum: 9007199254740991
+          description: Puts the rows in this place instead of in the reply
+          additionalProperties: false
+      additionalProperties: false
+    LookupResult:
+      type: object
+      properties:
+        vectors:
+          type: array
+          items:
+            type: array
+            items:
+              anyOf:
+                - type: number
+                - enum:
+                    - NaN
+                    - Infinity
+                    - -Infinity
+              title: a number, "NaN", "Infinity" or "-Infinity"
+        found:
+          type: array
+          items:
+            type: boolean
+          description: Per key, unless missing and unavailable are both error
+        unavailableRanks:
+          type: array
+          items:
+            type: integer
+          description: "With unavailable: zeros"
+        rowCount:
+          type: integer
+          description: With output, in place of vectors
+        dtype:
+          enum:
+            - float32
+            - float16
+            - bfloat16
+          description: With output
+        bytes:
+          type: integer
+          description: With output
+    NearestBody:
+      type: object
+      properties:
+        vectors:
+          type: array
+          items:
+            type: array
+            items:
+              anyOf:
+                - type: number
+                - enum:
+                    - NaN
+                    - Infinity
+                    - -Infinity
+              title: a number, "NaN", "Infinity" or "-Infinity"
+        keys:
+          type: array
+          items:
+            anyOf:
+              - type: integer
+              - type: string
+            title: an integer or a string
+          description: Strings for a string table; otherwise integers, as numbers or
+            decimal strings
+        k:
+          type: integer
+          minimum: 1
+          maximum: 262144
+          default: 10
+        metric:
+          enum:
+            - cosine
+            - dot
+            - l2
+          default: cosine
+      additionalProperties: false
+    WriteBody:
+      type: object
+      required:
+        - keys
+        - vectors
+      properties:
+        keys:
+          type: array
+          items:
+            anyOf:
+              - type: integer
+              - type: string
+            title: an integer or a string
+          description: Strings for a string table; otherwise integers, as numbers or
+            decimal strings
+        vectors:
+          type: array
+          items:
+            type: array
+            items:
+              anyOf:
+                - type: number
+                - enum:
+                    - NaN
+                    - Infinity
+                    - -Infinity
+              title: a number, "NaN", "Infinity" or "-Infinity"
+        mode:
+          enum:
+            - set
+            - add
+            - insert
+            - gradient
+          default: set
+        lr:
+          type: number
+          minimum: 0
+          maximum: 1e+38
+          description: In place of the optimizer's own
+        scale:
+          type: number
+          minimum: -1e+38
+          maximum: 1e+38
+          default: 1
+          description: Multiplies the gradients
+        step:
+          type: integer
+          minimum: 1
+          maximum: 9007199254740991
+          description: Which adam needs
+      additionalProperties: false
+    DeleteBody:
+      type: object
+      required:
+        - keys
+      properties:
+        keys:
+          type: array
+          items:
+            anyOf:
+              - type: integer
+              - type: string
+            title: an integer or a string
+          description: Strings for a string table; otherwise integers, as numbers or
+            decimal strings
+      additionalProperties: false
+    FeatureLookupBody:
+      type: object
+      required:
+        - tables
+        - values
+        - lengths
+      properties:
+        tables:
+          type: array
+          items:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          minItems: 1
+          maxItems: 1024
+          description: A table may be named twice
+        values:
+          type: array
+          items:
+            anyOf:
+              - type: integer
+              - type: string
+            title: an integer or a string
+          description: Strings for a string table; otherwise integers, as numbers or
+            decimal strings
+        lengths:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+            maximum: 4294967295
+          description: "The size of each bag in values: for each table in turn, one for
+            each sample"
+        weights:
+          type: array
+          items:
+            anyOf:
+              - type: number
+              - enum:
+                  - NaN
+                  - Infinity
+                  - -Infinity
+            title: a number, "NaN", "Infinity" or "-Infinity"
+          description: "Per value, with pooling: sum"
+        pooling:
+          enum:
+            - sum
+            - mean
+            - max
+            - none
+          default: sum
+        missing:
+          enum:
+            - error
+            - zeros
+            - init
+            - skip
+          default: error
+        unavailable:
+          enum:
+            - error
+            - zeros
+          default: error
+      additionalProperties: false
+    FeatureGradientBody:
+      type: object
+      required:
+        - tables
+        - values
+        - lengths
+        - gradients
+      properties:
+        tables:
+          type: array
+          items:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          minItems: 1
+          maxItems: 1024
+          description: A table may be named twice
+        values:
+          type: array
+          items:
+            anyOf:
+              - type: integer
+              - type: string
+            title: an integer or a string
+          description: Strings for a string table; otherwise integers, as numbers or
+            decimal strings
+        lengths:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+            maximum: 4294967295
+          description: "The size of each bag in values: for each table in turn, one for
+            each sample"
+        weights:
+          type: array
+          items:
+            anyOf:
+              - type: number
+              - enum:
+                  - NaN
+                  - Infinity
+                  - -Infinity
+            title: a number, "NaN", "Infinity" or "-Infinity"
+          description: "Per value, with pooling: sum"
+        gradients:
+          type: array
+          items:
+            type: array
+            items:
+              anyOf:
+                - type: number
+                - enum:
+                    - NaN
+                    - Infinity
+                    - -Infinity
+              title: a number, "NaN", "Infinity" or "-Infinity"
+        pooling:
+          enum:
+            - sum
+            - mean
+            - none
+          default: sum
+        missing:
+          enum:
+            - error
+            - zeros
+            - init
+            - skip
+          description: The lookup's. An absent key starts at its initial row, unless this
+            is error or skip
+        unavailable:
+          enum:
+            - error
+            - zeros
+          description: The lookup's. A gradient always needs its keys' shards
+        lr:
+          type: number
+          minimum: 0
+          maximum: 1e+38
+          description: In place of the optimizer's own
+        scale:
+          type: number
+          minimum: -1e+38
+          maximum: 1e+38
+          default: 1
+          description: Multiplies the gradients
+        step:
+          type: integer
+          minimum: 1
+          maximum: 9007199254740991
+          description: Which adam needs
+      additionalProperties: false
+    SnapshotInfo:
+      type: object
+      required:
+        - id
+        - takenAt
+        - tables
+        - ranks
+      properties:
+        id:
+          type: string
+        takenAt:
+          type: string
+          format: date-time
+        tables:
+          type: array
+          items:
+            type: object
+            required:
+              - name
+              - definition
+              - rowCount
+            properties:
+              name:
+                type: string
+              definition:
+                $ref: "#/components/schemas/TableDefinition"
+              rowCount:
+                type: integer
+        ranks:
+          type: array
+          items:
+            type: object
+            required:
+              - rank
+              - rowCount
+            properties:
+              rank:
+                type: integer
+              rowCount:
+                type: integer
+          description: How many rows each rank's pages have in all
+    Pin:
+      type: object
+      required:
+        - kind
+        - name
+        - id
+        - rank
+        - bytes
+        - pid
+        - uid
+        - since
+      properties:
+        kind:
+          enum:
+            - region
+            - weights
+        name:
+          type: string
+        id:
+          type: string
+          description: Tells it from a later one of the same name
+        version:
+          type: integer
+        rank:
+          type: integer
+        bytes:
+          type: integer
+        pid:
+          type: integer
+          description: Of the process that connected; 0 if the rank cannot see its PID
+            namespace
+        uid:
+          type: integer
+        since:
+          type: string
+          description: ISO 8601
+      description: A process that has memory attached
+    RegionInfo:
+      type: object
+      required:
+        - name
+        - id
+        - bytes
+        - ranks
+        - location
+      properties:
+        name:
+          type: string
+        id:
+          type: string
+        bytes:
+          type: integer
+        ranks:
+          type: array
+          items:
+            type: integer
+        location:
+          enum:
+            - host
+            - device
+          default: host
+        attachable:
+          type: boolean
+          description: Left out unless it is true
+    RegionDefinition:
+      type: object
+      required:
+        - bytes
+      properties:
+        bytes:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+          description: On each of its ranks
+        ranks:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+            maximum: 255
+          minItems: 1
+          uniqueItems: true
+          description: By default, all
+        location:
+          enum:
+            - host
+            - device
+          default: host
+        attachable:
+          type: boolean
+          default: false
+          description: Processes on a rank's machine may map its part
+      additionalProperties: false
+    RegionStatus:
+      type: object
+      required:
+        - name
+        - id
+        - bytes
+        - ranks
+        - location
+        - parts
+      properties:
+        name:
+          type: string
+        id:
+          type: string
+        bytes:
+          type: integer
+        ranks:
+          type: array
+          items:
+            type: integer
+        location:
+          enum:
+            - host
+            - device
+          default: host
+        attachable:
+          type: boolean
+          description: Left out unless it is true
+        parts:
+          type: array
+          items:
+            type: object
+            required:
+              - rank
+              - state
+            properties:
+              rank:
+                type: integer
+              state:
+                enum:
+                  - up
+                  - unavailable
+                  - lost
+        pins:
+          type: array
+          items:
+            $ref: "#/components/schemas/Pin"
+          description: Of an attachable region
+    RegionTicket:
+      type: object
+      required:
+        - socket
+        - ticket
+        - rank
+        - bytes
+        - generation
+      properties:
+        socket:
+          type: string
+          description: The path of a Unix socket on this rank's machine
+        ticket:
+          type: string
+          description: Send it there, with a newline, within `attachTicketMs`. It works once
+        rank:
+          type: integer
+        bytes:
+          type: integer
+        generation:
+          type: string
+          description: Give it in a join, which then fails if the part is no longer this one
+    WeightsSummary:
+      type: object
+      required:
+        - name
+        - id
+        - keep
+        - durable
+        - version
+        - ranks
+      properties:
+        name:
+          type: string
+        id:
+          type: string
+        keep:
+          type: integer
+        durable:
+          type: boolean
+        version:
+          type:
+            - integer
+            - "null"
+          description: The newest
+        bytes:
+          type: integer
+          description: Of the newest
+        ranks:
+          type: array
+          items:
+            type: object
+            required:
+              - rank
+              - version
+            properties:
+              rank:
+                type: integer
+              version:
+                type:
+                  - integer
+                  - "null"
+                description: The newest that it holds; null for none, or if it is down
+    WeightsDefinition:
+      type: object
+      properties:
+        ranks:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+            maximum: 255
+          minItems: 1
+          uniqueItems: true
+          description: By default, all
+        keep:
+          type: integer
+          minimum: 1
+          maximum: 64
+          default: 2
+          description: How many of the newest versions
+        durable:
+          type: boolean
+          default: true
+          description: Each rank also keeps them on its disk
+      additionalProperties: false
+    WeightsStatus:
+      type: object
+      required:
+        - name
+        - id
+        - keep
+        - durable
+        - version
+        - ranks
+        - versions
+        - pins
+      properties:
+        name:
+          type: string
+        id:
+          type: string
+        keep:
+          type: integer
+        durable:
+          type: boolean
+        version:
+          type:
+            - integer
+            - "null"
+          description: The newest
+        bytes:
+          type: integer
+          description: Of the newest
+        ranks:
+          type: array
+          items:
+            type: object
+            required:
+              - rank
+              - version
+            properties:
+              rank:
+                type: integer
+              version:
+                type:
+                  - integer
+                  - "null"
+                description: The newest that it holds; null for none, or if it is down
+        versions:
+          type: array
+          items:
+            type: object
+            required:
+              - version
+              - bytes
+              - publishedAt
+            properties:
+              version:
+                type: integer
+              bytes:
+                type: integer
+              publishedAt:
+                type: string
+                description: ISO 8601, by rank 0's clock
+              metadata:
+                type: object
+                additionalProperties:
+                  type: string
+                description: The file's `__metadata__`; left out while no rank in reach holds
+                  the version
+          description: Those kept, oldest first
+        pins:
+          type: array
+          items:
+            $ref: "#/components/schemas/Pin"
+    PublishRequest:
+      type: object
+      properties:
+        from:
+          type: integer
+          minimum: 1
+          maximum: 9007199254740991
+          description: A kept version, to publish again under a new number
+        region:
+          type: string
+          pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+          title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+            no "." or "-"
+          description: Whose part on this rank holds a safetensors file
+        offset:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+          description: Where the file starts; its header says where it ends
+        generation:
+          type: string
+          maxLength: 100
+          description: From attaching the region
+        timeoutMs:
+          type: integer
+          minimum: 1
+          maximum: 3600000
+          default: 600000
+          description: From the end of the upload
+        after:
+          type: array
+          items:
+            type: string
+            maxLength: 100
+          maxItems: 64
+          description: Ids of jobs that must succeed first. The wait holds no slot, and
+            counts against `timeoutMs`
+        labels:
+          type: object
+          propertyNames:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          additionalProperties:
+            type: string
+            maxLength: 256
+          maxProperties: 16
+          description: The client's own, to find the job by
+      additionalProperties: false
+    Job:
+      type: object
+      required:
+        - id
+        - kind
+        - op
+        - engine
+        - state
+        - ranks
+        - acceptedAt
+        - elapsedMs
+      properties:
+        id:
+          type: string
+        kind:
+          type: string
+          description: "`collective`, `transfer` or `weights`"
+        op:
+          type: string
+          description: The collective's op, the transfer's type, or `publish`
+        group:
+          type: string
+        regions:
+          type: array
+          items:
+            type: string
+          description: Those that it reads or writes
+        weights:
+          type: string
+          description: The name that is published
+        version:
+          type: integer
+          description: The number that it is published under
+        skippedRanks:
+          type: array
+          items:
+            type: integer
+          description: Ranks of the weights that were down; they catch up by themselves
+        after:
+          type: array
+          items:
+            type: string
+            maxLength: 100
+          maxItems: 64
+          description: Ids of jobs that must succeed first. The wait holds no slot, and
+            counts against `timeoutMs`
+        labels:
+          type: object
+          propertyNames:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          additionalProperties:
+            type: string
+            maxLength: 256
+          maxProperties: 16
+          description: The client's own, to find the job by
+        engine:
+          enum:
+            - host
+            - hccl
+        algorithm:
+          type: string
+        state:
+          enum:
+            - queued
+            - running
+            - succeeded
+            - failed
+            - cancelled
+        ranks:
+          type: array
+          items:
+            type: object
+            required:
+              - rank
+              - doneBytes
+              - totalBytes
+            properties:
+              rank:
+                type: integer
+              doneBytes:
+                type: integer
+              totalBytes:
+                type: integer
+                description: The longer of this rank's input and output
+              nonFinite:
+                type: object
+                required:
+                  - count
+                properties:
+                  count:
+                    type: integer
+                  firstIndex:
+                    type: integer
+                description: "With `checkFinite`: the NaNs and infinities in this rank's output"
+        acceptedAt:
+          type: string
+          description: ISO 8601, by the accepting rank's clock
+        elapsedMs:
+          type: number
+          description: Since it was accepted, until it ended
+        afterMs:
+          type: number
+          description: Waiting for the jobs in `after`
+        prepareMs:
+          type: number
+          description: Checking and staging on the members
+        queueMs:
+          type: number
+          description: Taking the members' slots
+        runMs:
+          type: number
+          description: In the engine
+        steps:
+          type: integer
+          description: Rounds of communication; the most of any member
+        scratchBytes:
+          type: integer
+          description: The most that any member used
+        segments:
+          type: array
+          items:
+            type: integer
+          description: Each fused segment's last tensor
+        outputShape:
+          type: array
+          items:
+            type: integer
+        outputs:
+          type: array
+          items:
+            type:
+              - array
+              - "null"
+            title: an array or null
+            items:
+              type:
+                - number
+                - string
+              title: a number, or one as a string
+          description: Of an inline job, in group order
+        error:
+          $ref: "#/components/schemas/Problem"
+    WeightsTicket:
+      type: object
+      required:
+        - socket
+        - ticket
+        - rank
+        - bytes
+        - version
+      properties:
+        socket:
+          type: string
+          description: The path of a Unix socket on this rank's machine
+        ticket:
+          type: string
+          description: Send it there, with a newline, within `attachTicketMs`. It works once
+        rank:
+          type: integer
+        bytes:
+          type: integer
+        version:
+          type: integer
+    Fusion:
+      type: object
+      properties:
+        byIndex:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+            maximum: 4095
+          minItems: 1
+          maxItems: 8
+          description: Each segment's last gradient, rising
+        bySize:
+          type: array
+          items:
+            type: number
+            minimum: 0
+          minItems: 1
+          maxItems: 8
+          description: Each segment's percentage of the bytes; they sum to 100
+      additionalProperties: false
+    Group:
+      type: object
+      required:
+        - name
+        - size
+        - members
+        - fusion
+      properties:
+        name:
+          type: string
+        size:
+          type: integer
+        members:
+          type: array
+          items:
+            type: object
+            required:
+              - groupRank
+              - worldRank
+              - localRank
+              - localSize
+            properties:
+              groupRank:
+                type: integer
+              worldRank:
+                type: integer
+              localRank:
+                type:
+                  - integer
+                  - "null"
+              localSize:
+                type:
+                  - integer
+                  - "null"
+        algorithm:
+          enum:
+            - direct
+            - ring
+            - halving-doubling
+            - two-level
+            - pairwise
+          description: On the host engine, for the ops that it applies to
+        deterministic:
+          type: boolean
+          description: The same inputs give the same bits on every run, whatever the timing
+        hccl:
+          type: object
+          properties:
+            algorithm:
+              type: string
+              pattern: ^(level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?|(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?(/(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?){0,6})$
+              title: written as HCCL_ALGO is, such as level0:NA;level1:ring
+            bufferMiB:
+              type: integer
+              minimum: 1
+              maximum: 16384
+              description: The communicator takes twice this of device memory
+            trafficClass:
+              type: integer
+              minimum: 0
+              maximum: 252
+              multipleOf: 4
+            serviceLevel:
+              type: integer
+              minimum: 0
+              maximum: 7
+          additionalProperties: false
+        fusion:
+          $ref: "#/components/schemas/Fusion"
+    GroupDefinition:
+      type: object
+      required:
+        - ranks
+      properties:
+        ranks:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+            maximum: 255
+          minItems: 1
+          maxItems: 256
+        algorithm:
+          enum:
+            - direct
+            - ring
+            - halving-doubling
+            - two-level
+            - pairwise
+          description: On the host engine, for the ops that it applies to
+        deterministic:
+          type: boolean
+          description: The same inputs give the same bits on every run, whatever the timing
+        hccl:
+          type: object
+          properties:
+            algorithm:
+              type: string
+              pattern: ^(level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?|(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?(/(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?){0,6})$
+              title: written as HCCL_ALGO is, such as level0:NA;level1:ring
+            bufferMiB:
+              type: integer
+              minimum: 1
+              maximum: 16384
+              description: The communicator takes twice this of device memory
+            trafficClass:
+              type: integer
+              minimum: 0
+              maximum: 252
+              multipleOf: 4
+            serviceLevel:
+              type: integer
+              minimum: 0
+              maximum: 7
+          additionalProperties: false
+      additionalProperties: false
+    EngineList:
+      type: object
+      required:
+        - items
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            required:
+              - name
+              - default
+              - ops
+              - locations
+              - algorithms
+            properties:
+              name:
+                enum:
+                  - host
+                  - hccl
+              default:
+                type: boolean
+              chip:
+                type: string
+              ops:
+                type: object
+                description: By op or type of transfer. One that is absent is unsupported.
+                additionalProperties:
+                  type: object
+                  required:
+                    - dtypes
+                  properties:
+                    dtypes:
+                      type: array
+                      items:
+                        enum:
+                          - int8
+                          - int16
+                          - int32
+                          - int64
+                          - uint8
+                          - uint16
+                          - uint32
+                          - uint64
+                          - float16
+                          - bfloat16
+                          - float32
+                          - float64
+                    reduce:
+                      type: object
+                      description: "For an op that reduces: the dtypes of each reduction"
+                      additionalProperties:
+                        type: array
+                        items:
+                          enum:
+                            - int8
+                            - int16
+                            - int32
+                            - int64
+                            - uint8
+                            - uint16
+                            - uint32
+                            - uint64
+                            - float16
+                            - bfloat16
+                            - float32
+                            - float64
+              locations:
+                type: array
+                items:
+                  enum:
+                    - host
+                    - device
+                description: Of the regions that it can use
+              algorithms:
+                type: array
+                items:
+                  type: string
+                description: What a job's `algorithm` may name
+    Place:
+      type: object
+      required:
+        - region
+      properties:
+        region:
+          type: string
+          pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+          title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+            no "." or "-"
+        offset:
+          type: integer
+          minimum: 0
+          description: In bytes
+      additionalProperties: false
+    CollectiveRequest:
+      type: object
+      required:
+        - op
+      properties:
+        op:
+          enum:
+            - allreduce
+            - reduce
+            - broadcast
+            - allgather
+            - gather
+            - scatter
+            - reducescatter
+            - alltoall
+            - alltoallv
+            - alltoallvc
+            - allgatherv
+            - reducescatterv
+            - gatheralltoallv
+            - sendrecv
+            - barrier
+        dtype:
+          enum:
+            - int8
+            - int16
+            - int32
+            - int64
+            - uint8
+            - uint16
+            - uint32
+            - uint64
+            - float16
+            - bfloat16
+            - float32
+            - float64
+          description: Required, except for barrier
+        group:
+          type: string
+          pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+          title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+            no "." or "-"
+          default: hccl_world_group
+        reduce:
+          enum:
+            - sum
+            - prod
+            - min
+            - max
+            - avg
+            - adasum
+          default: sum
+        root:
+          type: integer
+          minimum: 0
+          description: A world rank; for reduce, broadcast, gather and scatter
+        from:
+          type: integer
+          minimum: 0
+          description: The world rank that sends, in sendrecv
+        to:
+          type: integer
+          minimum: 0
+          description: The world rank that receives, in sendrecv
+        count:
+          type: integer
+          minimum: 0
+          description: "Elements: per rank for the input of (all)gather and the output of
+            (reduce)scatter, per pair for alltoall"
+        algorithm:
+          enum:
+            - direct
+            - ring
+            - halving-doubling
+            - two-level
+            - pairwise
+          description: By default chosen by size and topology
+        checkFinite:
+          type: boolean
+          description: Count the NaNs and infinities in each rank's output
+        timeoutMs:
+          type: integer
+          minimum: 1
+          maximum: 3600000
+          default: 30000
+        engine:
+          enum:
+            - host
+            - hccl
+          description: By default the cluster's
+        after:
+          type: array
+          items:
+            type: string
+            maxLength: 100
+          maxItems: 64
+          description: Ids of jobs that must succeed first. The wait holds no slot, and
+            counts against `timeoutMs`
+        labels:
+          type: object
+          propertyNames:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          additionalProperties:
+            type: string
+            maxLength: 256
+          maxProperties: 16
+          description: The client's own, to find the job by
+        shape:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+          maxItems: 32
+          description: Of one rank's input, in place of `count`
+        counts:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+          maxItems: 256
+          description: Each member's elements, for allgatherv and reducescatterv
+        countMatrix:
+          type: array
+          items:
+            type: array
+            items:
+              type: integer
+              minimum: 0
+            maxItems: 256
+          maxItems: 256
+          description: "For alltoallv and alltoallvc: how much is sent, in elements, as
+            [from][to] in group order"
+        sendDisplacements:
+          type: array
+          items:
+            type: array
+            items:
+              type: integer
+              minimum: 0
+            maxItems: 256
+          maxItems: 256
+          description: "For alltoallv: where a block starts in its sender's input, in
+            elements, as [from][to] in group order"
+        recvDisplacements:
+          type: array
+          items:
+            type: array
+            items:
+              type: integer
+              minimum: 0
+            maxItems: 256
+          maxItems: 256
+          description: "For alltoallv: where a block starts in its receiver's output, in
+            elements, as [from][to] in group order"
+        ranges:
+          type: array
+          items:
+            type: array
+            items:
+              type: array
+              items:
+                type: object
+                required:
+                  - offset
+                  - length
+                properties:
+                  offset:
+                    type: integer
+                    minimum: 0
+                  length:
+                    type: integer
+                    minimum: 0
+                additionalProperties: false
+            maxItems: 256
+          maxItems: 256
+          description: "For gatheralltoallv: bytes of the sender's input, as [from][to] in
+            group order"
+        input:
+          $ref: "#/components/schemas/Place"
+        output:
+          $ref: "#/components/schemas/Place"
+        inputs:
+          type: array
+          items:
+            type:
+              - array
+              - "null"
+            title: an array or null
+            items:
+              type:
+                - number
+                - string
+              title: a number, or one as a string
+          maxItems: 256
+          description: "Inline: an array per member, or null where the op reads none"
+        tensors:
+          type: array
+          items:
+            type: object
+            required:
+              - region
+              - count
+            properties:
+              region:
+                type: string
+                pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+                title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+                  no "." or "-"
+              offset:
+                type: integer
+                minimum: 0
+                description: In bytes
+              count:
+                type: integer
+                minimum: 0
+            additionalProperties: false
+          minItems: 1
+          description: "A fused allreduce: each is reduced in place, in segments cut by
+            the group's fusion setting"
+      additionalProperties: false
+    TransferRequest:
+      type: object
+      required:
+        - type
+        - rank
+        - items
+      properties:
+        type:
+          enum:
+            - read
+            - write
+          description: "`read` copies remote to local, `write` the reverse"
+        rank:
+          type: integer
+          minimum: 0
+          description: The rank that `local` is on
+        items:
+          type: array
+          items:
+            type: object
+            required:
+              - remoteRank
+              - remote
+              - local
+              - length
+            properties:
+              remoteRank:
+                type: integer
+                minimum: 0
+              remote:
+                $ref: "#/components/schemas/Place"
+              local:
+                $ref: "#/components/schemas/Place"
+              length:
+                type: integer
+                minimum: 0
+                description: In bytes
+            additionalProperties: false
+        timeoutMs:
+          type: integer
+          minimum: 1
+          maximum: 3600000
+          default: 30000
+        engine:
+          enum:
+            - host
+            - hccl
+          description: By default the cluster's
+        after:
+          type: array
+          items:
+            type: string
+            maxLength: 100
+          maxItems: 64
+          description: Ids of jobs that must succeed first. The wait holds no slot, and
+            counts against `timeoutMs`
+        labels:
+          type: object
+          propertyNames:
+            type: string
+            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+              no "." or "-"
+          additionalProperties:
+            type: string
+            maxLength: 256
+          maxProperties: 16
+          description: The client's own, to find the job by
+      additionalProperties: false
+    Plan:
+      type: object
+      required:
+        - engine
+        - algorithm
+        - inputBytes
+        - outputBytes
+        - scratchBytes
+        - estimated
+        - fits
+      properties:
+        engine:
+          enum:
+            - host
+            - hccl
+        algorithm:
+          type: string
+        steps:
+          type: integer
+          description: Rounds of communication; the most of any member
+        inputBytes:
+          type: integer
+          description: The longest of any member
+        outputBytes:
+          type: integer
+          description: The longest of any member
+        scratchBytes:
+          type: integer
+          description: The most that any member will use
+        estimated:
+          type: boolean
+          description: The engine cannot tell all that it will use
+        fits:
+          type: boolean
+          description: Every member has room now for its scratch and its tensors, and a
+            join's are within the limits
+        segments:
+          type: array
+          items:
+            type: integer
+        outputShape:
+          type: array
+          items:
+            type: integer
+    FusionPlanRequest:
+      type: object
+      required:
+        - gradientBytes
+      properties:
+        gradientBytes:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+            maximum: 9007199254740991
+          minItems: 1
+          maxItems: 4096
+          description: In the order in which the backward pass produces them
+        gradientMs:
+          type: array
+          items:
+            type: number
+            minimum: 0
+            maximum: 3600000
+          minItems: 1
+          maxItems: 4096
+          description: How long each takes to compute
+        group:
+          type: string
+          pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
+          title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
+            no "." or "-"
+          default: hccl_world_group
+        force:
+          enum:
+            - none
+            - size
+          description: "`size` ignores the times"
+        latencyMs:
+          type: number
+          minimum: 0
+          maximum: 3600000
+          description: Of one allreduce; measured if absent
+        bytesPerSecond:
+          type: number
+          minimum: 1
+          description: Of an allreduce; measured if absent
+      additionalProperties: false
+    FusionPlan:
+      type: object
+      required:
+        - byIndex
+        - predictedMs
+        - latencyMs
+        - bytesPerSecond
+      properties:
+        byIndex:
+          type: array
+          items:
+            type: integer
+          description: Each segment's last gradient
+        predictedMs:
+          type: number
+          description: From the start of the backward pass to the last segment's end
+        latencyMs:
+          type: number
+        bytesPerSecond:
+          type: number
+    JobList:
+      type: object
+      required:
+        - items
+      properties:
+        items:
+          type: array
+          items:
+            $ref: "#/components/schemas/Job"
+        next:
+          type: string
+    JobEvent:
+      type: object
+      required:
+        - seq
+        - type
+        - job
+      properties:
+        seq:
+          type: integer
+          description: Rises with each of this rank's events; give it as `after` to resume
+        type:
+          type: string
+          enum:
+            - job
+        job:
+          $ref: "#/components/schemas/Job"
+    RankEvent:
+      type: object
+      required:
+        - seq
+        - type
+        - rank
+        - state
+      properties:
+        seq:
+          type: integer
+          description: Rises with each of this rank's events; give it as `after` to resume
+        type:
+          type: string
+          enum:
+            - rank
+        rank:
+          type: integer
+        state:
+          enum:
+            - starting
+            - up
+            - down
+    ShardEvent:
+      type: object
+      required:
+        - seq
+        - type
+        - table
+        - shard
+        - rank
+        - copies
+      properties:
+        seq:
+          type: integer
+          description: Rises with each of this rank's events; give it as `after` to resume
+        type:
+          type: string
+          enum:
+            - shard
+        table:
+          type: string
+        shard:
+          type: integer
+        rank:
+          type: integer
+          description: The primary's
+        copies:
+          type: array
+          items:
+            type: object
+            required:
+              - rank
+              - inSync
+            properties:
+              rank:
+                type: integer
+              inSync:
+                type: boolean
+                description: It has every acknowledged write
+              lag:
+                type: integer
+                description: "Of one that is not in sync: the journal entries that it lacks"
+              rowCount:
+                type: integer
+                description: "Of one that is not in sync: the rows that it has so far"
+      description: A shard has another primary, or other copies in sync
+    WeightsEvent:
+      type: object
+      required:
+        - seq
+        - type
+        - name
+        - rank
+        - version
+      properties:
+        seq:
+          type: integer
+        type:
+          type: string
+          enum:
+            - weights
+        name:
+          type: string
+        rank:
+          type: integer
+        version:
+          type:
+            - integer
+            - "null"
+          description: The newest that the rank now holds; null once it holds none
+    MessageEvent:
+      type: object
+      required:
+        - seq
+        - type
+        - event
+        - group
+        - source
+        - to
+        - tag
+      properties:
+        seq:
+          type: integer
+        type:
+          type: string
+          enum:
+            - message
+        event:
+          enum:
+            - sendComplete
+            - receiveRequest
+            - receiveComplete
+            - congestionRelief
+        group:
+          type: string
+        source:
+          type: integer
+        to:
+          type: integer
+        tag:
+          type: integer
+        id:
+          type: string
+        bytes:
+          type: integer
+    GapEvent:
+      type: object
+      required:
+        - seq
+        - type
+      properties:
+        seq:
+          type: integer
+          description: Rises with each of this rank's events; give it as `after` to resume
+        type:
+          type: string
+          enum:
+            - gap
+      description: What followed `after` is no longer kept. Read the present state;
+        live events follow.
+    Event:
+      anyOf:
+        - $ref: "#/components/schemas/JobEvent"
+        - $ref: "#/components/schemas/RankEvent"
+        - $ref: "#/components/schemas/ShardEvent"
+        - $ref: "#/components/schemas/WeightsEvent"
+        - $ref: "#/components/schemas/MessageEvent"
+        - $ref: "#/components/schemas/GapEvent"
+    MessageStatus:
+      type: object
+      required:
+        - id
+        - source
+        - tag
+        - bytes
+      properties:
+        id:
+          type: string
+        source:
+          type: integer
+        tag:
+          type: integer
+        bytes:
+          type: integer
+    InferRequest:
+      type: object
+      required:
+        - inputs
+      properties:
+        id:
+          anyOf:
+            - type: string
+            - type: "null"
+          title: a string or null
+        model_name:
+          type: string
+        parameters:
+          type: object
+          properties:
+            binary_data_output:
+              type: boolean
+            missing:
+              enum:
+                - error
+                - zeros
+                - init
+              default: error
+        inputs:
+          type: array
+          items:
+            type: object
+            required:
+              - name
+              - datatype
+              - shape
+            properties:
+              name:
+                enum:
+                  - KEYS
+              datatype:
+                enum:
+                  - INT64
+                  - UINT64
+                  - INT32
+                  - UINT32
+                  - BYTES
+              shape:
+                type: array
+                items:
+                  type: integer
+                  minimum: 0
+                  maximum: 9007199254740991
+                minItems: 1
+                maxItems: 2
+                title: "[n] or [B, n]"
+              parameters:
+                type: object
+                properties:
+                  binary_data_size:
+                    type: integer
+                    minimum: 0
+                    maximum: 9007199254740991
+              data:
+                type: array
+                items:
+                  anyOf:
+                    - anyOf:
+                        - type: integer
+                        - type: string
+                      title: an integer or a string
+                    - type: array
+                      items:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        title: an integer or a string
+                  title: an integer or a string, or a row of them
+            additionalProperties: false
+          minItems: 1
+          maxItems: 1
+          title: a list of one tensor, KEYS
+        outputs:
+          type: array
+          items:
+            type: object
+            required:
+              - name
+            properties:
+              name:
+                enum:
+                  - VECTORS
+              parameters:
+                type: object
+                properties:
+                  binary_data:
+                    type: boolean
+            additionalProperties: false
+          maxItems: 1
+          title: a list of one tensor, VECTORS
+      additionalProperties: false
 paths:
   /metrics:
     get:
@@ -90,6 +2478,7 @@ paths:
                 type: string
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /healthz:
     get:
       operationId: getHealth
@@ -110,6 +2499,8 @@ paths:
                     type: string
         default:
           $ref: "#/components/responses/Problem"
+      x-right: open
+      security: []
   /readyz:
     get:
       operationId: getReadiness
@@ -132,6 +2523,8 @@ paths:
                     type: string
         default:
           $ref: "#/components/responses/Problem"
+      x-right: open
+      security: []
   /v1/cluster:
     get:
       operationId: getCluster
@@ -144,90 +2537,10 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - rank
-                  - worldSize
-                  - engine
-                  - ranks
-                properties:
-                  rank:
-                    type: integer
-                    description: The rank that answered
-                  worldSize:
-                    type: integer
-                  engine:
-                    type: string
-                  etcd:
-                    type: object
-                    required:
-                      - state
-                      - keeper
-                    properties:
-                      state:
-                        enum:
-                          - up
-                          - down
-                      reason:
-                        type: string
-                        description: Why it is down
-                      keeper:
-                        type: integer
-                        description: The rank that decides changes to the catalog
-                    description: With --etcd
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - url
-                        - serverId
-                        - link
-                        - state
-                      properties:
-                        rank:
-                          type: integer
-                        url:
-                          type: string
-                        serverId:
-                          anyOf:
-                            - type: string
-                            - type: "null"
-                          description: Null until the rank has been met
-                        link:
-                          anyOf:
-                            - enum:
-                                - self
-                                - shm
-                                - ucx
-                            - type: "null"
-                        remoteAccess:
-                          enum:
-                            - hcom
-                            - one-sided
-                            - staged
-                          description: How this rank's device reaches that rank's host memory
-                        state:
-                          enum:
-                            - starting
-                            - up
-                            - down
-                        reason:
-                          type: string
-                          description: Why it is down
-                        memory:
-                          type: object
-                          required:
-                            - usedBytes
-                            - limitBytes
-                          properties:
-                            usedBytes:
-                              type: integer
-                            limitBytes:
-                              type: integer
+                $ref: "#/components/schemas/ClusterInfo"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/limits:
     get:
       operationId: getLimits
@@ -246,6 +2559,7 @@ paths:
                   type: integer
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/device:
     get:
       operationId: getDevice
@@ -259,76 +2573,10 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - id
-                  - chip
-                  - cann
-                  - communicators
-                  - peers
-                properties:
-                  id:
-                    type: integer
-                  chip:
-                    type: string
-                  cann:
-                    type: object
-                    required:
-                      - root
-                      - version
-                      - missingSymbols
-                    properties:
-                      root:
-                        type: string
-                      version:
-                        type: string
-                      missingSymbols:
-                        type: array
-                        items:
-                          type: string
-                  communicators:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - name
-                        - ranks
-                      properties:
-                        name:
-                          type: string
-                        ranks:
-                          type: array
-                          items:
-                            type: integer
-                    description: Least recently used first
-                  peers:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - remoteAccess
-                        - passedOver
-                        - remoteBytes
-                      properties:
-                        rank:
-                          type: integer
-                        remoteAccess:
-                          enum:
-                            - hcom
-                            - one-sided
-                            - staged
-                          description: How this rank's device reaches that rank's host memory
-                        passedOver:
-                          type: array
-                          items:
-                            type: string
-                          description: Why each better path is not used
-                        remoteBytes:
-                          type: integer
-                          description: Read and written by hcom or one-sided since this rank started
+                $ref: "#/components/schemas/DeviceInfo"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/tables:
     get:
       operationId: listTables
@@ -348,178 +2596,10 @@ paths:
                   items:
                     type: array
                     items:
-                      type: object
-                      required:
-                        - name
-                        - id
-                        - dim
-                        - keyType
-                        - dtype
-                        - durable
-                        - replicas
-                        - minCopies
-                        - shards
-                      properties:
-                        name:
-                          type: string
-                        id:
-                          type: string
-                          description: Stays the same across renames
-                        dim:
-                          type: integer
-                        keyType:
-                          enum:
-                            - index
-                            - uint64
-                            - string
-                        rows:
-                          type: integer
-                        dtype:
-                          enum:
-                            - float32
-                            - float16
-                            - bfloat16
-                            - int8
-                            - int4
-                          default: float32
-                        durable:
-                          type: boolean
-                        init:
-                          type: object
-                          required:
-                            - type
-                          properties:
-                            type:
-                              enum:
-                                - uniform
-                                - normal
-                                - constant
-                            low:
-                              type: number
-                              description: uniform
-                            high:
-                              type: number
-                              description: uniform
-                            mean:
-                              type: number
-                              description: normal
-                            std:
-                              type: number
-                              minimum: 0
-                              description: normal
-                            seed:
-                              type: integer
-                              minimum: 0
-                              maximum: 9007199254740991
-                            value:
-                              type: number
-                              description: constant
-                          description: A key's initial row, which depends on the key and on these alone
-                          additionalProperties: false
-                        optimizer:
-                          type: object
-                          required:
-                            - type
-                          properties:
-                            type:
-                              enum:
-                                - sgd
-                                - adagrad
-                                - rowwise-adagrad
-                                - adam
-                            lr:
-                              type: number
-                              minimum: 0
-                              maximum: 1e+38
-                              description: Only a repeated PUT may leave it out
-                            eps:
-                              type: number
-                              minimum: 1e-30
-                              maximum: 1e+30
-                              description: Not sgd. By default 1e-10 for adagrad, else 1e-8
-                            initialAccumulator:
-                              type: number
-                              minimum: 0
-                              maximum: 1e+30
-                              default: 0
-                              description: adagrad
-                            beta1:
-                              type: number
-                              minimum: 0
-                              exclusiveMaximum: 1
-                              default: 0.9
-                              description: adam
-                            beta2:
-                              type: number
-                              minimum: 0
-                              exclusiveMaximum: 1
-                              default: 0.999
-                              description: adam
-                          additionalProperties: false
-                        ttlMs:
-                          type: integer
-                          minimum: 1
-                          maximum: 9007199254740991
-                          description: A row that has not been written for so long is deleted
-                        maxRows:
-                          type: integer
-                          minimum: 1
-                          maximum: 9007199254740991
-                          description: Past it, the rows written longest ago are deleted
-                        replicas:
-                          type: integer
-                        minCopies:
-                          type: integer
-                        leaseMs:
-                          type: integer
-                        rowCount:
-                          type: integer
-                          description: Left out unless every shard is up
-                        bytes:
-                          type: integer
-                          description: In memory, index included; left out as rowCount is
-                        shards:
-                          type: array
-                          items:
-                            type: object
-                            required:
-                              - rank
-                              - state
-                              - copies
-                            properties:
-                              rank:
-                                type: integer
-                                description: The primary's
-                              state:
-                                enum:
-                                  - up
-                                  - unavailable
-                                  - lost
-                              rowCount:
-                                type: integer
-                              bytes:
-                                type: integer
-                              copies:
-                                type: array
-                                items:
-                                  type: object
-                                  required:
-                                    - rank
-                                    - inSync
-                                  properties:
-                                    rank:
-                                      type: integer
-                                    inSync:
-                                      type: boolean
-                                      description: It has every acknowledged write
-                                    lag:
-                                      type: integer
-                                      description: "Of one that is not in sync: the journal entries that it lacks"
-                                    rowCount:
-                                      type: integer
-                                      description: "Of one that is not in sync: the rows that it has so far"
+                      $ref: "#/components/schemas/TableInfo"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/tables/{name}:
     put:
       operationId: putTable
@@ -531,137 +2611,13 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - dim
-                - keyType
-              properties:
-                dim:
-                  type: integer
-                  minimum: 1
-                  maximum: 65536
-                keyType:
-                  enum:
-                    - index
-                    - uint64
-                    - string
-                rows:
-                  type: integer
-                  minimum: 1
-                  maximum: 9007199254740991
-                  description: Index tables only
-                dtype:
-                  enum:
-                    - float32
-                    - float16
-                    - bfloat16
-                    - int8
-                    - int4
-                  default: float32
-                durable:
-                  type: boolean
-                  default: true
-                init:
-                  type: object
-                  required:
-                    - type
-                  properties:
-                    type:
-                      enum:
-                        - uniform
-                        - normal
-                        - constant
-                    low:
-                      type: number
-                      description: uniform
-                    high:
-                      type: number
-                      description: uniform
-                    mean:
-                      type: number
-                      description: normal
-                    std:
-                      type: number
-                      minimum: 0
-                      description: normal
-                    seed:
-                      type: integer
-                      minimum: 0
-                      maximum: 9007199254740991
-                    value:
-                      type: number
-                      description: constant
-                  description: A key's initial row, which depends on the key and on these alone
-                  additionalProperties: false
-                optimizer:
-                  type: object
-                  required:
-                    - type
-                  properties:
-                    type:
-                      enum:
-                        - sgd
-                        - adagrad
-                        - rowwise-adagrad
-                        - adam
-                    lr:
-                      type: number
-                      minimum: 0
-                      maximum: 1e+38
-                      description: Only a repeated PUT may leave it out
-                    eps:
-                      type: number
-                      minimum: 1e-30
-                      maximum: 1e+30
-                      description: Not sgd. By default 1e-10 for adagrad, else 1e-8
-                    initialAccumulator:
-                      type: number
-                      minimum: 0
-                      maximum: 1e+30
-                      default: 0
-                      description: adagrad
-                    beta1:
-                      type: number
-                      minimum: 0
-                      exclusiveMaximum: 1
-                      default: 0.9
-                      description: adam
-                    beta2:
-                      type: number
-                      minimum: 0
-                      exclusiveMaximum: 1
-                      default: 0.999
-                      description: adam
-                  additionalProperties: false
-                ttlMs:
-                  type: integer
-                  minimum: 1
-                  maximum: 9007199254740991
-                  description: A row that has not been written for so long is deleted
-                maxRows:
-                  type: integer
-                  minimum: 1
-                  maximum: 9007199254740991
-                  description: Past it, the rows written longest ago are deleted
-                replicas:
-                  type: integer
-                  minimum: 1
-                  maximum: 8
-                  description: Copies of each shard; by default those of --replicas. More than 1
-                    needs --etcd
-                minCopies:
-                  type: integer
-                  minimum: 1
-                  maximum: 8
-                  description: Writes are refused with fewer copies in sync. By default 2 from 3
-                    replicas on, else 1
-                leaseMs:
-                  type: integer
-                  minimum: 1000
-                  maximum: 3600000
-                  description: "For staging: the table is dropped unless this PUT is repeated
-                    within that time, or it is renamed or swapped"
-              additionalProperties: false
+              $ref: "#/components/schemas/TableDefinition"
+            example:
+              dim: 2
+              keyType: uint64
+              optimizer:
+                type: sgd
+                lr: 0.1
       parameters:
         - schema:
             type: string
@@ -671,359 +2627,23 @@ paths:
           in: path
           name: name
           required: true
+          example: items
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - id
-                  - dim
-                  - keyType
-                  - dtype
-                  - durable
-                  - replicas
-                  - minCopies
-                  - shards
-                properties:
-                  name:
-                    type: string
-                  id:
-                    type: string
-                    description: Stays the same across renames
-                  dim:
-                    type: integer
-                  keyType:
-                    enum:
-                      - index
-                      - uint64
-                      - string
-                  rows:
-                    type: integer
-                  dtype:
-                    enum:
-                      - float32
-                      - float16
-                      - bfloat16
-                      - int8
-                      - int4
-                    default: float32
-                  durable:
-                    type: boolean
-                  init:
-                    type: object
-                    required:
-                      - type
-                    properties:
-                      type:
-                        enum:
-                          - uniform
-                          - normal
-                          - constant
-                      low:
-                        type: number
-                        description: uniform
-                      high:
-                        type: number
-                        description: uniform
-                      mean:
-                        type: number
-                        description: normal
-                      std:
-                        type: number
-                        minimum: 0
-                        description: normal
-                      seed:
-                        type: integer
-                        minimum: 0
-                        maximum: 9007199254740991
-                      value:
-                        type: number
-                        description: constant
-                    description: A key's initial row, which depends on the key and on these alone
-                    additionalProperties: false
-                  optimizer:
-                    type: object
-                    required:
-                      - type
-                    properties:
-                      type:
-                        enum:
-                          - sgd
-                          - adagrad
-                          - rowwise-adagrad
-                          - adam
-                      lr:
-                        type: number
-                        minimum: 0
-                        maximum: 1e+38
-                        description: Only a repeated PUT may leave it out
-                      eps:
-                        type: number
-                        minimum: 1e-30
-                        maximum: 1e+30
-                        description: Not sgd. By default 1e-10 for adagrad, else 1e-8
-                      initialAccumulator:
-                        type: number
-                        minimum: 0
-                        maximum: 1e+30
-                        default: 0
-                        description: adagrad
-                      beta1:
-                        type: number
-                        minimum: 0
-                        exclusiveMaximum: 1
-                        default: 0.9
-                        description: adam
-                      beta2:
-                        type: number
-                        minimum: 0
-                        exclusiveMaximum: 1
-                        default: 0.999
-                        description: adam
-                    additionalProperties: false
-                  ttlMs:
-                    type: integer
-                    minimum: 1
-                    maximum: 9007199254740991
-                    description: A row that has not been written for so long is deleted
-                  maxRows:
-                    type: integer
-                    minimum: 1
-                    maximum: 9007199254740991
-                    description: Past it, the rows written longest ago are deleted
-                  replicas:
-                    type: integer
-                  minCopies:
-                    type: integer
-                  leaseMs:
-                    type: integer
-                  rowCount:
-                    type: integer
-                    description: Left out unless every shard is up
-                  bytes:
-                    type: integer
-                    description: In memory, index included; left out as rowCount is
-                  shards:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - state
-                        - copies
-                      properties:
-                        rank:
-                          type: integer
-                          description: The primary's
-                        state:
-                          enum:
-                            - up
-                            - unavailable
-                            - lost
-                        rowCount:
-                          type: integer
-                        bytes:
-                          type: integer
-                        copies:
-                          type: array
-                          items:
-                            type: object
-                            required:
-                              - rank
-                              - inSync
-                            properties:
-                              rank:
-                                type: integer
-                              inSync:
-                                type: boolean
-                                description: It has every acknowledged write
-                              lag:
-                                type: integer
-                                description: "Of one that is not in sync: the journal entries that it lacks"
-                              rowCount:
-                                type: integer
-                                description: "Of one that is not in sync: the rows that it has so far"
+                $ref: "#/components/schemas/TableInfo"
         "201":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - id
-                  - dim
-                  - keyType
-                  - dtype
-                  - durable
-                  - replicas
-                  - minCopies
-                  - shards
-                properties:
-                  name:
-                    type: string
-                  id:
-                    type: string
-                    description: Stays the same across renames
-                  dim:
-                    type: integer
-                  keyType:
-                    enum:
-                      - index
-                      - uint64
-                      - string
-                  rows:
-                    type: integer
-                  dtype:
-                    enum:
-                      - float32
-                      - float16
-                      - bfloat16
-                      - int8
-                      - int4
-                    default: float32
-                  durable:
-                    type: boolean
-                  init:
-                    type: object
-                    required:
-                      - type
-                    properties:
-                      type:
-                        enum:
-                          - uniform
-                          - normal
-                          - constant
-                      low:
-                        type: number
-                        description: uniform
-                      high:
-                        type: number
-                        description: uniform
-                      mean:
-                        type: number
-                        description: normal
-                      std:
-                        type: number
-                        minimum: 0
-                        description: normal
-                      seed:
-                        type: integer
-                        minimum: 0
-                        maximum: 9007199254740991
-                      value:
-                        type: number
-                        description: constant
-                    description: A key's initial row, which depends on the key and on these alone
-                    additionalProperties: false
-                  optimizer:
-                    type: object
-                    required:
-                      - type
-                    properties:
-                      type:
-                        enum:
-                          - sgd
-                          - adagrad
-                          - rowwise-adagrad
-                          - adam
-                      lr:
-                        type: number
-                        minimum: 0
-                        maximum: 1e+38
-                        description: Only a repeated PUT may leave it out
-                      eps:
-                        type: number
-                        minimum: 1e-30
-                        maximum: 1e+30
-                        description: Not sgd. By default 1e-10 for adagrad, else 1e-8
-                      initialAccumulator:
-                        type: number
-                        minimum: 0
-                        maximum: 1e+30
-                        default: 0
-                        description: adagrad
-                      beta1:
-                        type: number
-                        minimum: 0
-                        exclusiveMaximum: 1
-                        default: 0.9
-                        description: adam
-                      beta2:
-                        type: number
-                        minimum: 0
-                        exclusiveMaximum: 1
-                        default: 0.999
-                        description: adam
-                    additionalProperties: false
-                  ttlMs:
-                    type: integer
-                    minimum: 1
-                    maximum: 9007199254740991
-                    description: A row that has not been written for so long is deleted
-                  maxRows:
-                    type: integer
-                    minimum: 1
-                    maximum: 9007199254740991
-                    description: Past it, the rows written longest ago are deleted
-                  replicas:
-                    type: integer
-                  minCopies:
-                    type: integer
-                  leaseMs:
-                    type: integer
-                  rowCount:
-                    type: integer
-                    description: Left out unless every shard is up
-                  bytes:
-                    type: integer
-                    description: In memory, index included; left out as rowCount is
-                  shards:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - state
-                        - copies
-                      properties:
-                        rank:
-                          type: integer
-                          description: The primary's
-                        state:
-                          enum:
-                            - up
-                            - unavailable
-                            - lost
-                        rowCount:
-                          type: integer
-                        bytes:
-                          type: integer
-                        copies:
-                          type: array
-                          items:
-                            type: object
-                            required:
-                              - rank
-                              - inSync
-                            properties:
-                              rank:
-                                type: integer
-                              inSync:
-                                type: boolean
-                                description: It has every acknowledged write
-                              lag:
-                                type: integer
-                                description: "Of one that is not in sync: the journal entries that it lacks"
-                              rowCount:
-                                type: integer
-                                description: "Of one that is not in sync: the rows that it has so far"
+                $ref: "#/components/schemas/TableInfo"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
     get:
       operationId: getTable
       summary: Describe a table
@@ -1038,184 +2658,17 @@ paths:
           in: path
           name: name
           required: true
+          example: items
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - id
-                  - dim
-                  - keyType
-                  - dtype
-                  - durable
-                  - replicas
-                  - minCopies
-                  - shards
-                properties:
-                  name:
-                    type: string
-                  id:
-                    type: string
-                    description: Stays the same across renames
-                  dim:
-                    type: integer
-                  keyType:
-                    enum:
-                      - index
-                      - uint64
-                      - string
-                  rows:
-                    type: integer
-                  dtype:
-                    enum:
-                      - float32
-                      - float16
-                      - bfloat16
-                      - int8
-                      - int4
-                    default: float32
-                  durable:
-                    type: boolean
-                  init:
-                    type: object
-                    required:
-                      - type
-                    properties:
-                      type:
-                        enum:
-                          - uniform
-                          - normal
-                          - constant
-                      low:
-                        type: number
-                        description: uniform
-                      high:
-                        type: number
-                        description: uniform
-                      mean:
-                        type: number
-                        description: normal
-                      std:
-                        type: number
-                        minimum: 0
-                        description: normal
-                      seed:
-                        type: integer
-                        minimum: 0
-                        maximum: 9007199254740991
-                      value:
-                        type: number
-                        description: constant
-                    description: A key's initial row, which depends on the key and on these alone
-                    additionalProperties: false
-                  optimizer:
-                    type: object
-                    required:
-                      - type
-                    properties:
-                      type:
-                        enum:
-                          - sgd
-                          - adagrad
-                          - rowwise-adagrad
-                          - adam
-                      lr:
-                        type: number
-                        minimum: 0
-                        maximum: 1e+38
-                        description: Only a repeated PUT may leave it out
-                      eps:
-                        type: number
-                        minimum: 1e-30
-                        maximum: 1e+30
-                        description: Not sgd. By default 1e-10 for adagrad, else 1e-8
-                      initialAccumulator:
-                        type: number
-                        minimum: 0
-                        maximum: 1e+30
-                        default: 0
-                        description: adagrad
-                      beta1:
-                        type: number
-                        minimum: 0
-                        exclusiveMaximum: 1
-                        default: 0.9
-                        description: adam
-                      beta2:
-                        type: number
-                        minimum: 0
-                        exclusiveMaximum: 1
-                        default: 0.999
-                        description: adam
-                    additionalProperties: false
-                  ttlMs:
-                    type: integer
-                    minimum: 1
-                    maximum: 9007199254740991
-                    description: A row that has not been written for so long is deleted
-                  maxRows:
-                    type: integer
-                    minimum: 1
-                    maximum: 9007199254740991
-                    description: Past it, the rows written longest ago are deleted
-                  replicas:
-                    type: integer
-                  minCopies:
-                    type: integer
-                  leaseMs:
-                    type: integer
-                  rowCount:
-                    type: integer
-                    description: Left out unless every shard is up
-                  bytes:
-                    type: integer
-                    description: In memory, index included; left out as rowCount is
-                  shards:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - state
-                        - copies
-                      properties:
-                        rank:
-                          type: integer
-                          description: The primary's
-                        state:
-                          enum:
-                            - up
-                            - unavailable
-                            - lost
-                        rowCount:
-                          type: integer
-                        bytes:
-                          type: integer
-                        copies:
-                          type: array
-                          items:
-                            type: object
-                            required:
-                              - rank
-                              - inSync
-                            properties:
-                              rank:
-                                type: integer
-                              inSync:
-                                type: boolean
-                                description: It has every acknowledged write
-                              lag:
-                                type: integer
-                                description: "Of one that is not in sync: the journal entries that it lacks"
-                              rowCount:
-                                type: integer
-                                description: "Of one that is not in sync: the rows that it has so far"
+                $ref: "#/components/schemas/TableInfo"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
     patch:
       operationId: patchTable
       summary: Change a table's copies, expiry or learning rate
@@ -1226,56 +2679,10 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              properties:
-                ttlMs:
-                  anyOf:
-                    - type: integer
-                      minimum: 1
-                      maximum: 9007199254740991
-                      description: A row that has not been written for so long is deleted
-                    - type: "null"
-                  title: a positive integer, or null for none
-                maxRows:
-                  anyOf:
-                    - type: integer
-                      minimum: 1
-                      maximum: 9007199254740991
-                      description: Past it, the rows written longest ago are deleted
-                    - type: "null"
-                  title: a positive integer, or null for none
-                replicas:
-                  type: integer
-                  minimum: 1
-                  maximum: 8
-                  description: Copies of each shard; by default those of --replicas. More than 1
-                    needs --etcd
-                minCopies:
-                  anyOf:
-                    - type: integer
-                      minimum: 1
-                      maximum: 8
-                      description: Writes are refused with fewer copies in sync. By default 2 from 3
-                        replicas on, else 1
-                    - type: "null"
-                  title: a positive integer, or null for the default
-                optimizer:
-                  type: object
-                  required:
-                    - lr
-                  properties:
-                    lr:
-                      type: number
-                      minimum: 0
-                      maximum: 1e+38
-                    type:
-                      enum:
-                        - sgd
-                        - adagrad
-                        - rowwise-adagrad
-                        - adam
-                  additionalProperties: false
-              additionalProperties: false
+              $ref: "#/components/schemas/TablePatch"
+            example:
+              optimizer:
+                lr: 0.01
       parameters:
         - schema:
             type: string
@@ -1285,184 +2692,17 @@ paths:
           in: path
           name: name
           required: true
+          example: items
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - id
-                  - dim
-                  - keyType
-                  - dtype
-                  - durable
-                  - replicas
-                  - minCopies
-                  - shards
-                properties:
-                  name:
-                    type: string
-                  id:
-                    type: string
-                    description: Stays the same across renames
-                  dim:
-                    type: integer
-                  keyType:
-                    enum:
-                      - index
-                      - uint64
-                      - string
-                  rows:
-                    type: integer
-                  dtype:
-                    enum:
-                      - float32
-                      - float16
-                      - bfloat16
-                      - int8
-                      - int4
-                    default: float32
-                  durable:
-                    type: boolean
-                  init:
-                    type: object
-                    required:
-                      - type
-                    properties:
-                      type:
-                        enum:
-                          - uniform
-                          - normal
-                          - constant
-                      low:
-                        type: number
-                        description: uniform
-                      high:
-                        type: number
-                        description: uniform
-                      mean:
-                        type: number
-                        description: normal
-                      std:
-                        type: number
-                        minimum: 0
-                        description: normal
-                      seed:
-                        type: integer
-                        minimum: 0
-                        maximum: 9007199254740991
-                      value:
-                        type: number
-                        description: constant
-                    description: A key's initial row, which depends on the key and on these alone
-                    additionalProperties: false
-                  optimizer:
-                    type: object
-                    required:
-                      - type
-                    properties:
-                      type:
-                        enum:
-                          - sgd
-                          - adagrad
-                          - rowwise-adagrad
-                          - adam
-                      lr:
-                        type: number
-                        minimum: 0
-                        maximum: 1e+38
-                        description: Only a repeated PUT may leave it out
-                      eps:
-                        type: number
-                        minimum: 1e-30
-                        maximum: 1e+30
-                        description: Not sgd. By default 1e-10 for adagrad, else 1e-8
-                      initialAccumulator:
-                        type: number
-                        minimum: 0
-                        maximum: 1e+30
-                        default: 0
-                        description: adagrad
-                      beta1:
-                        type: number
-                        minimum: 0
-                        exclusiveMaximum: 1
-                        default: 0.9
-                        description: adam
-                      beta2:
-                        type: number
-                        minimum: 0
-                        exclusiveMaximum: 1
-                        default: 0.999
-                        description: adam
-                    additionalProperties: false
-                  ttlMs:
-                    type: integer
-                    minimum: 1
-                    maximum: 9007199254740991
-                    description: A row that has not been written for so long is deleted
-                  maxRows:
-                    type: integer
-                    minimum: 1
-                    maximum: 9007199254740991
-                    description: Past it, the rows written longest ago are deleted
-                  replicas:
-                    type: integer
-                  minCopies:
-                    type: integer
-                  leaseMs:
-                    type: integer
-                  rowCount:
-                    type: integer
-                    description: Left out unless every shard is up
-                  bytes:
-                    type: integer
-                    description: In memory, index included; left out as rowCount is
-                  shards:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - state
-                        - copies
-                      properties:
-                        rank:
-                          type: integer
-                          description: The primary's
-                        state:
-                          enum:
-                            - up
-                            - unavailable
-                            - lost
-                        rowCount:
-                          type: integer
-                        bytes:
-                          type: integer
-                        copies:
-                          type: array
-                          items:
-                            type: object
-                            required:
-                              - rank
-                              - inSync
-                            properties:
-                              rank:
-                                type: integer
-                              inSync:
-                                type: boolean
-                                description: It has every acknowledged write
-                              lag:
-                                type: integer
-                                description: "Of one that is not in sync: the journal entries that it lacks"
-                              rowCount:
-                                type: integer
-                                description: "Of one that is not in sync: the rows that it has so far"
+                $ref: "#/components/schemas/TableInfo"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
     delete:
       operationId: dropTable
       summary: Drop a table and delete its data
@@ -1477,11 +2717,13 @@ paths:
           in: path
           name: name
           required: true
+          example: items
       responses:
         "204":
           description: Done
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
   /v1/tables/{name}/rename:
     post:
       operationId: renameTable
@@ -1506,6 +2748,8 @@ paths:
                   type: boolean
                   default: false
               additionalProperties: false
+            example:
+              to: items-new
       parameters:
         - schema:
             type: string
@@ -1515,184 +2759,17 @@ paths:
           in: path
           name: name
           required: true
+          example: items
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - id
-                  - dim
-                  - keyType
-                  - dtype
-                  - durable
-                  - replicas
-                  - minCopies
-                  - shards
-                properties:
-                  name:
-                    type: string
-                  id:
-                    type: string
-                    description: Stays the same across renames
-                  dim:
-                    type: integer
-                  keyType:
-                    enum:
-                      - index
-                      - uint64
-                      - string
-                  rows:
-                    type: integer
-                  dtype:
-                    enum:
-                      - float32
-                      - float16
-                      - bfloat16
-                      - int8
-                      - int4
-                    default: float32
-                  durable:
-                    type: boolean
-                  init:
-                    type: object
-                    required:
-                      - type
-                    properties:
-                      type:
-                        enum:
-                          - uniform
-                          - normal
-                          - constant
-                      low:
-                        type: number
-                        description: uniform
-                      high:
-                        type: number
-                        description: uniform
-                      mean:
-                        type: number
-                        description: normal
-                      std:
-                        type: number
-                        minimum: 0
-                        description: normal
-                      seed:
-                        type: integer
-                        minimum: 0
-                        maximum: 9007199254740991
-                      value:
-                        type: number
-                        description: constant
-                    description: A key's initial row, which depends on the key and on these alone
-                    additionalProperties: false
-                  optimizer:
-                    type: object
-                    required:
-                      - type
-                    properties:
-                      type:
-                        enum:
-                          - sgd
-                          - adagrad
-                          - rowwise-adagrad
-                          - adam
-                      lr:
-                        type: number
-                        minimum: 0
-                        maximum: 1e+38
-                        description: Only a repeated PUT may leave it out
-                      eps:
-                        type: number
-                        minimum: 1e-30
-                        maximum: 1e+30
-                        description: Not sgd. By default 1e-10 for adagrad, else 1e-8
-                      initialAccumulator:
-                        type: number
-                        minimum: 0
-                        maximum: 1e+30
-                        default: 0
-                        description: adagrad
-                      beta1:
-                        type: number
-                        minimum: 0
-                        exclusiveMaximum: 1
-                        default: 0.9
-                        description: adam
-                      beta2:
-                        type: number
-                        minimum: 0
-                        exclusiveMaximum: 1
-                        default: 0.999
-                        description: adam
-                    additionalProperties: false
-                  ttlMs:
-                    type: integer
-                    minimum: 1
-                    maximum: 9007199254740991
-                    description: A row that has not been written for so long is deleted
-                  maxRows:
-                    type: integer
-                    minimum: 1
-                    maximum: 9007199254740991
-                    description: Past it, the rows written longest ago are deleted
-                  replicas:
-                    type: integer
-                  minCopies:
-                    type: integer
-                  leaseMs:
-                    type: integer
-                  rowCount:
-                    type: integer
-                    description: Left out unless every shard is up
-                  bytes:
-                    type: integer
-                    description: In memory, index included; left out as rowCount is
-                  shards:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - state
-                        - copies
-                      properties:
-                        rank:
-                          type: integer
-                          description: The primary's
-                        state:
-                          enum:
-                            - up
-                            - unavailable
-                            - lost
-                        rowCount:
-                          type: integer
-                        bytes:
-                          type: integer
-                        copies:
-                          type: array
-                          items:
-                            type: object
-                            required:
-                              - rank
-                              - inSync
-                            properties:
-                              rank:
-                                type: integer
-                              inSync:
-                                type: boolean
-                                description: It has every acknowledged write
-                              lag:
-                                type: integer
-                                description: "Of one that is not in sync: the journal entries that it lacks"
-                              rowCount:
-                                type: integer
-                                description: "Of one that is not in sync: the rows that it has so far"
+                $ref: "#/components/schemas/TableInfo"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
   /v1/tables/{name}/discard-lost:
     post:
       operationId: discardLost
@@ -1710,184 +2787,17 @@ paths:
           in: path
           name: name
           required: true
+          example: items
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - id
-                  - dim
-                  - keyType
-                  - dtype
-                  - durable
-                  - replicas
-                  - minCopies
-                  - shards
-                properties:
-                  name:
-                    type: string
-                  id:
-                    type: string
-                    description: Stays the same across renames
-                  dim:
-                    type: integer
-                  keyType:
-                    enum:
-                      - index
-                      - uint64
-                      - string
-                  rows:
-                    type: integer
-                  dtype:
-                    enum:
-                      - float32
-                      - float16
-                      - bfloat16
-                      - int8
-                      - int4
-                    default: float32
-                  durable:
-                    type: boolean
-                  init:
-                    type: object
-                    required:
-                      - type
-                    properties:
-                      type:
-                        enum:
-                          - uniform
-                          - normal
-                          - constant
-                      low:
-                        type: number
-                        description: uniform
-                      high:
-                        type: number
-                        description: uniform
-                      mean:
-                        type: number
-                        description: normal
-                      std:
-                        type: number
-                        minimum: 0
-                        description: normal
-                      seed:
-                        type: integer
-                        minimum: 0
-                        maximum: 9007199254740991
-                      value:
-                        type: number
-                        description: constant
-                    description: A key's initial row, which depends on the key and on these alone
-                    additionalProperties: false
-                  optimizer:
-                    type: object
-                    required:
-                      - type
-                    properties:
-                      type:
-                        enum:
-                          - sgd
-                          - adagrad
-                          - rowwise-adagrad
-                          - adam
-                      lr:
-                        type: number
-                        minimum: 0
-                        maximum: 1e+38
-                        description: Only a repeated PUT may leave it out
-                      eps:
-                        type: number
-                        minimum: 1e-30
-                        maximum: 1e+30
-                        description: Not sgd. By default 1e-10 for adagrad, else 1e-8
-                      initialAccumulator:
-                        type: number
-                        minimum: 0
-                        maximum: 1e+30
-                        default: 0
-                        description: adagrad
-                      beta1:
-                        type: number
-                        minimum: 0
-                        exclusiveMaximum: 1
-                        default: 0.9
-                        description: adam
-                      beta2:
-                        type: number
-                        minimum: 0
-                        exclusiveMaximum: 1
-                        default: 0.999
-                        description: adam
-                    additionalProperties: false
-                  ttlMs:
-                    type: integer
-                    minimum: 1
-                    maximum: 9007199254740991
-                    description: A row that has not been written for so long is deleted
-                  maxRows:
-                    type: integer
-                    minimum: 1
-                    maximum: 9007199254740991
-                    description: Past it, the rows written longest ago are deleted
-                  replicas:
-                    type: integer
-                  minCopies:
-                    type: integer
-                  leaseMs:
-                    type: integer
-                  rowCount:
-                    type: integer
-                    description: Left out unless every shard is up
-                  bytes:
-                    type: integer
-                    description: In memory, index included; left out as rowCount is
-                  shards:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - state
-                        - copies
-                      properties:
-                        rank:
-                          type: integer
-                          description: The primary's
-                        state:
-                          enum:
-                            - up
-                            - unavailable
-                            - lost
-                        rowCount:
-                          type: integer
-                        bytes:
-                          type: integer
-                        copies:
-                          type: array
-                          items:
-                            type: object
-                            required:
-                              - rank
-                              - inSync
-                            properties:
-                              rank:
-                                type: integer
-                              inSync:
-                                type: boolean
-                                description: It has every acknowledged write
-                              lag:
-                                type: integer
-                                description: "Of one that is not in sync: the journal entries that it lacks"
-                              rowCount:
-                                type: integer
-                                description: "Of one that is not in sync: the rows that it has so far"
+                $ref: "#/components/schemas/TableInfo"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
   /v1/swaps:
     post:
       operationId: swapTables
@@ -1900,30 +2810,11 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - pairs
-              properties:
-                pairs:
-                  type: array
-                  items:
-                    type: array
-                    items:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    minItems: 2
-                    maxItems: 2
-                  minItems: 1
-                  maxItems: 512
-                ids:
-                  type: object
-                  additionalProperties:
-                    type: string
-                    maxLength: 255
-                  description: By name, the id of its table
-              additionalProperties: false
+              $ref: "#/components/schemas/SwapRequest"
+            example:
+              pairs:
+                - - items
+                  - items-new
       parameters:
         - schema:
             type: string
@@ -1932,6 +2823,7 @@ paths:
           in: header
           name: idempotency-key
           required: false
+          example: first-swap
       responses:
         "200":
           description: Default Response
@@ -1950,6 +2842,7 @@ paths:
                     description: By name, the id of its table
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
   /v1/tables/{name}/lookup:
     post:
       operationId: lookUp
@@ -1963,76 +2856,11 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - keys
-              properties:
-                keys:
-                  type: array
-                  items:
-                    anyOf:
-                      - type: integer
-                      - type: string
-                    title: an integer or a string
-                  description: Strings for a string table; otherwise integers, as numbers or
-                    decimal strings
-                missing:
-                  enum:
-                    - error
-                    - zeros
-                    - init
-                    - skip
-                  default: error
-                unavailable:
-                  enum:
-                    - error
-                    - zeros
-                  default: error
-                pooling:
-                  enum:
-                    - sum
-                    - mean
-                    - max
-                offsets:
-                  type: array
-                  items:
-                    type: integer
-                    minimum: 0
-                    maximum: 4294967295
-                  description: Where each bag starts in keys, and last the number of keys
-                weights:
-                  type: array
-                  items:
-                    anyOf:
-                      - type: number
-                      - enum:
-                          - NaN
-                          - Infinity
-                          - -Infinity
-                    title: a number, "NaN", "Infinity" or "-Infinity"
-                  description: "Per key, with pooling: sum"
-                output:
-                  type: object
-                  required:
-                    - rank
-                    - region
-                  properties:
-                    rank:
-                      type: integer
-                      minimum: 0
-                      maximum: 255
-                    region:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    offset:
-                      type: integer
-                      minimum: 0
-                      maximum: 9007199254740991
-                  description: Puts the rows in this place instead of in the reply
-                  additionalProperties: false
-              additionalProperties: false
+              $ref: "#/components/schemas/LookupBody"
+            example:
+              keys:
+                - 1
+                - 2
           application/x-safetensors:
             schema:
               type: string
@@ -2048,18 +2876,18 @@ paths:
               - zeros
               - init
               - skip
-            default: error
           in: query
           name: missing
           required: false
+          description: By default "error"
         - schema:
             enum:
               - error
               - zeros
-            default: error
           in: query
           name: unavailable
           required: false
+          description: By default "error"
         - schema:
             enum:
               - sum
@@ -2098,6 +2926,7 @@ paths:
           in: path
           name: name
           required: true
+          example: items
         - schema:
             type: string
           in: header
@@ -2116,42 +2945,7 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                properties:
-                  vectors:
-                    type: array
-                    items:
-                      type: array
-                      items:
-                        anyOf:
-                          - type: number
-                          - enum:
-                              - NaN
-                              - Infinity
-                              - -Infinity
-                        title: a number, "NaN", "Infinity" or "-Infinity"
-                  found:
-                    type: array
-                    items:
-                      type: boolean
-                    description: Per key, unless missing and unavailable are both error
-                  unavailableRanks:
-                    type: array
-                    items:
-                      type: integer
-                    description: "With unavailable: zeros"
-                  rowCount:
-                    type: integer
-                    description: With output, in place of vectors
-                  dtype:
-                    enum:
-                      - float32
-                      - float16
-                      - bfloat16
-                    description: With output
-                  bytes:
-                    type: integer
-                    description: With output
+                $ref: "#/components/schemas/LookupResult"
             application/x-safetensors:
               schema:
                 type: string
@@ -2162,6 +2956,7 @@ paths:
                 format: binary
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/lookups:
     post:
       operationId: lookUpMany
@@ -2257,6 +3052,12 @@ paths:
                         additionalProperties: false
                     additionalProperties: false
               additionalProperties: false
+            example:
+              lookups:
+                - table: items
+                  keys:
+                    - 1
+                    - 2
       parameters:
         - schema:
             type: string
@@ -2278,44 +3079,10 @@ paths:
                   results:
                     type: array
                     items:
-                      type: object
-                      properties:
-                        vectors:
-                          type: array
-                          items:
-                            type: array
-                            items:
-                              anyOf:
-                                - type: number
-                                - enum:
-                                    - NaN
-                                    - Infinity
-                                    - -Infinity
-                              title: a number, "NaN", "Infinity" or "-Infinity"
-                        found:
-                          type: array
-                          items:
-                            type: boolean
-                          description: Per key, unless missing and unavailable are both error
-                        unavailableRanks:
-                          type: array
-                          items:
-                            type: integer
-                          description: "With unavailable: zeros"
-                        rowCount:
-                          type: integer
-                          description: With output, in place of vectors
-                        dtype:
-                          enum:
-                            - float32
-                            - float16
-                            - bfloat16
-                          description: With output
-                        bytes:
-                          type: integer
-                          description: With output
+                      $ref: "#/components/schemas/LookupResult"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/tables/{name}/nearest:
     post:
       operationId: findNearest
@@ -2330,41 +3097,12 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              properties:
-                vectors:
-                  type: array
-                  items:
-                    type: array
-                    items:
-                      anyOf:
-                        - type: number
-                        - enum:
-                            - NaN
-                            - Infinity
-                            - -Infinity
-                      title: a number, "NaN", "Infinity" or "-Infinity"
-                keys:
-                  type: array
-                  items:
-                    anyOf:
-                      - type: integer
-                      - type: string
-                    title: an integer or a string
-                  description: Strings for a string table; otherwise integers, as numbers or
-                    decimal strings
-                k:
-                  type: integer
-                  minimum: 1
-                  maximum: 262144
-                  default: 10
-                metric:
-                  enum:
-                    - cosine
-                    - dot
-                    - l2
-                  default: cosine
-              additionalProperties: false
+              $ref: "#/components/schemas/NearestBody"
+            example:
+              vectors:
+                - - 1
+                  - 2
+              k: 2
           application/x-safetensors:
             schema:
               type: string
@@ -2374,19 +3112,19 @@ paths:
             type: integer
             minimum: 1
             maximum: 262144
-            default: 10
           in: query
           name: k
           required: false
+          description: By default 10
         - schema:
             enum:
               - cosine
               - dot
               - l2
-            default: cosine
           in: query
           name: metric
           required: false
+          description: By default "cosine"
         - schema:
             type: string
             pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
@@ -2395,6 +3133,7 @@ paths:
           in: path
           name: name
           required: true
+          example: items
         - schema:
             type: string
           in: header
@@ -2442,6 +3181,7 @@ paths:
                 format: binary
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/tables/{name}/write:
     post:
       operationId: writeRows
@@ -2455,56 +3195,19 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - keys
-                - vectors
-              properties:
-                keys:
-                  type: array
-                  items:
-                    anyOf:
-                      - type: integer
-                      - type: string
-                    title: an integer or a string
-                  description: Strings for a string table; otherwise integers, as numbers or
-                    decimal strings
-                vectors:
-                  type: array
-                  items:
-                    type: array
-                    items:
-                      anyOf:
-                        - type: number
-                        - enum:
-                            - NaN
-                            - Infinity
-                            - -Infinity
-                      title: a number, "NaN", "Infinity" or "-Infinity"
-                mode:
-                  enum:
-                    - set
-                    - add
-                    - insert
-                    - gradient
-                  default: set
-                lr:
-                  type: number
-                  minimum: 0
-                  maximum: 1e+38
-                  description: In place of the optimizer's own
-                scale:
-                  type: number
-                  minimum: -1e+38
-                  maximum: 1e+38
-                  default: 1
-                  description: Multiplies the gradients
-                step:
-                  type: integer
-                  minimum: 1
-                  maximum: 9007199254740991
-                  description: Which adam needs
-              additionalProperties: false
+              $ref: "#/components/schemas/WriteBody"
+            example:
+              keys:
+                - 1
+                - 2
+                - 3
+              vectors:
+                - - 1
+                  - 2
+                - - 3
+                  - 4
+                - - 5
+                  - 6
           application/x-safetensors:
             schema:
               type: string
@@ -2516,10 +3219,10 @@ paths:
               - add
               - insert
               - gradient
-            default: set
           in: query
           name: mode
           required: false
+          description: By default "set"
         - schema:
             type: number
             minimum: 0
@@ -2532,11 +3235,10 @@ paths:
             type: number
             minimum: -1e+38
             maximum: 1e+38
-            default: 1
           in: query
           name: scale
           required: false
-          description: Multiplies the gradients
+          description: Multiplies the gradients. By default 1
         - schema:
             type: integer
             minimum: 1
@@ -2553,6 +3255,7 @@ paths:
           in: path
           name: name
           required: true
+          example: items
         - schema:
             type: string
             minLength: 1
@@ -2582,6 +3285,7 @@ paths:
                     description: The number of keys sent; for an insert, the rows added
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/tables/{name}/delete:
     post:
       operationId: deleteRows
@@ -2594,20 +3298,10 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - keys
-              properties:
-                keys:
-                  type: array
-                  items:
-                    anyOf:
-                      - type: integer
-                      - type: string
-                    title: an integer or a string
-                  description: Strings for a string table; otherwise integers, as numbers or
-                    decimal strings
-              additionalProperties: false
+              $ref: "#/components/schemas/DeleteBody"
+            example:
+              keys:
+                - 3
           application/x-safetensors:
             schema:
               type: string
@@ -2621,6 +3315,7 @@ paths:
           in: path
           name: name
           required: true
+          example: items
         - schema:
             type: string
             minLength: 1
@@ -2650,6 +3345,7 @@ paths:
                     description: The rows that existed
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/tables/{name}/scan:
     post:
       operationId: scanRows
@@ -2675,6 +3371,8 @@ paths:
                   default: 1000
                   description: A page may hold fewer
               additionalProperties: false
+            example:
+              limit: 100
           application/x-safetensors:
             schema:
               type: string
@@ -2690,11 +3388,10 @@ paths:
         - schema:
             type: integer
             minimum: 1
-            default: 1000
           in: query
           name: limit
           required: false
-          description: A page may hold fewer
+          description: A page may hold fewer. By default 1000
         - schema:
             type: string
             pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
@@ -2703,6 +3400,7 @@ paths:
           in: path
           name: name
           required: true
+          example: items
       responses:
         "200":
           description: One page
@@ -2738,6 +3436,7 @@ paths:
                 format: binary
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/features/lookup:
     post:
       operationId: lookUpFeatures
@@ -2752,70 +3451,15 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - tables
-                - values
-                - lengths
-              properties:
-                tables:
-                  type: array
-                  items:
-                    type: string
-                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                      no "." or "-"
-                  minItems: 1
-                  maxItems: 1024
-                  description: A table may be named twice
-                values:
-                  type: array
-                  items:
-                    anyOf:
-                      - type: integer
-                      - type: string
-                    title: an integer or a string
-                  description: Strings for a string table; otherwise integers, as numbers or
-                    decimal strings
-                lengths:
-                  type: array
-                  items:
-                    type: integer
-                    minimum: 0
-                    maximum: 4294967295
-                  description: "The size of each bag in values: for each table in turn, one for
-                    each sample"
-                weights:
-                  type: array
-                  items:
-                    anyOf:
-                      - type: number
-                      - enum:
-                          - NaN
-                          - Infinity
-                          - -Infinity
-                    title: a number, "NaN", "Infinity" or "-Infinity"
-                  description: "Per value, with pooling: sum"
-                pooling:
-                  enum:
-                    - sum
-                    - mean
-                    - max
-                    - none
-                  default: sum
-                missing:
-                  enum:
-                    - error
-                    - zeros
-                    - init
-                    - skip
-                  default: error
-                unavailable:
-                  enum:
-                    - error
-                    - zeros
-                  default: error
-              additionalProperties: false
+              $ref: "#/components/schemas/FeatureLookupBody"
+            example:
+              tables:
+                - items
+              values:
+                - 1
+                - 2
+              lengths:
+                - 2
           application/x-safetensors:
             schema:
               type: string
@@ -2833,28 +3477,28 @@ paths:
               - mean
               - max
               - none
-            default: sum
           in: query
           name: pooling
           required: false
+          description: By default "sum"
         - schema:
             enum:
               - error
               - zeros
               - init
               - skip
-            default: error
           in: query
           name: missing
           required: false
+          description: By default "error"
         - schema:
             enum:
               - error
               - zeros
-            default: error
           in: query
           name: unavailable
           required: false
+          description: By default "error"
         - schema:
             type: string
           in: header
@@ -2905,6 +3549,7 @@ paths:
                 format: binary
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/features/gradient:
     post:
       operationId: applyFeatureGradients
@@ -2919,99 +3564,18 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - tables
-                - values
-                - lengths
-                - gradients
-              properties:
-                tables:
-                  type: array
-                  items:
-                    type: string
-                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                      no "." or "-"
-                  minItems: 1
-                  maxItems: 1024
-                  description: A table may be named twice
-                values:
-                  type: array
-                  items:
-                    anyOf:
-                      - type: integer
-                      - type: string
-                    title: an integer or a string
-                  description: Strings for a string table; otherwise integers, as numbers or
-                    decimal strings
-                lengths:
-                  type: array
-                  items:
-                    type: integer
-                    minimum: 0
-                    maximum: 4294967295
-                  description: "The size of each bag in values: for each table in turn, one for
-                    each sample"
-                weights:
-                  type: array
-                  items:
-                    anyOf:
-                      - type: number
-                      - enum:
-                          - NaN
-                          - Infinity
-                          - -Infinity
-                    title: a number, "NaN", "Infinity" or "-Infinity"
-                  description: "Per value, with pooling: sum"
-                gradients:
-                  type: array
-                  items:
-                    type: array
-                    items:
-                      anyOf:
-                        - type: number
-                        - enum:
-                            - NaN
-                            - Infinity
-                            - -Infinity
-                      title: a number, "NaN", "Infinity" or "-Infinity"
-                pooling:
-                  enum:
-                    - sum
-                    - mean
-                    - none
-                  default: sum
-                missing:
-                  enum:
-                    - error
-                    - zeros
-                    - init
-                    - skip
-                  description: The lookup's. An absent key starts at its initial row, unless this
-                    is error or skip
-                unavailable:
-                  enum:
-                    - error
-                    - zeros
-                  description: The lookup's. A gradient always needs its keys' shards
-                lr:
-                  type: number
-                  minimum: 0
-                  maximum: 1e+38
-                  description: In place of the optimizer's own
-                scale:
-                  type: number
-                  minimum: -1e+38
-                  maximum: 1e+38
-                  default: 1
-                  description: Multiplies the gradients
-                step:
-                  type: integer
-                  minimum: 1
-                  maximum: 9007199254740991
-                  description: Which adam needs
-              additionalProperties: false
+              $ref: "#/components/schemas/FeatureGradientBody"
+            example:
+              tables:
+                - items
+              values:
+                - 1
+                - 2
+              lengths:
+                - 2
+              gradients:
+                - - 0.5
+                  - 0.5
           application/x-safetensors:
             schema:
               type: string
@@ -3028,10 +3592,10 @@ paths:
               - sum
               - mean
               - none
-            default: sum
           in: query
           name: pooling
           required: false
+          description: By default "sum"
         - schema:
             enum:
               - error
@@ -3063,11 +3627,10 @@ paths:
             type: number
             minimum: -1e+38
             maximum: 1e+38
-            default: 1
           in: query
           name: scale
           required: false
-          description: Multiplies the gradients
+          description: Multiplies the gradients. By default 1
         - schema:
             type: integer
             minimum: 1
@@ -3105,6 +3668,7 @@ paths:
                     description: The number of values sent
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/snapshots:
     post:
       operationId: takeSnapshot
@@ -3130,184 +3694,19 @@ paths:
                   maxItems: 1024
                   description: By default all that have no leaseMs
               additionalProperties: false
+            example:
+              tables:
+                - items
       responses:
         "201":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - id
-                  - takenAt
-                  - tables
-                  - ranks
-                properties:
-                  id:
-                    type: string
-                  takenAt:
-                    type: string
-                    format: date-time
-                  tables:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - name
-                        - definition
-                        - rowCount
-                      properties:
-                        name:
-                          type: string
-                        definition:
-                          type: object
-                          required:
-                            - dim
-                            - keyType
-                          properties:
-                            dim:
-                              type: integer
-                              minimum: 1
-                              maximum: 65536
-                            keyType:
-                              enum:
-                                - index
-                                - uint64
-                                - string
-                            rows:
-                              type: integer
-                              minimum: 1
-                              maximum: 9007199254740991
-                              description: Index tables only
-                            dtype:
-                              enum:
-                                - float32
-                                - float16
-                                - bfloat16
-                                - int8
-                                - int4
-                              default: float32
-                            durable:
-                              type: boolean
-                              default: true
-                            init:
-                              type: object
-                              required:
-                                - type
-                              properties:
-                                type:
-                                  enum:
-                                    - uniform
-                                    - normal
-                                    - constant
-                                low:
-                                  type: number
-                                  description: uniform
-                                high:
-                                  type: number
-                                  description: uniform
-                                mean:
-                                  type: number
-                                  description: normal
-                                std:
-                                  type: number
-                                  minimum: 0
-                                  description: normal
-                                seed:
-                                  type: integer
-                                  minimum: 0
-                                  maximum: 9007199254740991
-                                value:
-                                  type: number
-                                  description: constant
-                              description: A key's initial row, which depends on the key and on these alone
-                              additionalProperties: false
-                            optimizer:
-                              type: object
-                              required:
-                                - type
-                              properties:
-                                type:
-                                  enum:
-                                    - sgd
-                                    - adagrad
-                                    - rowwise-adagrad
-                                    - adam
-                                lr:
-                                  type: number
-                                  minimum: 0
-                                  maximum: 1e+38
-                                  description: Only a repeated PUT may leave it out
-                                eps:
-                                  type: number
-                                  minimum: 1e-30
-                                  maximum: 1e+30
-                                  description: Not sgd. By default 1e-10 for adagrad, else 1e-8
-                                initialAccumulator:
-                                  type: number
-                                  minimum: 0
-                                  maximum: 1e+30
-                                  default: 0
-                                  description: adagrad
-                                beta1:
-                                  type: number
-                                  minimum: 0
-                                  exclusiveMaximum: 1
-                                  default: 0.9
-                                  description: adam
-                                beta2:
-                                  type: number
-                                  minimum: 0
-                                  exclusiveMaximum: 1
-                                  default: 0.999
-                                  description: adam
-                              additionalProperties: false
-                            ttlMs:
-                              type: integer
-                              minimum: 1
-                              maximum: 9007199254740991
-                              description: A row that has not been written for so long is deleted
-                            maxRows:
-                              type: integer
-                              minimum: 1
-                              maximum: 9007199254740991
-                              description: Past it, the rows written longest ago are deleted
-                            replicas:
-                              type: integer
-                              minimum: 1
-                              maximum: 8
-                              description: Copies of each shard; by default those of --replicas. More than 1
-                                needs --etcd
-                            minCopies:
-                              type: integer
-                              minimum: 1
-                              maximum: 8
-                              description: Writes are refused with fewer copies in sync. By default 2 from 3
-                                replicas on, else 1
-                            leaseMs:
-                              type: integer
-                              minimum: 1000
-                              maximum: 3600000
-                              description: "For staging: the table is dropped unless this PUT is repeated
-                                within that time, or it is renamed or swapped"
-                          additionalProperties: false
-                        rowCount:
-                          type: integer
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - rowCount
-                      properties:
-                        rank:
-                          type: integer
-                        rowCount:
-                          type: integer
-                    description: How many rows each rank's pages have in all
+                $ref: "#/components/schemas/SnapshotInfo"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/snapshots/{id}/ranks/{rank}/pages/{page}:
     get:
       operationId: readSnapshotPage
@@ -3348,6 +3747,7 @@ paths:
                 format: binary
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/snapshots/{id}/renew:
     post:
       operationId: renewSnapshot
@@ -3367,6 +3767,7 @@ paths:
           description: Done
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/snapshots/{id}:
     delete:
       operationId: releaseSnapshot
@@ -3386,6 +3787,7 @@ paths:
           description: Done
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/tables/{name}/load:
     post:
       operationId: loadRows
@@ -3410,6 +3812,7 @@ paths:
           in: path
           name: name
           required: true
+          example: items
         - schema:
             type: string
           in: header
@@ -3431,6 +3834,7 @@ paths:
                     type: integer
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/renames:
     post:
       operationId: renameTables
@@ -3471,11 +3875,41 @@ paths:
                   type: boolean
                   default: false
               additionalProperties: false
+            example:
+              pairs:
+                - - items-new
+                  - items
+              replace: true
       responses:
         "204":
           description: Done
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
+  /v1/attachments:
+    get:
+      operationId: listAttachments
+      summary: List who has memory attached on the ranks in reach, also memory that
+        has been dropped
+      tags:
+        - Regions
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  - items
+                properties:
+                  items:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Pin"
+        default:
+          $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/regions:
     get:
       operationId: listRegions
@@ -3495,34 +3929,10 @@ paths:
                   items:
                     type: array
                     items:
-                      type: object
-                      required:
-                        - name
-                        - id
-                        - bytes
-                        - ranks
-                        - location
-                      properties:
-                        name:
-                          type: string
-                        id:
-                          type: string
-                        bytes:
-                          type: integer
-                        ranks:
-                          type: array
-                          items:
-                            type: integer
-                        location:
-                          enum:
-                            - host
-                            - device
-                          default: host
-                        attachable:
-                          type: boolean
-                          description: Left out unless it is true
+                      $ref: "#/components/schemas/RegionInfo"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/regions/{name}:
     put:
       operationId: putRegion
@@ -3535,34 +3945,10 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - bytes
-              properties:
-                bytes:
-                  type: integer
-                  minimum: 0
-                  maximum: 9007199254740991
-                  description: On each of its ranks
-                ranks:
-                  type: array
-                  items:
-                    type: integer
-                    minimum: 0
-                    maximum: 255
-                  minItems: 1
-                  uniqueItems: true
-                  description: By default, all
-                location:
-                  enum:
-                    - host
-                    - device
-                  default: host
-                attachable:
-                  type: boolean
-                  default: false
-                  description: Processes on a rank's machine may map its part
-              additionalProperties: false
+              $ref: "#/components/schemas/RegionDefinition"
+            example:
+              bytes: 1024
+              attachable: true
       parameters:
         - schema:
             type: string
@@ -3572,71 +3958,23 @@ paths:
           in: path
           name: name
           required: true
+          example: gradients
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - id
-                  - bytes
-                  - ranks
-                  - location
-                properties:
-                  name:
-                    type: string
-                  id:
-                    type: string
-                  bytes:
-                    type: integer
-                  ranks:
-                    type: array
-                    items:
-                      type: integer
-                  location:
-                    enum:
-                      - host
-                      - device
-                    default: host
-                  attachable:
-                    type: boolean
-                    description: Left out unless it is true
+                $ref: "#/components/schemas/RegionInfo"
         "201":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - id
-                  - bytes
-                  - ranks
-                  - location
-                properties:
-                  name:
-                    type: string
-                  id:
-                    type: string
-                  bytes:
-                    type: integer
-                  ranks:
-                    type: array
-                    items:
-                      type: integer
-                  location:
-                    enum:
-                      - host
-                      - device
-                    default: host
-                  attachable:
-                    type: boolean
-                    description: Left out unless it is true
+                $ref: "#/components/schemas/RegionInfo"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
     get:
       operationId: getRegion
       summary: Describe a region
@@ -3651,96 +3989,17 @@ paths:
           in: path
           name: name
           required: true
+          example: gradients
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - id
-                  - bytes
-                  - ranks
-                  - location
-                  - parts
-                properties:
-                  name:
-                    type: string
-                  id:
-                    type: string
-                  bytes:
-                    type: integer
-                  ranks:
-                    type: array
-                    items:
-                      type: integer
-                  location:
-                    enum:
-                      - host
-                      - device
-                    default: host
-                  attachable:
-                    type: boolean
-                    description: Left out unless it is true
-                  parts:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - state
-                      properties:
-                        rank:
-                          type: integer
-                        state:
-                          enum:
-                            - up
-                            - unavailable
-                            - lost
-                  pins:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - kind
-                        - name
-                        - id
-                        - rank
-                        - bytes
-                        - pid
-                        - uid
-                        - since
-                      properties:
-                        kind:
-                          enum:
-                            - region
-                            - weights
-                        name:
-                          type: string
-                        id:
-                          type: string
-                          description: Tells it from a later one of the same name
-                        version:
-                          type: integer
-                        rank:
-                          type: integer
-                        bytes:
-                          type: integer
-                        pid:
-                          type: integer
-                          description: Of the process that connected; 0 if the rank cannot see its PID
-                            namespace
-                        uid:
-                          type: integer
-                        since:
-                          type: string
-                          description: ISO 8601
-                      description: A process that has memory attached
-                    description: Of an attachable region
+                $ref: "#/components/schemas/RegionStatus"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
     delete:
       operationId: dropRegion
       summary: Drop a region
@@ -3755,11 +4014,13 @@ paths:
           in: path
           name: name
           required: true
+          example: gradients
       responses:
         "204":
           description: Done
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
   /v1/regions/{name}/attach:
     post:
       operationId: attachRegion
@@ -3776,37 +4037,17 @@ paths:
           in: path
           name: name
           required: true
+          example: gradients
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - socket
-                  - ticket
-                  - rank
-                  - bytes
-                  - generation
-                properties:
-                  socket:
-                    type: string
-                    description: The path of a Unix socket on this rank's machine
-                  ticket:
-                    type: string
-                    description: Send it there, with a newline, within `attachTicketMs`. It works
-                      once
-                  rank:
-                    type: integer
-                  bytes:
-                    type: integer
-                  generation:
-                    type: string
-                    description: Give it in a join, which then fails if the part is no longer this
-                      one
+                $ref: "#/components/schemas/RegionTicket"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/regions/{name}/reset:
     post:
       operationId: resetRegion
@@ -3823,6 +4064,7 @@ paths:
           in: path
           name: name
           required: true
+          example: gradients
       responses:
         "200":
           description: Default Response
@@ -3840,6 +4082,7 @@ paths:
                     description: Those whose parts were lost, and are now zeros
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/regions/{name}/ranks/{rank}/reset:
     post:
       operationId: resetRegionPart
@@ -3856,6 +4099,7 @@ paths:
           in: path
           name: name
           required: true
+          example: gradients
         - schema:
             type: integer
             minimum: 0
@@ -3863,6 +4107,7 @@ paths:
           in: path
           name: rank
           required: true
+          example: 0
       responses:
         "200":
           description: Default Response
@@ -3880,6 +4125,7 @@ paths:
                     description: Those whose parts were lost, and are now zeros
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/regions/{name}/ranks/{rank}:
     put:
       operationId: writeRegion
@@ -3909,6 +4155,7 @@ paths:
           in: path
           name: name
           required: true
+          example: gradients
         - schema:
             type: integer
             minimum: 0
@@ -3916,11 +4163,13 @@ paths:
           in: path
           name: rank
           required: true
+          example: 0
       responses:
         "204":
           description: Done
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
     get:
       operationId: readRegion
       summary: Read bytes of one rank's part, streamed
@@ -3949,6 +4198,7 @@ paths:
           in: path
           name: name
           required: true
+          example: gradients
         - schema:
             type: integer
             minimum: 0
@@ -3956,6 +4206,7 @@ paths:
           in: path
           name: rank
           required: true
+          example: 0
       responses:
         "200":
           description: The bytes; by default, to the end
@@ -3966,64 +4217,7 @@ paths:
                 format: binary
         default:
           $ref: "#/components/responses/Problem"
-  /v1/attachments:
-    get:
-      operationId: listAttachments
-      summary: List who has memory attached on the ranks in reach, also memory that
-        has been dropped
-      tags:
-        - Regions
-      responses:
-        "200":
-          description: Default Response
-          content:
-            application/json:
-              schema:
-                type: object
-                required:
-                  - items
-                properties:
-                  items:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - kind
-                        - name
-                        - id
-                        - rank
-                        - bytes
-                        - pid
-                        - uid
-                        - since
-                      properties:
-                        kind:
-                          enum:
-                            - region
-                            - weights
-                        name:
-                          type: string
-                        id:
-                          type: string
-                          description: Tells it from a later one of the same name
-                        version:
-                          type: integer
-                        rank:
-                          type: integer
-                        bytes:
-                          type: integer
-                        pid:
-                          type: integer
-                          description: Of the process that connected; 0 if the rank cannot see its PID
-                            namespace
-                        uid:
-                          type: integer
-                        since:
-                          type: string
-                          description: ISO 8601
-                      description: A process that has memory attached
-        default:
-          $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/weights:
     get:
       operationId: listWeights
@@ -4043,48 +4237,10 @@ paths:
                   items:
                     type: array
                     items:
-                      type: object
-                      required:
-                        - name
-                        - id
-                        - keep
-                        - durable
-                        - version
-                        - ranks
-                      properties:
-                        name:
-                          type: string
-                        id:
-                          type: string
-                        keep:
-                          type: integer
-                        durable:
-                          type: boolean
-                        version:
-                          type:
-                            - integer
-                            - "null"
-                          description: The newest
-                        bytes:
-                          type: integer
-                          description: Of the newest
-                        ranks:
-                          type: array
-                          items:
-                            type: object
-                            required:
-                              - rank
-                              - version
-                            properties:
-                              rank:
-                                type: integer
-                              version:
-                                type:
-                                  - integer
-                                  - "null"
-                                description: The newest that it holds; null for none, or if it is down
+                      $ref: "#/components/schemas/WeightsSummary"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/weights/{name}:
     put:
       operationId: putWeights
@@ -4096,28 +4252,9 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              properties:
-                ranks:
-                  type: array
-                  items:
-                    type: integer
-                    minimum: 0
-                    maximum: 255
-                  minItems: 1
-                  uniqueItems: true
-                  description: By default, all
-                keep:
-                  type: integer
-                  minimum: 1
-                  maximum: 64
-                  default: 2
-                  description: How many of the newest versions
-                durable:
-                  type: boolean
-                  default: true
-                  description: Each rank also keeps them on its disk
-              additionalProperties: false
+              $ref: "#/components/schemas/WeightsDefinition"
+            example:
+              keep: 2
       parameters:
         - schema:
             type: string
@@ -4127,227 +4264,23 @@ paths:
           in: path
           name: name
           required: true
+          example: policy
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - id
-                  - keep
-                  - durable
-                  - version
-                  - ranks
-                  - versions
-                  - pins
-                properties:
-                  name:
-                    type: string
-                  id:
-                    type: string
-                  keep:
-                    type: integer
-                  durable:
-                    type: boolean
-                  version:
-                    type:
-                      - integer
-                      - "null"
-                    description: The newest
-                  bytes:
-                    type: integer
-                    description: Of the newest
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - version
-                      properties:
-                        rank:
-                          type: integer
-                        version:
-                          type:
-                            - integer
-                            - "null"
-                          description: The newest that it holds; null for none, or if it is down
-                  versions:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - version
-                        - bytes
-                        - publishedAt
-                      properties:
-                        version:
-                          type: integer
-                        bytes:
-                          type: integer
-                        publishedAt:
-                          type: string
-                          description: ISO 8601, by rank 0's clock
-                        metadata:
-                          type: object
-                          additionalProperties:
-                            type: string
-                          description: The file's `__metadata__`; left out while no rank in reach holds
-                            the version
-                    description: Those kept, oldest first
-                  pins:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - kind
-                        - name
-                        - id
-                        - rank
-                        - bytes
-                        - pid
-                        - uid
-                        - since
-                      properties:
-                        kind:
-                          enum:
-                            - region
-                            - weights
-                        name:
-                          type: string
-                        id:
-                          type: string
-                          description: Tells it from a later one of the same name
-                        version:
-                          type: integer
-                        rank:
-                          type: integer
-                        bytes:
-                          type: integer
-                        pid:
-                          type: integer
-                          description: Of the process that connected; 0 if the rank cannot see its PID
-                            namespace
-                        uid:
-                          type: integer
-                        since:
-                          type: string
-                          description: ISO 8601
-                      description: A process that has memory attached
+                $ref: "#/components/schemas/WeightsStatus"
         "201":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - id
-                  - keep
-                  - durable
-                  - version
-                  - ranks
-                  - versions
-                  - pins
-                properties:
-                  name:
-                    type: string
-                  id:
-                    type: string
-                  keep:
-                    type: integer
-                  durable:
-                    type: boolean
-                  version:
-                    type:
-                      - integer
-                      - "null"
-                    description: The newest
-                  bytes:
-                    type: integer
-                    description: Of the newest
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - version
-                      properties:
-                        rank:
-                          type: integer
-                        version:
-                          type:
-                            - integer
-                            - "null"
-                          description: The newest that it holds; null for none, or if it is down
-                  versions:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - version
-                        - bytes
-                        - publishedAt
-                      properties:
-                        version:
-                          type: integer
-                        bytes:
-                          type: integer
-                        publishedAt:
-                          type: string
-                          description: ISO 8601, by rank 0's clock
-                        metadata:
-                          type: object
-                          additionalProperties:
-                            type: string
-                          description: The file's `__metadata__`; left out while no rank in reach holds
-                            the version
-                    description: Those kept, oldest first
-                  pins:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - kind
-                        - name
-                        - id
-                        - rank
-                        - bytes
-                        - pid
-                        - uid
-                        - since
-                      properties:
-                        kind:
-                          enum:
-                            - region
-                            - weights
-                        name:
-                          type: string
-                        id:
-                          type: string
-                          description: Tells it from a later one of the same name
-                        version:
-                          type: integer
-                        rank:
-                          type: integer
-                        bytes:
-                          type: integer
-                        pid:
-                          type: integer
-                          description: Of the process that connected; 0 if the rank cannot see its PID
-                            namespace
-                        uid:
-                          type: integer
-                        since:
-                          type: string
-                          description: ISO 8601
-                      description: A process that has memory attached
+                $ref: "#/components/schemas/WeightsStatus"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
     get:
       operationId: getWeights
       summary: "Describe weights: their versions, what each rank holds, and who has
@@ -4363,118 +4296,17 @@ paths:
           in: path
           name: name
           required: true
+          example: policy
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - id
-                  - keep
-                  - durable
-                  - version
-                  - ranks
-                  - versions
-                  - pins
-                properties:
-                  name:
-                    type: string
-                  id:
-                    type: string
-                  keep:
-                    type: integer
-                  durable:
-                    type: boolean
-                  version:
-                    type:
-                      - integer
-                      - "null"
-                    description: The newest
-                  bytes:
-                    type: integer
-                    description: Of the newest
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - version
-                      properties:
-                        rank:
-                          type: integer
-                        version:
-                          type:
-                            - integer
-                            - "null"
-                          description: The newest that it holds; null for none, or if it is down
-                  versions:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - version
-                        - bytes
-                        - publishedAt
-                      properties:
-                        version:
-                          type: integer
-                        bytes:
-                          type: integer
-                        publishedAt:
-                          type: string
-                          description: ISO 8601, by rank 0's clock
-                        metadata:
-                          type: object
-                          additionalProperties:
-                            type: string
-                          description: The file's `__metadata__`; left out while no rank in reach holds
-                            the version
-                    description: Those kept, oldest first
-                  pins:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - kind
-                        - name
-                        - id
-                        - rank
-                        - bytes
-                        - pid
-                        - uid
-                        - since
-                      properties:
-                        kind:
-                          enum:
-                            - region
-                            - weights
-                        name:
-                          type: string
-                        id:
-                          type: string
-                          description: Tells it from a later one of the same name
-                        version:
-                          type: integer
-                        rank:
-                          type: integer
-                        bytes:
-                          type: integer
-                        pid:
-                          type: integer
-                          description: Of the process that connected; 0 if the rank cannot see its PID
-                            namespace
-                        uid:
-                          type: integer
-                        since:
-                          type: string
-                          description: ISO 8601
-                      description: A process that has memory attached
+                $ref: "#/components/schemas/WeightsStatus"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
     delete:
       operationId: dropWeights
       summary: Drop weights
@@ -4491,11 +4323,13 @@ paths:
           in: path
           name: name
           required: true
+          example: policy
       responses:
         "204":
           description: Done
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
   /v1/weights/{name}/versions:
     post:
       operationId: publishWeights
@@ -4513,55 +4347,9 @@ paths:
               format: binary
           application/json:
             schema:
-              type: object
-              properties:
-                from:
-                  type: integer
-                  minimum: 1
-                  maximum: 9007199254740991
-                  description: A kept version, to publish again under a new number
-                region:
-                  type: string
-                  pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                  title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                    no "." or "-"
-                  description: Whose part on this rank holds a safetensors file
-                offset:
-                  type: integer
-                  minimum: 0
-                  maximum: 9007199254740991
-                  description: Where the file starts; its header says where it ends
-                generation:
-                  type: string
-                  maxLength: 100
-                  description: From attaching the region
-                timeoutMs:
-                  type: integer
-                  minimum: 1
-                  maximum: 3600000
-                  default: 600000
-                  description: From the end of the upload
-                after:
-                  type: array
-                  items:
-                    type: string
-                    maxLength: 100
-                  maxItems: 64
-                  description: Ids of jobs that must succeed first. The wait holds no slot, and
-                    counts against `timeoutMs`
-                labels:
-                  type: object
-                  propertyNames:
-                    type: string
-                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                      no "." or "-"
-                  additionalProperties:
-                    type: string
-                    maxLength: 256
-                  maxProperties: 16
-                  description: The client's own, to find the job by
-              additionalProperties: false
+              $ref: "#/components/schemas/PublishRequest"
+            example:
+              from: 1
       parameters:
         - schema:
             type: boolean
@@ -4569,15 +4357,15 @@ paths:
           name: wait
           required: false
           description: "Answer when the job has ended: 200, or its error"
+          example: true
         - schema:
             type: integer
             minimum: 1
             maximum: 3600000
-            default: 600000
           in: query
           name: timeoutMs
           required: false
-          description: From the end of the upload
+          description: From the end of the upload. By default 600000
         - schema:
             type: string
           in: query
@@ -4598,6 +4386,7 @@ paths:
           in: path
           name: name
           required: true
+          example: policy
         - schema:
             type: string
             minLength: 1
@@ -4611,399 +4400,16 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - id
-                  - kind
-                  - op
-                  - engine
-                  - state
-                  - ranks
-                  - acceptedAt
-                  - elapsedMs
-                properties:
-                  id:
-                    type: string
-                  kind:
-                    type: string
-                    description: "`collective`, `transfer` or `weights`"
-                  op:
-                    type: string
-                    description: The collective's op, the transfer's type, or `publish`
-                  group:
-                    type: string
-                  weights:
-                    type: string
-                    description: The name that is published
-                  version:
-                    type: integer
-                    description: The number that it is published under
-                  skippedRanks:
-                    type: array
-                    items:
-                      type: integer
-                    description: Ranks of the weights that were down; they catch up by themselves
-                  after:
-                    type: array
-                    items:
-                      type: string
-                      maxLength: 100
-                    maxItems: 64
-                    description: Ids of jobs that must succeed first. The wait holds no slot, and
-                      counts against `timeoutMs`
-                  labels:
-                    type: object
-                    propertyNames:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    additionalProperties:
-                      type: string
-                      maxLength: 256
-                    maxProperties: 16
-                    description: The client's own, to find the job by
-                  engine:
-                    enum:
-                      - host
-                      - hccl
-                  algorithm:
-                    type: string
-                  state:
-                    enum:
-                      - queued
-                      - running
-                      - succeeded
-                      - failed
-                      - cancelled
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - doneBytes
-                        - totalBytes
-                      properties:
-                        rank:
-                          type: integer
-                        doneBytes:
-                          type: integer
-                        totalBytes:
-                          type: integer
-                          description: The longer of this rank's input and output
-                        nonFinite:
-                          type: object
-                          required:
-                            - count
-                          properties:
-                            count:
-                              type: integer
-                            firstIndex:
-                              type: integer
-                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
-                  acceptedAt:
-                    type: string
-                    description: ISO 8601, by the accepting rank's clock
-                  elapsedMs:
-                    type: number
-                    description: Since it was accepted, until it ended
-                  afterMs:
-                    type: number
-                    description: Waiting for the jobs in `after`
-                  prepareMs:
-                    type: number
-                    description: Checking and staging on the members
-                  queueMs:
-                    type: number
-                    description: Taking the members' slots
-                  runMs:
-                    type: number
-                    description: In the engine
-                  steps:
-                    type: integer
-                    description: Rounds of communication; the most of any member
-                  scratchBytes:
-                    type: integer
-                    description: The most that any member used
-                  segments:
-                    type: array
-                    items:
-                      type: integer
-                    description: Each fused segment's last tensor
-                  outputShape:
-                    type: array
-                    items:
-                      type: integer
-                  outputs:
-                    type: array
-                    items:
-                      type:
-                        - array
-                        - "null"
-                      title: an array or null
-                      items:
-                        type:
-                          - number
-                          - string
-                        title: a number, or one as a string
-                    description: Of an inline job, in group order
-                  error:
-                    type: object
-                    required:
-                      - status
-                      - title
-                      - code
-                      - detail
-                      - retryable
-                    properties:
-                      status:
-                        type: integer
-                      title:
-                        type: string
-                      code:
-                        enum:
-                          - INVALID_REQUEST
-                          - OUT_OF_RANGE
-                          - UNAUTHORIZED
-                          - FORBIDDEN
-                          - NOT_FOUND
-                          - KEY_NOT_FOUND
-                          - CONFLICT
-                          - MISMATCH
-                          - CANCELLED
-                          - DATA_LOST
-                          - TOO_LARGE
-                          - UNSUPPORTED_MEDIA_TYPE
-                          - UNSUPPORTED
-                          - BUSY
-                          - INTERNAL
-                          - ENGINE_ERROR
-                          - RANK_UNAVAILABLE
-                          - TIMEOUT
-                          - OUT_OF_MEMORY
-                          - DISK_FULL
-                      detail:
-                        type: string
-                        description: The cause and the remedy, for people
-                      retryable:
-                        type: boolean
-                      ranks:
-                        type: array
-                        items:
-                          type: integer
-                        description: The ranks at fault
-                      jobId:
-                        type: string
-                      outcome:
-                        enum:
-                          - none
-                          - partial
-                          - unknown
-                        description: How much of a write landed
-                      hcclResult:
-                        type: integer
-                    description: An error
+                $ref: "#/components/schemas/Job"
         "202":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - id
-                  - kind
-                  - op
-                  - engine
-                  - state
-                  - ranks
-                  - acceptedAt
-                  - elapsedMs
-                properties:
-                  id:
-                    type: string
-                  kind:
-                    type: string
-                    description: "`collective`, `transfer` or `weights`"
-                  op:
-                    type: string
-                    description: The collective's op, the transfer's type, or `publish`
-                  group:
-                    type: string
-                  weights:
-                    type: string
-                    description: The name that is published
-                  version:
-                    type: integer
-                    description: The number that it is published under
-                  skippedRanks:
-                    type: array
-                    items:
-                      type: integer
-                    description: Ranks of the weights that were down; they catch up by themselves
-                  after:
-                    type: array
-                    items:
-                      type: string
-                      maxLength: 100
-                    maxItems: 64
-                    description: Ids of jobs that must succeed first. The wait holds no slot, and
-                      counts against `timeoutMs`
-                  labels:
-                    type: object
-                    propertyNames:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    additionalProperties:
-                      type: string
-                      maxLength: 256
-                    maxProperties: 16
-                    description: The client's own, to find the job by
-                  engine:
-                    enum:
-                      - host
-                      - hccl
-                  algorithm:
-                    type: string
-                  state:
-                    enum:
-                      - queued
-                      - running
-                      - succeeded
-                      - failed
-                      - cancelled
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - doneBytes
-                        - totalBytes
-                      properties:
-                        rank:
-                          type: integer
-                        doneBytes:
-                          type: integer
-                        totalBytes:
-                          type: integer
-                          description: The longer of this rank's input and output
-                        nonFinite:
-                          type: object
-                          required:
-                            - count
-                          properties:
-                            count:
-                              type: integer
-                            firstIndex:
-                              type: integer
-                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
-                  acceptedAt:
-                    type: string
-                    description: ISO 8601, by the accepting rank's clock
-                  elapsedMs:
-                    type: number
-                    description: Since it was accepted, until it ended
-                  afterMs:
-                    type: number
-                    description: Waiting for the jobs in `after`
-                  prepareMs:
-                    type: number
-                    description: Checking and staging on the members
-                  queueMs:
-                    type: number
-                    description: Taking the members' slots
-                  runMs:
-                    type: number
-                    description: In the engine
-                  steps:
-                    type: integer
-                    description: Rounds of communication; the most of any member
-                  scratchBytes:
-                    type: integer
-                    description: The most that any member used
-                  segments:
-                    type: array
-                    items:
-                      type: integer
-                    description: Each fused segment's last tensor
-                  outputShape:
-                    type: array
-                    items:
-                      type: integer
-                  outputs:
-                    type: array
-                    items:
-                      type:
-                        - array
-                        - "null"
-                      title: an array or null
-                      items:
-                        type:
-                          - number
-                          - string
-                        title: a number, or one as a string
-                    description: Of an inline job, in group order
-                  error:
-                    type: object
-                    required:
-                      - status
-                      - title
-                      - code
-                      - detail
-                      - retryable
-                    properties:
-                      status:
-                        type: integer
-                      title:
-                        type: string
-                      code:
-                        enum:
-                          - INVALID_REQUEST
-                          - OUT_OF_RANGE
-                          - UNAUTHORIZED
-                          - FORBIDDEN
-                          - NOT_FOUND
-                          - KEY_NOT_FOUND
-                          - CONFLICT
-                          - MISMATCH
-                          - CANCELLED
-                          - DATA_LOST
-                          - TOO_LARGE
-                          - UNSUPPORTED_MEDIA_TYPE
-                          - UNSUPPORTED
-                          - BUSY
-                          - INTERNAL
-                          - ENGINE_ERROR
-                          - RANK_UNAVAILABLE
-                          - TIMEOUT
-                          - OUT_OF_MEMORY
-                          - DISK_FULL
-                      detail:
-                        type: string
-                        description: The cause and the remedy, for people
-                      retryable:
-                        type: boolean
-                      ranks:
-                        type: array
-                        items:
-                          type: integer
-                        description: The ranks at fault
-                      jobId:
-                        type: string
-                      outcome:
-                        enum:
-                          - none
-                          - partial
-                          - unknown
-                        description: How much of a write landed
-                      hcclResult:
-                        type: integer
-                    description: An error
+                $ref: "#/components/schemas/Job"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/weights/{name}/versions/{version}:
     get:
       operationId: readWeights
@@ -5036,6 +4442,7 @@ paths:
           in: path
           name: name
           required: true
+          example: policy
         - schema:
             type: string
             pattern: ^(latest|[1-9][0-9]{0,14})$
@@ -5043,6 +4450,7 @@ paths:
           in: path
           name: version
           required: true
+          example: latest
       responses:
         "200":
           description: The file
@@ -5076,6 +4484,7 @@ paths:
           description: It still has that ETag
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/weights/{name}/versions/{version}/attach:
     post:
       operationId: attachWeights
@@ -5107,6 +4516,7 @@ paths:
           in: path
           name: name
           required: true
+          example: policy
         - schema:
             type: string
             pattern: ^(latest|[1-9][0-9]{0,14})$
@@ -5114,35 +4524,17 @@ paths:
           in: path
           name: version
           required: true
+          example: latest
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - socket
-                  - ticket
-                  - rank
-                  - bytes
-                  - version
-                properties:
-                  socket:
-                    type: string
-                    description: The path of a Unix socket on this rank's machine
-                  ticket:
-                    type: string
-                    description: Send it there, with a newline, within `attachTicketMs`. It works
-                      once
-                  rank:
-                    type: integer
-                  bytes:
-                    type: integer
-                  version:
-                    type: integer
+                $ref: "#/components/schemas/WeightsTicket"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/groups:
     get:
       operationId: listGroups
@@ -5162,96 +4554,10 @@ paths:
                   items:
                     type: array
                     items:
-                      type: object
-                      required:
-                        - name
-                        - size
-                        - members
-                        - fusion
-                      properties:
-                        name:
-                          type: string
-                        size:
-                          type: integer
-                        members:
-                          type: array
-                          items:
-                            type: object
-                            required:
-                              - groupRank
-                              - worldRank
-                              - localRank
-                              - localSize
-                            properties:
-                              groupRank:
-                                type: integer
-                              worldRank:
-                                type: integer
-                              localRank:
-                                type:
-                                  - integer
-                                  - "null"
-                              localSize:
-                                type:
-                                  - integer
-                                  - "null"
-                        algorithm:
-                          enum:
-                            - direct
-                            - ring
-                            - halving-doubling
-                            - two-level
-                            - pairwise
-                          description: On the host engine, for the ops that it applies to
-                        deterministic:
-                          type: boolean
-                          description: The same inputs give the same bits on every run, whatever the
-                            timing
-                        hccl:
-                          type: object
-                          properties:
-                            algorithm:
-                              type: string
-                              pattern: ^(level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?|(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?(/(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?){0,6})$
-                              title: written as HCCL_ALGO is, such as level0:NA;level1:ring
-                            bufferMiB:
-                              type: integer
-                              minimum: 1
-                              maximum: 16384
-                              description: The communicator takes twice this of device memory
-                            trafficClass:
-                              type: integer
-                              minimum: 0
-                              maximum: 252
-                              multipleOf: 4
-                            serviceLevel:
-                              type: integer
-                              minimum: 0
-                              maximum: 7
-                          additionalProperties: false
-                        fusion:
-                          type: object
-                          properties:
-                            byIndex:
-                              type: array
-                              items:
-                                type: integer
-                                minimum: 0
-                                maximum: 4095
-                              minItems: 1
-                              maxItems: 8
-                              description: Each segment's last gradient, rising
-                            bySize:
-                              type: array
-                              items:
-                                type: number
-                                minimum: 0
-                              minItems: 1
-                              maxItems: 8
-                              description: Each segment's percentage of the bytes; they sum to 100
-                          additionalProperties: false
+                      $ref: "#/components/schemas/Group"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/groups/{name}:
     put:
       operationId: putGroup
@@ -5264,53 +4570,11 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - ranks
-              properties:
-                ranks:
-                  type: array
-                  items:
-                    type: integer
-                    minimum: 0
-                    maximum: 255
-                  minItems: 1
-                  maxItems: 256
-                algorithm:
-                  enum:
-                    - direct
-                    - ring
-                    - halving-doubling
-                    - two-level
-                    - pairwise
-                  description: On the host engine, for the ops that it applies to
-                deterministic:
-                  type: boolean
-                  description: The same inputs give the same bits on every run, whatever the
-                    timing
-                hccl:
-                  type: object
-                  properties:
-                    algorithm:
-                      type: string
-                      pattern: ^(level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?|(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?(/(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?){0,6})$
-                      title: written as HCCL_ALGO is, such as level0:NA;level1:ring
-                    bufferMiB:
-                      type: integer
-                      minimum: 1
-                      maximum: 16384
-                      description: The communicator takes twice this of device memory
-                    trafficClass:
-                      type: integer
-                      minimum: 0
-                      maximum: 252
-                      multipleOf: 4
-                    serviceLevel:
-                      type: integer
-                      minimum: 0
-                      maximum: 7
-                  additionalProperties: false
-              additionalProperties: false
+              $ref: "#/components/schemas/GroupDefinition"
+            example:
+              ranks:
+                - 0
+                - 1
       parameters:
         - schema:
             type: string
@@ -5320,195 +4584,23 @@ paths:
           in: path
           name: name
           required: true
+          example: pair
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - size
-                  - members
-                  - fusion
-                properties:
-                  name:
-                    type: string
-                  size:
-                    type: integer
-                  members:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - groupRank
-                        - worldRank
-                        - localRank
-                        - localSize
-                      properties:
-                        groupRank:
-                          type: integer
-                        worldRank:
-                          type: integer
-                        localRank:
-                          type:
-                            - integer
-                            - "null"
-                        localSize:
-                          type:
-                            - integer
-                            - "null"
-                  algorithm:
-                    enum:
-                      - direct
-                      - ring
-                      - halving-doubling
-                      - two-level
-                      - pairwise
-                    description: On the host engine, for the ops that it applies to
-                  deterministic:
-                    type: boolean
-                    description: The same inputs give the same bits on every run, whatever the
-                      timing
-                  hccl:
-                    type: object
-                    properties:
-                      algorithm:
-                        type: string
-                        pattern: ^(level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?|(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?(/(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?){0,6})$
-                        title: written as HCCL_ALGO is, such as level0:NA;level1:ring
-                      bufferMiB:
-                        type: integer
-                        minimum: 1
-                        maximum: 16384
-                        description: The communicator takes twice this of device memory
-                      trafficClass:
-                        type: integer
-                        minimum: 0
-                        maximum: 252
-                        multipleOf: 4
-                      serviceLevel:
-                        type: integer
-                        minimum: 0
-                        maximum: 7
-                    additionalProperties: false
-                  fusion:
-                    type: object
-                    properties:
-                      byIndex:
-                        type: array
-                        items:
-                          type: integer
-                          minimum: 0
-                          maximum: 4095
-                        minItems: 1
-                        maxItems: 8
-                        description: Each segment's last gradient, rising
-                      bySize:
-                        type: array
-                        items:
-                          type: number
-                          minimum: 0
-                        minItems: 1
-                        maxItems: 8
-                        description: Each segment's percentage of the bytes; they sum to 100
-                    additionalProperties: false
+                $ref: "#/components/schemas/Group"
         "201":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - size
-                  - members
-                  - fusion
-                properties:
-                  name:
-                    type: string
-                  size:
-                    type: integer
-                  members:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - groupRank
-                        - worldRank
-                        - localRank
-                        - localSize
-                      properties:
-                        groupRank:
-                          type: integer
-                        worldRank:
-                          type: integer
-                        localRank:
-                          type:
-                            - integer
-                            - "null"
-                        localSize:
-                          type:
-                            - integer
-                            - "null"
-                  algorithm:
-                    enum:
-                      - direct
-                      - ring
-                      - halving-doubling
-                      - two-level
-                      - pairwise
-                    description: On the host engine, for the ops that it applies to
-                  deterministic:
-                    type: boolean
-                    description: The same inputs give the same bits on every run, whatever the
-                      timing
-                  hccl:
-                    type: object
-                    properties:
-                      algorithm:
-                        type: string
-                        pattern: ^(level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?|(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?(/(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?){0,6})$
-                        title: written as HCCL_ALGO is, such as level0:NA;level1:ring
-                      bufferMiB:
-                        type: integer
-                        minimum: 1
-                        maximum: 16384
-                        description: The communicator takes twice this of device memory
-                      trafficClass:
-                        type: integer
-                        minimum: 0
-                        maximum: 252
-                        multipleOf: 4
-                      serviceLevel:
-                        type: integer
-                        minimum: 0
-                        maximum: 7
-                    additionalProperties: false
-                  fusion:
-                    type: object
-                    properties:
-                      byIndex:
-                        type: array
-                        items:
-                          type: integer
-                          minimum: 0
-                          maximum: 4095
-                        minItems: 1
-                        maxItems: 8
-                        description: Each segment's last gradient, rising
-                      bySize:
-                        type: array
-                        items:
-                          type: number
-                          minimum: 0
-                        minItems: 1
-                        maxItems: 8
-                        description: Each segment's percentage of the bytes; they sum to 100
-                    additionalProperties: false
+                $ref: "#/components/schemas/Group"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
     get:
       operationId: getGroup
       summary: Describe a group
@@ -5523,102 +4615,17 @@ paths:
           in: path
           name: name
           required: true
+          example: pair
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - name
-                  - size
-                  - members
-                  - fusion
-                properties:
-                  name:
-                    type: string
-                  size:
-                    type: integer
-                  members:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - groupRank
-                        - worldRank
-                        - localRank
-                        - localSize
-                      properties:
-                        groupRank:
-                          type: integer
-                        worldRank:
-                          type: integer
-                        localRank:
-                          type:
-                            - integer
-                            - "null"
-                        localSize:
-                          type:
-                            - integer
-                            - "null"
-                  algorithm:
-                    enum:
-                      - direct
-                      - ring
-                      - halving-doubling
-                      - two-level
-                      - pairwise
-                    description: On the host engine, for the ops that it applies to
-                  deterministic:
-                    type: boolean
-                    description: The same inputs give the same bits on every run, whatever the
-                      timing
-                  hccl:
-                    type: object
-                    properties:
-                      algorithm:
-                        type: string
-                        pattern: ^(level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?|(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?(/(allreduce|allgather|reducescatter|broadcast|reduce|scatter|alltoall)=level0:NA;level1:(ring|H-D_R|NHR|NHR_V1|NB|AHC|pipeline|pairwise)(;level2:(ring|H-D_R|NHR|NB|pipeline))?){0,6})$
-                        title: written as HCCL_ALGO is, such as level0:NA;level1:ring
-                      bufferMiB:
-                        type: integer
-                        minimum: 1
-                        maximum: 16384
-                        description: The communicator takes twice this of device memory
-                      trafficClass:
-                        type: integer
-                        minimum: 0
-                        maximum: 252
-                        multipleOf: 4
-                      serviceLevel:
-                        type: integer
-                        minimum: 0
-                        maximum: 7
-                    additionalProperties: false
-                  fusion:
-                    type: object
-                    properties:
-                      byIndex:
-                        type: array
-                        items:
-                          type: integer
-                          minimum: 0
-                          maximum: 4095
-                        minItems: 1
-                        maxItems: 8
-                        description: Each segment's last gradient, rising
-                      bySize:
-                        type: array
-                        items:
-                          type: number
-                          minimum: 0
-                        minItems: 1
-                        maxItems: 8
-                        description: Each segment's percentage of the bytes; they sum to 100
-                    additionalProperties: false
+                $ref: "#/components/schemas/Group"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
     delete:
       operationId: dropGroup
       summary: Drop a group
@@ -5633,11 +4640,13 @@ paths:
           in: path
           name: name
           required: true
+          example: pair
       responses:
         "204":
           description: Done
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
   /v1/groups/{name}/fusion:
     put:
       operationId: putFusion
@@ -5649,26 +4658,11 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              properties:
-                byIndex:
-                  type: array
-                  items:
-                    type: integer
-                    minimum: 0
-                    maximum: 4095
-                  minItems: 1
-                  maxItems: 8
-                  description: Each segment's last gradient, rising
-                bySize:
-                  type: array
-                  items:
-                    type: number
-                    minimum: 0
-                  minItems: 1
-                  maxItems: 8
-                  description: Each segment's percentage of the bytes; they sum to 100
-              additionalProperties: false
+              $ref: "#/components/schemas/Fusion"
+            example:
+              bySize:
+                - 50
+                - 50
       parameters:
         - schema:
             type: string
@@ -5678,34 +4672,17 @@ paths:
           in: path
           name: name
           required: true
+          example: pair
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                properties:
-                  byIndex:
-                    type: array
-                    items:
-                      type: integer
-                      minimum: 0
-                      maximum: 4095
-                    minItems: 1
-                    maxItems: 8
-                    description: Each segment's last gradient, rising
-                  bySize:
-                    type: array
-                    items:
-                      type: number
-                      minimum: 0
-                    minItems: 1
-                    maxItems: 8
-                    description: Each segment's percentage of the bytes; they sum to 100
-                additionalProperties: false
+                $ref: "#/components/schemas/Fusion"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: admin
     get:
       operationId: getFusion
       summary: Read a group's fusion setting
@@ -5720,34 +4697,17 @@ paths:
           in: path
           name: name
           required: true
+          example: pair
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                properties:
-                  byIndex:
-                    type: array
-                    items:
-                      type: integer
-                      minimum: 0
-                      maximum: 4095
-                    minItems: 1
-                    maxItems: 8
-                    description: Each segment's last gradient, rising
-                  bySize:
-                    type: array
-                    items:
-                      type: number
-                      minimum: 0
-                    minItems: 1
-                    maxItems: 8
-                    description: Each segment's percentage of the bytes; they sum to 100
-                additionalProperties: false
+                $ref: "#/components/schemas/Fusion"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/engines:
     get:
       operationId: listEngines
@@ -5760,86 +4720,10 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - items
-                properties:
-                  items:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - name
-                        - default
-                        - ops
-                        - locations
-                        - algorithms
-                      properties:
-                        name:
-                          enum:
-                            - host
-                            - hccl
-                        default:
-                          type: boolean
-                        chip:
-                          type: string
-                        ops:
-                          type: object
-                          description: By op or type of transfer. One that is absent is unsupported.
-                          additionalProperties:
-                            type: object
-                            required:
-                              - dtypes
-                            properties:
-                              dtypes:
-                                type: array
-                                items:
-                                  enum:
-                                    - int8
-                                    - int16
-                                    - int32
-                                    - int64
-                                    - uint8
-                                    - uint16
-                                    - uint32
-                                    - uint64
-                                    - float16
-                                    - bfloat16
-                                    - float32
-                                    - float64
-                              reduce:
-                                type: object
-                                description: "For an op that reduces: the dtypes of each reduction"
-                                additionalProperties:
-                                  type: array
-                                  items:
-                                    enum:
-                                      - int8
-                                      - int16
-                                      - int32
-                                      - int64
-                                      - uint8
-                                      - uint16
-                                      - uint32
-                                      - uint64
-                                      - float16
-                                      - bfloat16
-                                      - float32
-                                      - float64
-                        locations:
-                          type: array
-                          items:
-                            enum:
-                              - host
-                              - device
-                          description: Of the regions that it can use
-                        algorithms:
-                          type: array
-                          items:
-                            type: string
-                          description: What a job's `algorithm` may name
+                $ref: "#/components/schemas/EngineList"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/collectives:
     post:
       operationId: startCollective
@@ -5851,254 +4735,15 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - op
-              properties:
-                op:
-                  enum:
-                    - allreduce
-                    - reduce
-                    - broadcast
-                    - allgather
-                    - gather
-                    - scatter
-                    - reducescatter
-                    - alltoall
-                    - alltoallv
-                    - alltoallvc
-                    - allgatherv
-                    - reducescatterv
-                    - gatheralltoallv
-                    - sendrecv
-                    - barrier
-                dtype:
-                  enum:
-                    - int8
-                    - int16
-                    - int32
-                    - int64
-                    - uint8
-                    - uint16
-                    - uint32
-                    - uint64
-                    - float16
-                    - bfloat16
-                    - float32
-                    - float64
-                  description: Required, except for barrier
-                group:
-                  type: string
-                  pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                  title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                    no "." or "-"
-                  default: hccl_world_group
-                reduce:
-                  enum:
-                    - sum
-                    - prod
-                    - min
-                    - max
-                    - avg
-                    - adasum
-                  default: sum
-                root:
-                  type: integer
-                  minimum: 0
-                  description: A world rank; for reduce, broadcast, gather and scatter
-                from:
-                  type: integer
-                  minimum: 0
-                  description: The world rank that sends, in sendrecv
-                to:
-                  type: integer
-                  minimum: 0
-                  description: The world rank that receives, in sendrecv
-                count:
-                  type: integer
-                  minimum: 0
-                  description: "Elements: per rank for the input of (all)gather and the output of
-                    (reduce)scatter, per pair for alltoall"
-                algorithm:
-                  enum:
-                    - direct
-                    - ring
-                    - halving-doubling
-                    - two-level
-                    - pairwise
-                  description: By default chosen by size and topology
-                checkFinite:
-                  type: boolean
-                  description: Count the NaNs and infinities in each rank's output
-                timeoutMs:
-                  type: integer
-                  minimum: 1
-                  maximum: 3600000
-                  default: 30000
-                engine:
-                  enum:
-                    - host
-                    - hccl
-                  description: By default the cluster's
-                after:
-                  type: array
-                  items:
-                    type: string
-                    maxLength: 100
-                  maxItems: 64
-                  description: Ids of jobs that must succeed first. The wait holds no slot, and
-                    counts against `timeoutMs`
-                labels:
-                  type: object
-                  propertyNames:
-                    type: string
-                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                      no "." or "-"
-                  additionalProperties:
-                    type: string
-                    maxLength: 256
-                  maxProperties: 16
-                  description: The client's own, to find the job by
-                shape:
-                  type: array
-                  items:
-                    type: integer
-                    minimum: 0
-                  maxItems: 32
-                  description: Of one rank's input, in place of `count`
-                counts:
-                  type: array
-                  items:
-                    type: integer
-                    minimum: 0
-                  maxItems: 256
-                  description: Each member's elements, for allgatherv and reducescatterv
-                countMatrix:
-                  type: array
-                  items:
-                    type: array
-                    items:
-                      type: integer
-                      minimum: 0
-                    maxItems: 256
-                  maxItems: 256
-                  description: "For alltoallv and alltoallvc: how much is sent, in elements, as
-                    [from][to] in group order"
-                sendDisplacements:
-                  type: array
-                  items:
-                    type: array
-                    items:
-                      type: integer
-                      minimum: 0
-                    maxItems: 256
-                  maxItems: 256
-                  description: "For alltoallv: where a block starts in its sender's input, in
-                    elements, as [from][to] in group order"
-                recvDisplacements:
-                  type: array
-                  items:
-                    type: array
-                    items:
-                      type: integer
-                      minimum: 0
-                    maxItems: 256
-                  maxItems: 256
-                  description: "For alltoallv: where a block starts in its receiver's output, in
-                    elements, as [from][to] in group order"
-                ranges:
-                  type: array
-                  items:
-                    type: array
-                    items:
-                      type: array
-                      items:
-                        type: object
-                        required:
-                          - offset
-                          - length
-                        properties:
-                          offset:
-                            type: integer
-                            minimum: 0
-                          length:
-                            type: integer
-                            minimum: 0
-                        additionalProperties: false
-                    maxItems: 256
-                  maxItems: 256
-                  description: "For gatheralltoallv: bytes of the sender's input, as [from][to] in
-                    group order"
-                input:
-                  type: object
-                  required:
-                    - region
-                  properties:
-                    region:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    offset:
-                      type: integer
-                      minimum: 0
-                      description: In bytes
-                  additionalProperties: false
-                output:
-                  type: object
-                  required:
-                    - region
-                  properties:
-                    region:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    offset:
-                      type: integer
-                      minimum: 0
-                      description: In bytes
-                  additionalProperties: false
-                inputs:
-                  type: array
-                  items:
-                    type:
-                      - array
-                      - "null"
-                    title: an array or null
-                    items:
-                      type:
-                        - number
-                        - string
-                      title: a number, or one as a string
-                  maxItems: 256
-                  description: "Inline: an array per member, or null where the op reads none"
-                tensors:
-                  type: array
-                  items:
-                    type: object
-                    required:
-                      - region
-                      - count
-                    properties:
-                      region:
-                        type: string
-                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                        title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                          no "." or "-"
-                      offset:
-                        type: integer
-                        minimum: 0
-                        description: In bytes
-                      count:
-                        type: integer
-                        minimum: 0
-                    additionalProperties: false
-                  minItems: 1
-                  description: "A fused allreduce: each is reduced in place, in segments cut by
-                    the group's fusion setting"
-              additionalProperties: false
+              $ref: "#/components/schemas/CollectiveRequest"
+            example:
+              op: allreduce
+              dtype: float32
+              inputs:
+                - - 1
+                  - 2
+                - - 10
+                  - 20
       parameters:
         - schema:
             type: boolean
@@ -6106,6 +4751,7 @@ paths:
           name: wait
           required: false
           description: "Answer when the job has ended: 200, or its error"
+          example: true
         - schema:
             type: string
             minLength: 1
@@ -6119,399 +4765,16 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - id
-                  - kind
-                  - op
-                  - engine
-                  - state
-                  - ranks
-                  - acceptedAt
-                  - elapsedMs
-                properties:
-                  id:
-                    type: string
-                  kind:
-                    type: string
-                    description: "`collective`, `transfer` or `weights`"
-                  op:
-                    type: string
-                    description: The collective's op, the transfer's type, or `publish`
-                  group:
-                    type: string
-                  weights:
-                    type: string
-                    description: The name that is published
-                  version:
-                    type: integer
-                    description: The number that it is published under
-                  skippedRanks:
-                    type: array
-                    items:
-                      type: integer
-                    description: Ranks of the weights that were down; they catch up by themselves
-                  after:
-                    type: array
-                    items:
-                      type: string
-                      maxLength: 100
-                    maxItems: 64
-                    description: Ids of jobs that must succeed first. The wait holds no slot, and
-                      counts against `timeoutMs`
-                  labels:
-                    type: object
-                    propertyNames:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    additionalProperties:
-                      type: string
-                      maxLength: 256
-                    maxProperties: 16
-                    description: The client's own, to find the job by
-                  engine:
-                    enum:
-                      - host
-                      - hccl
-                  algorithm:
-                    type: string
-                  state:
-                    enum:
-                      - queued
-                      - running
-                      - succeeded
-                      - failed
-                      - cancelled
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - doneBytes
-                        - totalBytes
-                      properties:
-                        rank:
-                          type: integer
-                        doneBytes:
-                          type: integer
-                        totalBytes:
-                          type: integer
-                          description: The longer of this rank's input and output
-                        nonFinite:
-                          type: object
-                          required:
-                            - count
-                          properties:
-                            count:
-                              type: integer
-                            firstIndex:
-                              type: integer
-                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
-                  acceptedAt:
-                    type: string
-                    description: ISO 8601, by the accepting rank's clock
-                  elapsedMs:
-                    type: number
-                    description: Since it was accepted, until it ended
-                  afterMs:
-                    type: number
-                    description: Waiting for the jobs in `after`
-                  prepareMs:
-                    type: number
-                    description: Checking and staging on the members
-                  queueMs:
-                    type: number
-                    description: Taking the members' slots
-                  runMs:
-                    type: number
-                    description: In the engine
-                  steps:
-                    type: integer
-                    description: Rounds of communication; the most of any member
-                  scratchBytes:
-                    type: integer
-                    description: The most that any member used
-                  segments:
-                    type: array
-                    items:
-                      type: integer
-                    description: Each fused segment's last tensor
-                  outputShape:
-                    type: array
-                    items:
-                      type: integer
-                  outputs:
-                    type: array
-                    items:
-                      type:
-                        - array
-                        - "null"
-                      title: an array or null
-                      items:
-                        type:
-                          - number
-                          - string
-                        title: a number, or one as a string
-                    description: Of an inline job, in group order
-                  error:
-                    type: object
-                    required:
-                      - status
-                      - title
-                      - code
-                      - detail
-                      - retryable
-                    properties:
-                      status:
-                        type: integer
-                      title:
-                        type: string
-                      code:
-                        enum:
-                          - INVALID_REQUEST
-                          - OUT_OF_RANGE
-                          - UNAUTHORIZED
-                          - FORBIDDEN
-                          - NOT_FOUND
-                          - KEY_NOT_FOUND
-                          - CONFLICT
-                          - MISMATCH
-                          - CANCELLED
-                          - DATA_LOST
-                          - TOO_LARGE
-                          - UNSUPPORTED_MEDIA_TYPE
-                          - UNSUPPORTED
-                          - BUSY
-                          - INTERNAL
-                          - ENGINE_ERROR
-                          - RANK_UNAVAILABLE
-                          - TIMEOUT
-                          - OUT_OF_MEMORY
-                          - DISK_FULL
-                      detail:
-                        type: string
-                        description: The cause and the remedy, for people
-                      retryable:
-                        type: boolean
-                      ranks:
-                        type: array
-                        items:
-                          type: integer
-                        description: The ranks at fault
-                      jobId:
-                        type: string
-                      outcome:
-                        enum:
-                          - none
-                          - partial
-                          - unknown
-                        description: How much of a write landed
-                      hcclResult:
-                        type: integer
-                    description: An error
+                $ref: "#/components/schemas/Job"
         "202":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - id
-                  - kind
-                  - op
-                  - engine
-                  - state
-                  - ranks
-                  - acceptedAt
-                  - elapsedMs
-                properties:
-                  id:
-                    type: string
-                  kind:
-                    type: string
-                    description: "`collective`, `transfer` or `weights`"
-                  op:
-                    type: string
-                    description: The collective's op, the transfer's type, or `publish`
-                  group:
-                    type: string
-                  weights:
-                    type: string
-                    description: The name that is published
-                  version:
-                    type: integer
-                    description: The number that it is published under
-                  skippedRanks:
-                    type: array
-                    items:
-                      type: integer
-                    description: Ranks of the weights that were down; they catch up by themselves
-                  after:
-                    type: array
-                    items:
-                      type: string
-                      maxLength: 100
-                    maxItems: 64
-                    description: Ids of jobs that must succeed first. The wait holds no slot, and
-                      counts against `timeoutMs`
-                  labels:
-                    type: object
-                    propertyNames:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    additionalProperties:
-                      type: string
-                      maxLength: 256
-                    maxProperties: 16
-                    description: The client's own, to find the job by
-                  engine:
-                    enum:
-                      - host
-                      - hccl
-                  algorithm:
-                    type: string
-                  state:
-                    enum:
-                      - queued
-                      - running
-                      - succeeded
-                      - failed
-                      - cancelled
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - doneBytes
-                        - totalBytes
-                      properties:
-                        rank:
-                          type: integer
-                        doneBytes:
-                          type: integer
-                        totalBytes:
-                          type: integer
-                          description: The longer of this rank's input and output
-                        nonFinite:
-                          type: object
-                          required:
-                            - count
-                          properties:
-                            count:
-                              type: integer
-                            firstIndex:
-                              type: integer
-                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
-                  acceptedAt:
-                    type: string
-                    description: ISO 8601, by the accepting rank's clock
-                  elapsedMs:
-                    type: number
-                    description: Since it was accepted, until it ended
-                  afterMs:
-                    type: number
-                    description: Waiting for the jobs in `after`
-                  prepareMs:
-                    type: number
-                    description: Checking and staging on the members
-                  queueMs:
-                    type: number
-                    description: Taking the members' slots
-                  runMs:
-                    type: number
-                    description: In the engine
-                  steps:
-                    type: integer
-                    description: Rounds of communication; the most of any member
-                  scratchBytes:
-                    type: integer
-                    description: The most that any member used
-                  segments:
-                    type: array
-                    items:
-                      type: integer
-                    description: Each fused segment's last tensor
-                  outputShape:
-                    type: array
-                    items:
-                      type: integer
-                  outputs:
-                    type: array
-                    items:
-                      type:
-                        - array
-                        - "null"
-                      title: an array or null
-                      items:
-                        type:
-                          - number
-                          - string
-                        title: a number, or one as a string
-                    description: Of an inline job, in group order
-                  error:
-                    type: object
-                    required:
-                      - status
-                      - title
-                      - code
-                      - detail
-                      - retryable
-                    properties:
-                      status:
-                        type: integer
-                      title:
-                        type: string
-                      code:
-                        enum:
-                          - INVALID_REQUEST
-                          - OUT_OF_RANGE
-                          - UNAUTHORIZED
-                          - FORBIDDEN
-                          - NOT_FOUND
-                          - KEY_NOT_FOUND
-                          - CONFLICT
-                          - MISMATCH
-                          - CANCELLED
-                          - DATA_LOST
-                          - TOO_LARGE
-                          - UNSUPPORTED_MEDIA_TYPE
-                          - UNSUPPORTED
-                          - BUSY
-                          - INTERNAL
-                          - ENGINE_ERROR
-                          - RANK_UNAVAILABLE
-                          - TIMEOUT
-                          - OUT_OF_MEMORY
-                          - DISK_FULL
-                      detail:
-                        type: string
-                        description: The cause and the remedy, for people
-                      retryable:
-                        type: boolean
-                      ranks:
-                        type: array
-                        items:
-                          type: integer
-                        description: The ranks at fault
-                      jobId:
-                        type: string
-                      outcome:
-                        enum:
-                          - none
-                          - partial
-                          - unknown
-                        description: How much of a write landed
-                      hcclResult:
-                        type: integer
-                    description: An error
+                $ref: "#/components/schemas/Job"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/transfers:
     post:
       operationId: startTransfer
@@ -6523,100 +4786,19 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - type
-                - rank
-                - items
-              properties:
-                type:
-                  enum:
-                    - read
-                    - write
-                  description: "`read` copies remote to local, `write` the reverse"
-                rank:
-                  type: integer
-                  minimum: 0
-                  description: The rank that `local` is on
-                items:
-                  type: array
-                  items:
-                    type: object
-                    required:
-                      - remoteRank
-                      - remote
-                      - local
-                      - length
-                    properties:
-                      remoteRank:
-                        type: integer
-                        minimum: 0
-                      remote:
-                        type: object
-                        required:
-                          - region
-                        properties:
-                          region:
-                            type: string
-                            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                              no "." or "-"
-                          offset:
-                            type: integer
-                            minimum: 0
-                            description: In bytes
-                        additionalProperties: false
-                      local:
-                        type: object
-                        required:
-                          - region
-                        properties:
-                          region:
-                            type: string
-                            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                              no "." or "-"
-                          offset:
-                            type: integer
-                            minimum: 0
-                            description: In bytes
-                        additionalProperties: false
-                      length:
-                        type: integer
-                        minimum: 0
-                        description: In bytes
-                    additionalProperties: false
-                timeoutMs:
-                  type: integer
-                  minimum: 1
-                  maximum: 3600000
-                  default: 30000
-                engine:
-                  enum:
-                    - host
-                    - hccl
-                  description: By default the cluster's
-                after:
-                  type: array
-                  items:
-                    type: string
-                    maxLength: 100
-                  maxItems: 64
-                  description: Ids of jobs that must succeed first. The wait holds no slot, and
-                    counts against `timeoutMs`
-                labels:
-                  type: object
-                  propertyNames:
-                    type: string
-                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                      no "." or "-"
-                  additionalProperties:
-                    type: string
-                    maxLength: 256
-                  maxProperties: 16
-                  description: The client's own, to find the job by
-              additionalProperties: false
+              $ref: "#/components/schemas/TransferRequest"
+            example:
+              type: read
+              rank: 0
+              items:
+                - remoteRank: 1
+                  remote:
+                    region: gradients
+                    offset: 0
+                  local:
+                    region: gradients
+                    offset: 512
+                  length: 512
       parameters:
         - schema:
             type: boolean
@@ -6624,6 +4806,7 @@ paths:
           name: wait
           required: false
           description: "Answer when the job has ended: 200, or its error"
+          example: true
         - schema:
             type: string
             minLength: 1
@@ -6637,399 +4820,16 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - id
-                  - kind
-                  - op
-                  - engine
-                  - state
-                  - ranks
-                  - acceptedAt
-                  - elapsedMs
-                properties:
-                  id:
-                    type: string
-                  kind:
-                    type: string
-                    description: "`collective`, `transfer` or `weights`"
-                  op:
-                    type: string
-                    description: The collective's op, the transfer's type, or `publish`
-                  group:
-                    type: string
-                  weights:
-                    type: string
-                    description: The name that is published
-                  version:
-                    type: integer
-                    description: The number that it is published under
-                  skippedRanks:
-                    type: array
-                    items:
-                      type: integer
-                    description: Ranks of the weights that were down; they catch up by themselves
-                  after:
-                    type: array
-                    items:
-                      type: string
-                      maxLength: 100
-                    maxItems: 64
-                    description: Ids of jobs that must succeed first. The wait holds no slot, and
-                      counts against `timeoutMs`
-                  labels:
-                    type: object
-                    propertyNames:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    additionalProperties:
-                      type: string
-                      maxLength: 256
-                    maxProperties: 16
-                    description: The client's own, to find the job by
-                  engine:
-                    enum:
-                      - host
-                      - hccl
-                  algorithm:
-                    type: string
-                  state:
-                    enum:
-                      - queued
-                      - running
-                      - succeeded
-                      - failed
-                      - cancelled
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - doneBytes
-                        - totalBytes
-                      properties:
-                        rank:
-                          type: integer
-                        doneBytes:
-                          type: integer
-                        totalBytes:
-                          type: integer
-                          description: The longer of this rank's input and output
-                        nonFinite:
-                          type: object
-                          required:
-                            - count
-                          properties:
-                            count:
-                              type: integer
-                            firstIndex:
-                              type: integer
-                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
-                  acceptedAt:
-                    type: string
-                    description: ISO 8601, by the accepting rank's clock
-                  elapsedMs:
-                    type: number
-                    description: Since it was accepted, until it ended
-                  afterMs:
-                    type: number
-                    description: Waiting for the jobs in `after`
-                  prepareMs:
-                    type: number
-                    description: Checking and staging on the members
-                  queueMs:
-                    type: number
-                    description: Taking the members' slots
-                  runMs:
-                    type: number
-                    description: In the engine
-                  steps:
-                    type: integer
-                    description: Rounds of communication; the most of any member
-                  scratchBytes:
-                    type: integer
-                    description: The most that any member used
-                  segments:
-                    type: array
-                    items:
-                      type: integer
-                    description: Each fused segment's last tensor
-                  outputShape:
-                    type: array
-                    items:
-                      type: integer
-                  outputs:
-                    type: array
-                    items:
-                      type:
-                        - array
-                        - "null"
-                      title: an array or null
-                      items:
-                        type:
-                          - number
-                          - string
-                        title: a number, or one as a string
-                    description: Of an inline job, in group order
-                  error:
-                    type: object
-                    required:
-                      - status
-                      - title
-                      - code
-                      - detail
-                      - retryable
-                    properties:
-                      status:
-                        type: integer
-                      title:
-                        type: string
-                      code:
-                        enum:
-                          - INVALID_REQUEST
-                          - OUT_OF_RANGE
-                          - UNAUTHORIZED
-                          - FORBIDDEN
-                          - NOT_FOUND
-                          - KEY_NOT_FOUND
-                          - CONFLICT
-                          - MISMATCH
-                          - CANCELLED
-                          - DATA_LOST
-                          - TOO_LARGE
-                          - UNSUPPORTED_MEDIA_TYPE
-                          - UNSUPPORTED
-                          - BUSY
-                          - INTERNAL
-                          - ENGINE_ERROR
-                          - RANK_UNAVAILABLE
-                          - TIMEOUT
-                          - OUT_OF_MEMORY
-                          - DISK_FULL
-                      detail:
-                        type: string
-                        description: The cause and the remedy, for people
-                      retryable:
-                        type: boolean
-                      ranks:
-                        type: array
-                        items:
-                          type: integer
-                        description: The ranks at fault
-                      jobId:
-                        type: string
-                      outcome:
-                        enum:
-                          - none
-                          - partial
-                          - unknown
-                        description: How much of a write landed
-                      hcclResult:
-                        type: integer
-                    description: An error
+                $ref: "#/components/schemas/Job"
         "202":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - id
-                  - kind
-                  - op
-                  - engine
-                  - state
-                  - ranks
-                  - acceptedAt
-                  - elapsedMs
-                properties:
-                  id:
-                    type: string
-                  kind:
-                    type: string
-                    description: "`collective`, `transfer` or `weights`"
-                  op:
-                    type: string
-                    description: The collective's op, the transfer's type, or `publish`
-                  group:
-                    type: string
-                  weights:
-                    type: string
-                    description: The name that is published
-                  version:
-                    type: integer
-                    description: The number that it is published under
-                  skippedRanks:
-                    type: array
-                    items:
-                      type: integer
-                    description: Ranks of the weights that were down; they catch up by themselves
-                  after:
-                    type: array
-                    items:
-                      type: string
-                      maxLength: 100
-                    maxItems: 64
-                    description: Ids of jobs that must succeed first. The wait holds no slot, and
-                      counts against `timeoutMs`
-                  labels:
-                    type: object
-                    propertyNames:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    additionalProperties:
-                      type: string
-                      maxLength: 256
-                    maxProperties: 16
-                    description: The client's own, to find the job by
-                  engine:
-                    enum:
-                      - host
-                      - hccl
-                  algorithm:
-                    type: string
-                  state:
-                    enum:
-                      - queued
-                      - running
-                      - succeeded
-                      - failed
-                      - cancelled
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - doneBytes
-                        - totalBytes
-                      properties:
-                        rank:
-                          type: integer
-                        doneBytes:
-                          type: integer
-                        totalBytes:
-                          type: integer
-                          description: The longer of this rank's input and output
-                        nonFinite:
-                          type: object
-                          required:
-                            - count
-                          properties:
-                            count:
-                              type: integer
-                            firstIndex:
-                              type: integer
-                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
-                  acceptedAt:
-                    type: string
-                    description: ISO 8601, by the accepting rank's clock
-                  elapsedMs:
-                    type: number
-                    description: Since it was accepted, until it ended
-                  afterMs:
-                    type: number
-                    description: Waiting for the jobs in `after`
-                  prepareMs:
-                    type: number
-                    description: Checking and staging on the members
-                  queueMs:
-                    type: number
-                    description: Taking the members' slots
-                  runMs:
-                    type: number
-                    description: In the engine
-                  steps:
-                    type: integer
-                    description: Rounds of communication; the most of any member
-                  scratchBytes:
-                    type: integer
-                    description: The most that any member used
-                  segments:
-                    type: array
-                    items:
-                      type: integer
-                    description: Each fused segment's last tensor
-                  outputShape:
-                    type: array
-                    items:
-                      type: integer
-                  outputs:
-                    type: array
-                    items:
-                      type:
-                        - array
-                        - "null"
-                      title: an array or null
-                      items:
-                        type:
-                          - number
-                          - string
-                        title: a number, or one as a string
-                    description: Of an inline job, in group order
-                  error:
-                    type: object
-                    required:
-                      - status
-                      - title
-                      - code
-                      - detail
-                      - retryable
-                    properties:
-                      status:
-                        type: integer
-                      title:
-                        type: string
-                      code:
-                        enum:
-                          - INVALID_REQUEST
-                          - OUT_OF_RANGE
-                          - UNAUTHORIZED
-                          - FORBIDDEN
-                          - NOT_FOUND
-                          - KEY_NOT_FOUND
-                          - CONFLICT
-                          - MISMATCH
-                          - CANCELLED
-                          - DATA_LOST
-                          - TOO_LARGE
-                          - UNSUPPORTED_MEDIA_TYPE
-                          - UNSUPPORTED
-                          - BUSY
-                          - INTERNAL
-                          - ENGINE_ERROR
-                          - RANK_UNAVAILABLE
-                          - TIMEOUT
-                          - OUT_OF_MEMORY
-                          - DISK_FULL
-                      detail:
-                        type: string
-                        description: The cause and the remedy, for people
-                      retryable:
-                        type: boolean
-                      ranks:
-                        type: array
-                        items:
-                          type: integer
-                        description: The ranks at fault
-                      jobId:
-                        type: string
-                      outcome:
-                        enum:
-                          - none
-                          - partial
-                          - unknown
-                        description: How much of a write landed
-                      hcclResult:
-                        type: integer
-                    description: An error
+                $ref: "#/components/schemas/Job"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/collectives/plan:
     post:
       operationId: planCollective
@@ -7041,305 +4841,21 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - op
-              properties:
-                op:
-                  enum:
-                    - allreduce
-                    - reduce
-                    - broadcast
-                    - allgather
-                    - gather
-                    - scatter
-                    - reducescatter
-                    - alltoall
-                    - alltoallv
-                    - alltoallvc
-                    - allgatherv
-                    - reducescatterv
-                    - gatheralltoallv
-                    - sendrecv
-                    - barrier
-                dtype:
-                  enum:
-                    - int8
-                    - int16
-                    - int32
-                    - int64
-                    - uint8
-                    - uint16
-                    - uint32
-                    - uint64
-                    - float16
-                    - bfloat16
-                    - float32
-                    - float64
-                  description: Required, except for barrier
-                group:
-                  type: string
-                  pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                  title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                    no "." or "-"
-                  default: hccl_world_group
-                reduce:
-                  enum:
-                    - sum
-                    - prod
-                    - min
-                    - max
-                    - avg
-                    - adasum
-                  default: sum
-                root:
-                  type: integer
-                  minimum: 0
-                  description: A world rank; for reduce, broadcast, gather and scatter
-                from:
-                  type: integer
-                  minimum: 0
-                  description: The world rank that sends, in sendrecv
-                to:
-                  type: integer
-                  minimum: 0
-                  description: The world rank that receives, in sendrecv
-                count:
-                  type: integer
-                  minimum: 0
-                  description: "Elements: per rank for the input of (all)gather and the output of
-                    (reduce)scatter, per pair for alltoall"
-                algorithm:
-                  enum:
-                    - direct
-                    - ring
-                    - halving-doubling
-                    - two-level
-                    - pairwise
-                  description: By default chosen by size and topology
-                checkFinite:
-                  type: boolean
-                  description: Count the NaNs and infinities in each rank's output
-                timeoutMs:
-                  type: integer
-                  minimum: 1
-                  maximum: 3600000
-                  default: 30000
-                engine:
-                  enum:
-                    - host
-                    - hccl
-                  description: By default the cluster's
-                after:
-                  type: array
-                  items:
-                    type: string
-                    maxLength: 100
-                  maxItems: 64
-                  description: Ids of jobs that must succeed first. The wait holds no slot, and
-                    counts against `timeoutMs`
-                labels:
-                  type: object
-                  propertyNames:
-                    type: string
-                    pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                    title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                      no "." or "-"
-                  additionalProperties:
-                    type: string
-                    maxLength: 256
-                  maxProperties: 16
-                  description: The client's own, to find the job by
-                shape:
-                  type: array
-                  items:
-                    type: integer
-                    minimum: 0
-                  maxItems: 32
-                  description: Of one rank's input, in place of `count`
-                counts:
-                  type: array
-                  items:
-                    type: integer
-                    minimum: 0
-                  maxItems: 256
-                  description: Each member's elements, for allgatherv and reducescatterv
-                countMatrix:
-                  type: array
-                  items:
-                    type: array
-                    items:
-                      type: integer
-                      minimum: 0
-                    maxItems: 256
-                  maxItems: 256
-                  description: "For alltoallv and alltoallvc: how much is sent, in elements, as
-                    [from][to] in group order"
-                sendDisplacements:
-                  type: array
-                  items:
-                    type: array
-                    items:
-                      type: integer
-                      minimum: 0
-                    maxItems: 256
-                  maxItems: 256
-                  description: "For alltoallv: where a block starts in its sender's input, in
-                    elements, as [from][to] in group order"
-                recvDisplacements:
-                  type: array
-                  items:
-                    type: array
-                    items:
-                      type: integer
-                      minimum: 0
-                    maxItems: 256
-                  maxItems: 256
-                  description: "For alltoallv: where a block starts in its receiver's output, in
-                    elements, as [from][to] in group order"
-                ranges:
-                  type: array
-                  items:
-                    type: array
-                    items:
-                      type: array
-                      items:
-                        type: object
-                        required:
-                          - offset
-                          - length
-                        properties:
-                          offset:
-                            type: integer
-                            minimum: 0
-                          length:
-                            type: integer
-                            minimum: 0
-                        additionalProperties: false
-                    maxItems: 256
-                  maxItems: 256
-                  description: "For gatheralltoallv: bytes of the sender's input, as [from][to] in
-                    group order"
-                input:
-                  type: object
-                  required:
-                    - region
-                  properties:
-                    region:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    offset:
-                      type: integer
-                      minimum: 0
-                      description: In bytes
-                  additionalProperties: false
-                output:
-                  type: object
-                  required:
-                    - region
-                  properties:
-                    region:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    offset:
-                      type: integer
-                      minimum: 0
-                      description: In bytes
-                  additionalProperties: false
-                inputs:
-                  type: array
-                  items:
-                    type:
-                      - array
-                      - "null"
-                    title: an array or null
-                    items:
-                      type:
-                        - number
-                        - string
-                      title: a number, or one as a string
-                  maxItems: 256
-                  description: "Inline: an array per member, or null where the op reads none"
-                tensors:
-                  type: array
-                  items:
-                    type: object
-                    required:
-                      - region
-                      - count
-                    properties:
-                      region:
-                        type: string
-                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                        title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                          no "." or "-"
-                      offset:
-                        type: integer
-                        minimum: 0
-                        description: In bytes
-                      count:
-                        type: integer
-                        minimum: 0
-                    additionalProperties: false
-                  minItems: 1
-                  description: "A fused allreduce: each is reduced in place, in segments cut by
-                    the group's fusion setting"
-              additionalProperties: false
+              $ref: "#/components/schemas/CollectiveRequest"
+            example:
+              op: allreduce
+              dtype: float32
+              count: 1024
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - engine
-                  - algorithm
-                  - inputBytes
-                  - outputBytes
-                  - scratchBytes
-                  - estimated
-                  - fits
-                properties:
-                  engine:
-                    enum:
-                      - host
-                      - hccl
-                  algorithm:
-                    type: string
-                  steps:
-                    type: integer
-                    description: Rounds of communication; the most of any member
-                  inputBytes:
-                    type: integer
-                    description: The longest of any member
-                  outputBytes:
-                    type: integer
-                    description: The longest of any member
-                  scratchBytes:
-                    type: integer
-                    description: The most that any member will use
-                  estimated:
-                    type: boolean
-                    description: The engine cannot tell all that it will use
-                  fits:
-                    type: boolean
-                    description: Every member has room now for its scratch and its tensors, and a
-                      join's are within the limits
-                  segments:
-                    type: array
-                    items:
-                      type: integer
-                  outputShape:
-                    type: array
-                    items:
-                      type: integer
+                $ref: "#/components/schemas/Plan"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/fusion/plan:
     post:
       operationId: planFusion
@@ -7351,76 +4867,22 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - gradientBytes
-              properties:
-                gradientBytes:
-                  type: array
-                  items:
-                    type: integer
-                    minimum: 0
-                    maximum: 9007199254740991
-                  minItems: 1
-                  maxItems: 4096
-                  description: In the order in which the backward pass produces them
-                gradientMs:
-                  type: array
-                  items:
-                    type: number
-                    minimum: 0
-                    maximum: 3600000
-                  minItems: 1
-                  maxItems: 4096
-                  description: How long each takes to compute
-                group:
-                  type: string
-                  pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                  title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                    no "." or "-"
-                  default: hccl_world_group
-                force:
-                  enum:
-                    - none
-                    - size
-                  description: "`size` ignores the times"
-                latencyMs:
-                  type: number
-                  minimum: 0
-                  maximum: 3600000
-                  description: Of one allreduce; measured if absent
-                bytesPerSecond:
-                  type: number
-                  minimum: 1
-                  description: Of an allreduce; measured if absent
-              additionalProperties: false
+              $ref: "#/components/schemas/FusionPlanRequest"
+            example:
+              gradientBytes:
+                - 4096
+                - 65536
+                - 1048576
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - byIndex
-                  - predictedMs
-                  - latencyMs
-                  - bytesPerSecond
-                properties:
-                  byIndex:
-                    type: array
-                    items:
-                      type: integer
-                    description: Each segment's last gradient
-                  predictedMs:
-                    type: number
-                    description: From the start of the backward pass to the last segment's end
-                  latencyMs:
-                    type: number
-                  bytesPerSecond:
-                    type: number
+                $ref: "#/components/schemas/FusionPlan"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/collectives/{key}/join:
     post:
       operationId: joinCollective
@@ -7458,6 +4920,7 @@ paths:
           in: query
           name: op
           required: true
+          example: barrier
         - schema:
             enum:
               - int8
@@ -7481,10 +4944,10 @@ paths:
             pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
             title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
               no "." or "-"
-            default: hccl_world_group
           in: query
           name: group
           required: false
+          description: By default "hccl_world_group"
         - schema:
             enum:
               - sum
@@ -7493,10 +4956,10 @@ paths:
               - max
               - avg
               - adasum
-            default: sum
           in: query
           name: reduce
           required: false
+          description: By default "sum"
         - schema:
             type: integer
             minimum: 0
@@ -7547,10 +5010,10 @@ paths:
             type: integer
             minimum: 1
             maximum: 3600000
-            default: 30000
           in: query
           name: timeoutMs
           required: false
+          description: By default 30000
         - schema:
             enum:
               - host
@@ -7627,6 +5090,7 @@ paths:
           name: round
           required: true
           description: Joins of different rounds never meet; give the training step
+          example: 1
         - schema:
             type: string
             maxLength: 256
@@ -7679,6 +5143,7 @@ paths:
           in: path
           name: key
           required: true
+          example: step
       responses:
         "200":
           description: This rank's output
@@ -7706,6 +5171,7 @@ paths:
                 format: binary
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/jobs:
     get:
       operationId: listJobs
@@ -7733,10 +5199,10 @@ paths:
             type: integer
             minimum: 1
             maximum: 1000
-            default: 100
           in: query
           name: limit
           required: false
+          description: By default 100
         - schema:
             type: string
             maxLength: 100
@@ -7750,210 +5216,10 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - items
-                properties:
-                  items:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - id
-                        - kind
-                        - op
-                        - engine
-                        - state
-                        - ranks
-                        - acceptedAt
-                        - elapsedMs
-                      properties:
-                        id:
-                          type: string
-                        kind:
-                          type: string
-                          description: "`collective`, `transfer` or `weights`"
-                        op:
-                          type: string
-                          description: The collective's op, the transfer's type, or `publish`
-                        group:
-                          type: string
-                        weights:
-                          type: string
-                          description: The name that is published
-                        version:
-                          type: integer
-                          description: The number that it is published under
-                        skippedRanks:
-                          type: array
-                          items:
-                            type: integer
-                          description: Ranks of the weights that were down; they catch up by themselves
-                        after:
-                          type: array
-                          items:
-                            type: string
-                            maxLength: 100
-                          maxItems: 64
-                          description: Ids of jobs that must succeed first. The wait holds no slot, and
-                            counts against `timeoutMs`
-                        labels:
-                          type: object
-                          propertyNames:
-                            type: string
-                            pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                            title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                              no "." or "-"
-                          additionalProperties:
-                            type: string
-                            maxLength: 256
-                          maxProperties: 16
-                          description: The client's own, to find the job by
-                        engine:
-                          enum:
-                            - host
-                            - hccl
-                        algorithm:
-                          type: string
-                        state:
-                          enum:
-                            - queued
-                            - running
-                            - succeeded
-                            - failed
-                            - cancelled
-                        ranks:
-                          type: array
-                          items:
-                            type: object
-                            required:
-                              - rank
-                              - doneBytes
-                              - totalBytes
-                            properties:
-                              rank:
-                                type: integer
-                              doneBytes:
-                                type: integer
-                              totalBytes:
-                                type: integer
-                                description: The longer of this rank's input and output
-                              nonFinite:
-                                type: object
-                                required:
-                                  - count
-                                properties:
-                                  count:
-                                    type: integer
-                                  firstIndex:
-                                    type: integer
-                                description: "With `checkFinite`: the NaNs and infinities in this rank's output"
-                        acceptedAt:
-                          type: string
-                          description: ISO 8601, by the accepting rank's clock
-                        elapsedMs:
-                          type: number
-                          description: Since it was accepted, until it ended
-                        afterMs:
-                          type: number
-                          description: Waiting for the jobs in `after`
-                        prepareMs:
-                          type: number
-                          description: Checking and staging on the members
-                        queueMs:
-                          type: number
-                          description: Taking the members' slots
-                        runMs:
-                          type: number
-                          description: In the engine
-                        steps:
-                          type: integer
-                          description: Rounds of communication; the most of any member
-                        scratchBytes:
-                          type: integer
-                          description: The most that any member used
-                        segments:
-                          type: array
-                          items:
-                            type: integer
-                          description: Each fused segment's last tensor
-                        outputShape:
-                          type: array
-                          items:
-                            type: integer
-                        outputs:
-                          type: array
-                          items:
-                            type:
-                              - array
-                              - "null"
-                            title: an array or null
-                            items:
-                              type:
-                                - number
-                                - string
-                              title: a number, or one as a string
-                          description: Of an inline job, in group order
-                        error:
-                          type: object
-                          required:
-                            - status
-                            - title
-                            - code
-                            - detail
-                            - retryable
-                          properties:
-                            status:
-                              type: integer
-                            title:
-                              type: string
-                            code:
-                              enum:
-                                - INVALID_REQUEST
-                                - OUT_OF_RANGE
-                                - UNAUTHORIZED
-                                - FORBIDDEN
-                                - NOT_FOUND
-                                - KEY_NOT_FOUND
-                                - CONFLICT
-                                - MISMATCH
-                                - CANCELLED
-                                - DATA_LOST
-                                - TOO_LARGE
-                                - UNSUPPORTED_MEDIA_TYPE
-                                - UNSUPPORTED
-                                - BUSY
-                                - INTERNAL
-                                - ENGINE_ERROR
-                                - RANK_UNAVAILABLE
-                                - TIMEOUT
-                                - OUT_OF_MEMORY
-                                - DISK_FULL
-                            detail:
-                              type: string
-                              description: The cause and the remedy, for people
-                            retryable:
-                              type: boolean
-                            ranks:
-                              type: array
-                              items:
-                                type: integer
-                              description: The ranks at fault
-                            jobId:
-                              type: string
-                            outcome:
-                              enum:
-                                - none
-                                - partial
-                                - unknown
-                              description: How much of a write landed
-                            hcclResult:
-                              type: integer
-                          description: An error
-                  next:
-                    type: string
+                $ref: "#/components/schemas/JobList"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/jobs/{id}:
     get:
       operationId: getJob
@@ -7978,201 +5244,10 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - id
-                  - kind
-                  - op
-                  - engine
-                  - state
-                  - ranks
-                  - acceptedAt
-                  - elapsedMs
-                properties:
-                  id:
-                    type: string
-                  kind:
-                    type: string
-                    description: "`collective`, `transfer` or `weights`"
-                  op:
-                    type: string
-                    description: The collective's op, the transfer's type, or `publish`
-                  group:
-                    type: string
-                  weights:
-                    type: string
-                    description: The name that is published
-                  version:
-                    type: integer
-                    description: The number that it is published under
-                  skippedRanks:
-                    type: array
-                    items:
-                      type: integer
-                    description: Ranks of the weights that were down; they catch up by themselves
-                  after:
-                    type: array
-                    items:
-                      type: string
-                      maxLength: 100
-                    maxItems: 64
-                    description: Ids of jobs that must succeed first. The wait holds no slot, and
-                      counts against `timeoutMs`
-                  labels:
-                    type: object
-                    propertyNames:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    additionalProperties:
-                      type: string
-                      maxLength: 256
-                    maxProperties: 16
-                    description: The client's own, to find the job by
-                  engine:
-                    enum:
-                      - host
-                      - hccl
-                  algorithm:
-                    type: string
-                  state:
-                    enum:
-                      - queued
-                      - running
-                      - succeeded
-                      - failed
-                      - cancelled
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - doneBytes
-                        - totalBytes
-                      properties:
-                        rank:
-                          type: integer
-                        doneBytes:
-                          type: integer
-                        totalBytes:
-                          type: integer
-                          description: The longer of this rank's input and output
-                        nonFinite:
-                          type: object
-                          required:
-                            - count
-                          properties:
-                            count:
-                              type: integer
-                            firstIndex:
-                              type: integer
-                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
-                  acceptedAt:
-                    type: string
-                    description: ISO 8601, by the accepting rank's clock
-                  elapsedMs:
-                    type: number
-                    description: Since it was accepted, until it ended
-                  afterMs:
-                    type: number
-                    description: Waiting for the jobs in `after`
-                  prepareMs:
-                    type: number
-                    description: Checking and staging on the members
-                  queueMs:
-                    type: number
-                    description: Taking the members' slots
-                  runMs:
-                    type: number
-                    description: In the engine
-                  steps:
-                    type: integer
-                    description: Rounds of communication; the most of any member
-                  scratchBytes:
-                    type: integer
-                    description: The most that any member used
-                  segments:
-                    type: array
-                    items:
-                      type: integer
-                    description: Each fused segment's last tensor
-                  outputShape:
-                    type: array
-                    items:
-                      type: integer
-                  outputs:
-                    type: array
-                    items:
-                      type:
-                        - array
-                        - "null"
-                      title: an array or null
-                      items:
-                        type:
-                          - number
-                          - string
-                        title: a number, or one as a string
-                    description: Of an inline job, in group order
-                  error:
-                    type: object
-                    required:
-                      - status
-                      - title
-                      - code
-                      - detail
-                      - retryable
-                    properties:
-                      status:
-                        type: integer
-                      title:
-                        type: string
-                      code:
-                        enum:
-                          - INVALID_REQUEST
-                          - OUT_OF_RANGE
-                          - UNAUTHORIZED
-                          - FORBIDDEN
-                          - NOT_FOUND
-                          - KEY_NOT_FOUND
-                          - CONFLICT
-                          - MISMATCH
-                          - CANCELLED
-                          - DATA_LOST
-                          - TOO_LARGE
-                          - UNSUPPORTED_MEDIA_TYPE
-                          - UNSUPPORTED
-                          - BUSY
-                          - INTERNAL
-                          - ENGINE_ERROR
-                          - RANK_UNAVAILABLE
-                          - TIMEOUT
-                          - OUT_OF_MEMORY
-                          - DISK_FULL
-                      detail:
-                        type: string
-                        description: The cause and the remedy, for people
-                      retryable:
-                        type: boolean
-                      ranks:
-                        type: array
-                        items:
-                          type: integer
-                        description: The ranks at fault
-                      jobId:
-                        type: string
-                      outcome:
-                        enum:
-                          - none
-                          - partial
-                          - unknown
-                        description: How much of a write landed
-                      hcclResult:
-                        type: integer
-                    description: An error
+                $ref: "#/components/schemas/Job"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/jobs/{id}/cancel:
     post:
       operationId: cancelJob
@@ -8193,201 +5268,10 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - id
-                  - kind
-                  - op
-                  - engine
-                  - state
-                  - ranks
-                  - acceptedAt
-                  - elapsedMs
-                properties:
-                  id:
-                    type: string
-                  kind:
-                    type: string
-                    description: "`collective`, `transfer` or `weights`"
-                  op:
-                    type: string
-                    description: The collective's op, the transfer's type, or `publish`
-                  group:
-                    type: string
-                  weights:
-                    type: string
-                    description: The name that is published
-                  version:
-                    type: integer
-                    description: The number that it is published under
-                  skippedRanks:
-                    type: array
-                    items:
-                      type: integer
-                    description: Ranks of the weights that were down; they catch up by themselves
-                  after:
-                    type: array
-                    items:
-                      type: string
-                      maxLength: 100
-                    maxItems: 64
-                    description: Ids of jobs that must succeed first. The wait holds no slot, and
-                      counts against `timeoutMs`
-                  labels:
-                    type: object
-                    propertyNames:
-                      type: string
-                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                      title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                        no "." or "-"
-                    additionalProperties:
-                      type: string
-                      maxLength: 256
-                    maxProperties: 16
-                    description: The client's own, to find the job by
-                  engine:
-                    enum:
-                      - host
-                      - hccl
-                  algorithm:
-                    type: string
-                  state:
-                    enum:
-                      - queued
-                      - running
-                      - succeeded
-                      - failed
-                      - cancelled
-                  ranks:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                        - rank
-                        - doneBytes
-                        - totalBytes
-                      properties:
-                        rank:
-                          type: integer
-                        doneBytes:
-                          type: integer
-                        totalBytes:
-                          type: integer
-                          description: The longer of this rank's input and output
-                        nonFinite:
-                          type: object
-                          required:
-                            - count
-                          properties:
-                            count:
-                              type: integer
-                            firstIndex:
-                              type: integer
-                          description: "With `checkFinite`: the NaNs and infinities in this rank's output"
-                  acceptedAt:
-                    type: string
-                    description: ISO 8601, by the accepting rank's clock
-                  elapsedMs:
-                    type: number
-                    description: Since it was accepted, until it ended
-                  afterMs:
-                    type: number
-                    description: Waiting for the jobs in `after`
-                  prepareMs:
-                    type: number
-                    description: Checking and staging on the members
-                  queueMs:
-                    type: number
-                    description: Taking the members' slots
-                  runMs:
-                    type: number
-                    description: In the engine
-                  steps:
-                    type: integer
-                    description: Rounds of communication; the most of any member
-                  scratchBytes:
-                    type: integer
-                    description: The most that any member used
-                  segments:
-                    type: array
-                    items:
-                      type: integer
-                    description: Each fused segment's last tensor
-                  outputShape:
-                    type: array
-                    items:
-                      type: integer
-                  outputs:
-                    type: array
-                    items:
-                      type:
-                        - array
-                        - "null"
-                      title: an array or null
-                      items:
-                        type:
-                          - number
-                          - string
-                        title: a number, or one as a string
-                    description: Of an inline job, in group order
-                  error:
-                    type: object
-                    required:
-                      - status
-                      - title
-                      - code
-                      - detail
-                      - retryable
-                    properties:
-                      status:
-                        type: integer
-                      title:
-                        type: string
-                      code:
-                        enum:
-                          - INVALID_REQUEST
-                          - OUT_OF_RANGE
-                          - UNAUTHORIZED
-                          - FORBIDDEN
-                          - NOT_FOUND
-                          - KEY_NOT_FOUND
-                          - CONFLICT
-                          - MISMATCH
-                          - CANCELLED
-                          - DATA_LOST
-                          - TOO_LARGE
-                          - UNSUPPORTED_MEDIA_TYPE
-                          - UNSUPPORTED
-                          - BUSY
-                          - INTERNAL
-                          - ENGINE_ERROR
-                          - RANK_UNAVAILABLE
-                          - TIMEOUT
-                          - OUT_OF_MEMORY
-                          - DISK_FULL
-                      detail:
-                        type: string
-                        description: The cause and the remedy, for people
-                      retryable:
-                        type: boolean
-                      ranks:
-                        type: array
-                        items:
-                          type: integer
-                        description: The ranks at fault
-                      jobId:
-                        type: string
-                      outcome:
-                        enum:
-                          - none
-                          - partial
-                          - unknown
-                        description: How much of a write landed
-                      hcclResult:
-                        type: integer
-                    description: An error
+                $ref: "#/components/schemas/Job"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/events:
     get:
       operationId: watchEvents
@@ -8417,351 +5301,10 @@ paths:
           content:
             application/json:
               schema:
-                anyOf:
-                  - type: object
-                    required:
-                      - seq
-                      - type
-                      - job
-                    properties:
-                      seq:
-                        type: integer
-                        description: Rises with each of this rank's events; give it as `after` to resume
-                      type:
-                        type: string
-                        enum:
-                          - job
-                      job:
-                        type: object
-                        required:
-                          - id
-                          - kind
-                          - op
-                          - engine
-                          - state
-                          - ranks
-                          - acceptedAt
-                          - elapsedMs
-                        properties:
-                          id:
-                            type: string
-                          kind:
-                            type: string
-                            description: "`collective`, `transfer` or `weights`"
-                          op:
-                            type: string
-                            description: The collective's op, the transfer's type, or `publish`
-                          group:
-                            type: string
-                          weights:
-                            type: string
-                            description: The name that is published
-                          version:
-                            type: integer
-                            description: The number that it is published under
-                          skippedRanks:
-                            type: array
-                            items:
-                              type: integer
-                            description: Ranks of the weights that were down; they catch up by themselves
-                          after:
-                            type: array
-                            items:
-                              type: string
-                              maxLength: 100
-                            maxItems: 64
-                            description: Ids of jobs that must succeed first. The wait holds no slot, and
-                              counts against `timeoutMs`
-                          labels:
-                            type: object
-                            propertyNames:
-                              type: string
-                              pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
-                              title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
-                                no "." or "-"
-                            additionalProperties:
-                              type: string
-                              maxLength: 256
-                            maxProperties: 16
-                            description: The client's own, to find the job by
-                          engine:
-                            enum:
-                              - host
-                              - hccl
-                          algorithm:
-                            type: string
-                          state:
-                            enum:
-                              - queued
-                              - running
-                              - succeeded
-                              - failed
-                              - cancelled
-                          ranks:
-                            type: array
-                            items:
-                              type: object
-                              required:
-                                - rank
-                                - doneBytes
-                                - totalBytes
-                              properties:
-                                rank:
-                                  type: integer
-                                doneBytes:
-                                  type: integer
-                                totalBytes:
-                                  type: integer
-                                  description: The longer of this rank's input and output
-                                nonFinite:
-                                  type: object
-                                  required:
-                                    - count
-                                  properties:
-                                    count:
-                                      type: integer
-                                    firstIndex:
-                                      type: integer
-                                  description: "With `checkFinite`: the NaNs and infinities in this rank's output"
-                          acceptedAt:
-                            type: string
-                            description: ISO 8601, by the accepting rank's clock
-                          elapsedMs:
-                            type: number
-                            description: Since it was accepted, until it ended
-                          afterMs:
-                            type: number
-                            description: Waiting for the jobs in `after`
-                          prepareMs:
-                            type: number
-                            description: Checking and staging on the members
-                          queueMs:
-                            type: number
-                            description: Taking the members' slots
-                          runMs:
-                            type: number
-                            description: In the engine
-                          steps:
-                            type: integer
-                            description: Rounds of communication; the most of any member
-                          scratchBytes:
-                            type: integer
-                            description: The most that any member used
-                          segments:
-                            type: array
-                            items:
-                              type: integer
-                            description: Each fused segment's last tensor
-                          outputShape:
-                            type: array
-                            items:
-                              type: integer
-                          outputs:
-                            type: array
-                            items:
-                              type:
-                                - array
-                                - "null"
-                              title: an array or null
-                              items:
-                                type:
-                                  - number
-                                  - string
-                                title: a number, or one as a string
-                            description: Of an inline job, in group order
-                          error:
-                            type: object
-                            required:
-                              - status
-                              - title
-                              - code
-                              - detail
-                              - retryable
-                            properties:
-                              status:
-                                type: integer
-                              title:
-                                type: string
-                              code:
-                                enum:
-                                  - INVALID_REQUEST
-                                  - OUT_OF_RANGE
-                                  - UNAUTHORIZED
-                                  - FORBIDDEN
-                                  - NOT_FOUND
-                                  - KEY_NOT_FOUND
-                                  - CONFLICT
-                                  - MISMATCH
-                                  - CANCELLED
-                                  - DATA_LOST
-                                  - TOO_LARGE
-                                  - UNSUPPORTED_MEDIA_TYPE
-                                  - UNSUPPORTED
-                                  - BUSY
-                                  - INTERNAL
-                                  - ENGINE_ERROR
-                                  - RANK_UNAVAILABLE
-                                  - TIMEOUT
-                                  - OUT_OF_MEMORY
-                                  - DISK_FULL
-                              detail:
-                                type: string
-                                description: The cause and the remedy, for people
-                              retryable:
-                                type: boolean
-                              ranks:
-                                type: array
-                                items:
-                                  type: integer
-                                description: The ranks at fault
-                              jobId:
-                                type: string
-                              outcome:
-                                enum:
-                                  - none
-                                  - partial
-                                  - unknown
-                                description: How much of a write landed
-                              hcclResult:
-                                type: integer
-                            description: An error
-                  - type: object
-                    required:
-                      - seq
-                      - type
-                      - rank
-                      - state
-                    properties:
-                      seq:
-                        type: integer
-                        description: Rises with each of this rank's events; give it as `after` to resume
-                      type:
-                        type: string
-                        enum:
-                          - rank
-                      rank:
-                        type: integer
-                      state:
-                        enum:
-                          - starting
-                          - up
-                          - down
-                  - type: object
-                    required:
-                      - seq
-                      - type
-                      - table
-                      - shard
-                      - rank
-                      - copies
-                    properties:
-                      seq:
-                        type: integer
-                        description: Rises with each of this rank's events; give it as `after` to resume
-                      type:
-                        type: string
-                        enum:
-                          - shard
-                      table:
-                        type: string
-                      shard:
-                        type: integer
-                      rank:
-                        type: integer
-                        description: The primary's
-                      copies:
-                        type: array
-                        items:
-                          type: object
-                          required:
-                            - rank
-                            - inSync
-                          properties:
-                            rank:
-                              type: integer
-                            inSync:
-                              type: boolean
-                              description: It has every acknowledged write
-                            lag:
-                              type: integer
-                              description: "Of one that is not in sync: the journal entries that it lacks"
-                            rowCount:
-                              type: integer
-                              description: "Of one that is not in sync: the rows that it has so far"
-                    description: A shard has another primary, or other copies in sync
-                  - type: object
-                    required:
-                      - seq
-                      - type
-                      - name
-                      - rank
-                      - version
-                    properties:
-                      seq:
-                        type: integer
-                      type:
-                        type: string
-                        enum:
-                          - weights
-                      name:
-                        type: string
-                      rank:
-                        type: integer
-                      version:
-                        type:
-                          - integer
-                          - "null"
-                        description: The newest that the rank now holds; null once it holds none
-                  - type: object
-                    required:
-                      - seq
-                      - type
-                      - event
-                      - group
-                      - source
-                      - to
-                      - tag
-                    properties:
-                      seq:
-                        type: integer
-                      type:
-                        type: string
-                        enum:
-                          - message
-                      event:
-                        enum:
-                          - sendComplete
-                          - receiveRequest
-                          - receiveComplete
-                          - congestionRelief
-                      group:
-                        type: string
-                      source:
-                        type: integer
-                      to:
-                        type: integer
-                      tag:
-                        type: integer
-                      id:
-                        type: string
-                      bytes:
-                        type: integer
-                  - type: object
-                    required:
-                      - seq
-                      - type
-                    properties:
-                      seq:
-                        type: integer
-                        description: Rises with each of this rank's events; give it as `after` to resume
-                      type:
-                        type: string
-                        enum:
-                          - gap
-                    description: What followed `after` is no longer kept. Read the present state;
-                      live events follow.
+                $ref: "#/components/schemas/Event"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v1/messages:
     post:
       operationId: sendMessage
@@ -8783,33 +5326,33 @@ paths:
           in: query
           name: to
           required: true
+          example: 0
         - schema:
             type: integer
             minimum: 0
             maximum: 1073741823
-            default: 0
           in: query
           name: tag
           required: false
+          description: By default 0
         - schema:
             type: string
             pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,126}$
             title: a name of at most 127 letters, digits, "_", "." and "-" that starts with
               no "." or "-"
-            default: hccl_world_group
           in: query
           name: group
           required: false
+          description: By default "hccl_world_group"
         - schema:
             type: integer
             minimum: 1
             maximum: 64
-            default: 64
           in: query
           name: credits
           required: false
           description: BUSY if this many messages of this group, source and tag are not
-            yet received
+            yet received. By default 64
         - schema:
             type: string
             minLength: 1
@@ -8822,6 +5365,7 @@ paths:
           description: Done
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/messages/probe:
     post:
       operationId: probeMessage
@@ -8858,29 +5402,18 @@ paths:
                   default: 30000
                   description: 0 does not wait
               additionalProperties: false
+            example:
+              timeoutMs: 1000
       responses:
         "200":
           description: Default Response
           content:
             application/json:
               schema:
-                type: object
-                required:
-                  - id
-                  - source
-                  - tag
-                  - bytes
-                properties:
-                  id:
-                    type: string
-                  source:
-                    type: integer
-                  tag:
-                    type: integer
-                  bytes:
-                    type: integer
+                $ref: "#/components/schemas/MessageStatus"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/messages/receive:
     post:
       operationId: receiveMessage
@@ -8921,6 +5454,8 @@ paths:
                   maxLength: 64
                   description: From a probe; goes alone. Such a receive can be repeated
               additionalProperties: false
+            example:
+              timeoutMs: 1000
       responses:
         "200":
           description: The message's bytes
@@ -8945,6 +5480,7 @@ paths:
                 format: binary
         default:
           $ref: "#/components/responses/Problem"
+      x-right: write
   /v1/rpc:
     get:
       operationId: callOverSocket
@@ -9048,65 +5584,13 @@ paths:
                           - type: "null"
                         description: Null if it could not be read
                       error:
-                        type: object
-                        required:
-                          - status
-                          - title
-                          - code
-                          - detail
-                          - retryable
-                        properties:
-                          status:
-                            type: integer
-                          title:
-                            type: string
-                          code:
-                            enum:
-                              - INVALID_REQUEST
-                              - OUT_OF_RANGE
-                              - UNAUTHORIZED
-                              - FORBIDDEN
-                              - NOT_FOUND
-                              - KEY_NOT_FOUND
-                              - CONFLICT
-                              - MISMATCH
-                              - CANCELLED
-                              - DATA_LOST
-                              - TOO_LARGE
-                              - UNSUPPORTED_MEDIA_TYPE
-                              - UNSUPPORTED
-                              - BUSY
-                              - INTERNAL
-                              - ENGINE_ERROR
-                              - RANK_UNAVAILABLE
-                              - TIMEOUT
-                              - OUT_OF_MEMORY
-                              - DISK_FULL
-                          detail:
-                            type: string
-                            description: The cause and the remedy, for people
-                          retryable:
-                            type: boolean
-                          ranks:
-                            type: array
-                            items:
-                              type: integer
-                            description: The ranks at fault
-                          jobId:
-                            type: string
-                          outcome:
-                            enum:
-                              - none
-                              - partial
-                              - unknown
-                            description: How much of a write landed
-                          hcclResult:
-                            type: integer
-                        description: An error
+                        $ref: "#/components/schemas/Problem"
         default:
           $ref: "#/components/responses/Problem"
+      x-right: read
   /v2:
     get:
+      operationId: getServer
       summary: The server's name, version and extensions
       tags:
         - KServe
@@ -9142,8 +5626,10 @@ paths:
                   error:
                     type: string
                 description: An error
+      x-right: read
   /v2/health/live:
     get:
+      operationId: getServerLiveness
       summary: Whether the process is alive
       tags:
         - KServe
@@ -9171,8 +5657,11 @@ paths:
                   error:
                     type: string
                 description: An error
+      x-right: open
+      security: []
   /v2/health/ready:
     get:
+      operationId: getServerReadiness
       summary: Whether this rank is ready
       tags:
         - KServe
@@ -9200,8 +5689,11 @@ paths:
                   error:
                     type: string
                 description: An error
+      x-right: open
+      security: []
   /v2/repository/index:
     post:
+      operationId: listModels
       summary: List the tables as models
       tags:
         - KServe
@@ -9237,8 +5729,10 @@ paths:
                   error:
                     type: string
                 description: An error
+      x-right: read
   /v2/models/{name}:
     get:
+      operationId: getModel
       summary: A table's input and output
       tags:
         - KServe
@@ -9248,6 +5742,7 @@ paths:
           in: path
           name: name
           required: true
+          example: items
       responses:
         "200":
           description: Default Response
@@ -9316,8 +5811,10 @@ paths:
                   error:
                     type: string
                 description: An error
+      x-right: read
   /v2/models/{name}/config:
     get:
+      operationId: getModelConfig
       summary: A table's input and output, as a Triton model configuration
       tags:
         - KServe
@@ -9327,6 +5824,7 @@ paths:
           in: path
           name: name
           required: true
+          example: items
       responses:
         "200":
           description: Default Response
@@ -9393,8 +5891,10 @@ paths:
                   error:
                     type: string
                 description: An error
+      x-right: read
   /v2/models/{name}/ready:
     get:
+      operationId: getModelReadiness
       summary: Whether every shard of a table is up
       tags:
         - KServe
@@ -9404,6 +5904,7 @@ paths:
           in: path
           name: name
           required: true
+          example: items
       responses:
         "200":
           description: Default Response
@@ -9431,8 +5932,10 @@ paths:
                   error:
                     type: string
                 description: An error
+      x-right: read
   /v2/models/{name}/infer:
     post:
+      operationId: infer
       summary: Look up rows
       tags:
         - KServe
@@ -9443,88 +5946,16 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - inputs
-              properties:
-                id:
-                  type: string
-                model_name:
-                  type: string
-                parameters:
-                  type: object
-                  properties:
-                    binary_data_output:
-                      type: boolean
-                    missing:
-                      enum:
-                        - error
-                        - zeros
-                        - init
-                      default: error
-                inputs:
-                  type: array
-                  items:
-                    type: object
-                    required:
-                      - name
-                      - datatype
-                      - shape
-                    properties:
-                      name:
-                        enum:
-                          - KEYS
-                      datatype:
-                        enum:
-                          - INT64
-                          - UINT64
-                          - BYTES
-                      shape:
-                        type: array
-                        items:
-                          type: integer
-                          minimum: 0
-                          maximum: 9007199254740991
-                        minItems: 1
-                        maxItems: 1
-                        title: "[n], a flat list of keys"
-                      parameters:
-                        type: object
-                        properties:
-                          binary_data_size:
-                            type: integer
-                            minimum: 0
-                            maximum: 9007199254740991
-                      data:
-                        type: array
-                        items:
-                          anyOf:
-                            - type: integer
-                            - type: string
-                          title: an integer or a string
-                    additionalProperties: false
-                  minItems: 1
-                  maxItems: 1
-                  title: a list of one tensor, KEYS
-                outputs:
-                  type: array
-                  items:
-                    type: object
-                    required:
-                      - name
-                    properties:
-                      name:
-                        enum:
-                          - VECTORS
-                      parameters:
-                        type: object
-                        properties:
-                          binary_data:
-                            type: boolean
-                    additionalProperties: false
-                  maxItems: 1
-                  title: a list of one tensor, VECTORS
-              additionalProperties: false
+              $ref: "#/components/schemas/InferRequest"
+            example:
+              inputs:
+                - name: KEYS
+                  datatype: UINT64
+                  shape:
+                    - 2
+                  data:
+                    - 1
+                    - 2
           application/octet-stream:
             schema:
               type: string
@@ -9535,6 +5966,7 @@ paths:
           in: path
           name: name
           required: true
+          example: items
       responses:
         "200":
           description: The rows, as float32
@@ -9593,8 +6025,10 @@ paths:
                   error:
                     type: string
                 description: An error
+      x-right: read
   /v2/models/{name}/versions/{version}:
     get:
+      operationId: getModelVersion
       summary: A table's input and output
       tags:
         - KServe
@@ -9604,11 +6038,13 @@ paths:
           in: path
           name: name
           required: true
+          example: items
         - schema:
             type: string
           in: path
           name: version
           required: true
+          example: "1"
       responses:
         "200":
           description: Default Response
@@ -9677,8 +6113,10 @@ paths:
                   error:
                     type: string
                 description: An error
+      x-right: read
   /v2/models/{name}/versions/{version}/config:
     get:
+      operationId: getModelConfigVersion
       summary: A table's input and output, as a Triton model configuration
       tags:
         - KServe
@@ -9688,11 +6126,13 @@ paths:
           in: path
           name: name
           required: true
+          example: items
         - schema:
             type: string
           in: path
           name: version
           required: true
+          example: "1"
       responses:
         "200":
           description: Default Response
@@ -9759,8 +6199,10 @@ paths:
                   error:
                     type: string
                 description: An error
+      x-right: read
   /v2/models/{name}/versions/{version}/ready:
     get:
+      operationId: getModelReadinessVersion
       summary: Whether every shard of a table is up
       tags:
         - KServe
@@ -9770,11 +6212,13 @@ paths:
           in: path
           name: name
           required: true
+          example: items
         - schema:
             type: string
           in: path
           name: version
           required: true
+          example: "1"
       responses:
         "200":
           description: Default Response
@@ -9802,8 +6246,10 @@ paths:
                   error:
                     type: string
                 description: An error
+      x-right: read
   /v2/models/{name}/versions/{version}/infer:
     post:
+      operationId: inferVersion
       summary: Look up rows
       tags:
         - KServe
@@ -9814,88 +6260,16 @@ paths:
         content:
           application/json:
             schema:
-              type: object
-              required:
-                - inputs
-              properties:
-                id:
-                  type: string
-                model_name:
-                  type: string
-                parameters:
-                  type: object
-                  properties:
-                    binary_data_output:
-                      type: boolean
-                    missing:
-                      enum:
-                        - error
-                        - zeros
-                        - init
-                      default: error
-                inputs:
-                  type: array
-                  items:
-                    type: object
-                    required:
-                      - name
-                      - datatype
-                      - shape
-                    properties:
-                      name:
-                        enum:
-                          - KEYS
-                      datatype:
-                        enum:
-                          - INT64
-                          - UINT64
-                          - BYTES
-                      shape:
-                        type: array
-                        items:
-                          type: integer
-                          minimum: 0
-                          maximum: 9007199254740991
-                        minItems: 1
-                        maxItems: 1
-                        title: "[n], a flat list of keys"
-                      parameters:
-                        type: object
-                        properties:
-                          binary_data_size:
-                            type: integer
-                            minimum: 0
-                            maximum: 9007199254740991
-                      data:
-                        type: array
-                        items:
-                          anyOf:
-                            - type: integer
-                            - type: string
-                          title: an integer or a string
-                    additionalProperties: false
-                  minItems: 1
-                  maxItems: 1
-                  title: a list of one tensor, KEYS
-                outputs:
-                  type: array
-                  items:
-                    type: object
-                    required:
-                      - name
-                    properties:
-                      name:
-                        enum:
-                          - VECTORS
-                      parameters:
-                        type: object
-                        properties:
-                          binary_data:
-                            type: boolean
-                    additionalProperties: false
-                  maxItems: 1
-                  title: a list of one tensor, VECTORS
-              additionalProperties: false
+              $ref: "#/components/schemas/InferRequest"
+            example:
+              inputs:
+                - name: KEYS
+                  datatype: UINT64
+                  shape:
+                    - 2
+                  data:
+                    - 1
+                    - 2
           application/octet-stream:
             schema:
               type: string
@@ -9906,11 +6280,13 @@ paths:
           in: path
           name: name
           required: true
+          example: items
         - schema:
             type: string
           in: path
           name: version
           required: true
+          example: "1"
       responses:
         "200":
           description: The rows, as float32
@@ -9969,6 +6345,32 @@ paths:
                   error:
                     type: string
                 description: An error
+      x-right: read
 security:
   - {}
   - token: []
+tags:
+  - name: Tables
+    description: Embedding tables and their rows
+  - name: Features
+    description: Lookups and gradients of many tables at once
+  - name: Regions
+    description: Registered memory on each rank
+  - name: Weights
+    description: Versions of a model's weights
+  - name: Groups
+    description: Sets of ranks
+  - name: Collectives
+    description: Starting, joining and planning them
+  - name: Jobs
+    description: What has been started
+  - name: Messages
+    description: Tagged bytes between ranks
+  - name: Backups
+    description: What hcomd backup and restore use
+  - name: WebSockets
+    description: Events, and calls over one socket
+  - name: Cluster
+    description: Ranks, health and limits
+  - name: KServe
+    description: Tables as models of the Open Inference Protocol

@@ -17,6 +17,7 @@ export interface Load {
   replyBytes: number
   check: () => Promise<void>
   connections?: number
+  token?: string
 }
 
 // A response() callback would make wrk copy every reply into Lua, on a core that the servers need.
@@ -25,7 +26,7 @@ local requests, turn = {}, 0
 function init(args)
   local file = assert(io.open(args[1], "rb"))
   for body in function() return file:read(tonumber(args[2])) end do
-    requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = args[3]}, body)
+    requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = args[3], Authorization = args[4]}, body)
   end
 end
 function request()
@@ -45,7 +46,7 @@ export async function whileChecking<T>(work: Promise<T>, check: () => Promise<vo
 /** Requests per second. */
 export function httpLoad(
   bench: Bench,
-  { url, contentType, bodies, replyBytes, check, connections = CONNECTIONS }: Load,
+  { url, contentType, bodies, replyBytes, check, connections = CONNECTIONS, token }: Load,
 ): Measure {
   const folder = bench.tempDir()
   const [script, file] = [join(folder, 'load.lua'), join(folder, 'bodies')]
@@ -54,7 +55,14 @@ export function httpLoad(
   const args = ['-t1', `-c${connections}`, `-d${ROUND_SECONDS}s`, '--timeout', '30s', '-s', script, url]
   return async () => {
     const output = await whileChecking(
-      bench.run('wrk', [...args, '--', file, bodies[0]!.length, contentType]),
+      bench.run('wrk', [
+        ...args,
+        '--',
+        file,
+        bodies[0]!.length,
+        contentType,
+        ...(token ? [`Bearer ${token}`] : []),
+      ]),
       check,
     )
     const [requests, micros, bytes, errors] = /RESULT (.*)/.exec(output)![1]!.split(' ').map(Number)

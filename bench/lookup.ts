@@ -15,14 +15,21 @@ const IDLE_SECONDS = 10
 const TICKS_PER_SECOND = 100
 
 /** Rows per second. The prepared requests hold as many keys as the table has rows, so no cache can hold theirs. */
-export function lookupLoad(bench: Bench, url: string, table: BenchTable, keys: number): Measure {
-  const client = new Client(url)
+export function lookupLoad(
+  bench: Bench,
+  url: string,
+  table: BenchTable,
+  keys: number,
+  token?: string,
+): Measure {
+  const client = new Client(url, { token })
   const bodies = Array.from({ length: Math.ceil(Math.min(table.rows, 4 * ROWS) / keys) }, () =>
     bytesOf(keysOf(table, randomRows(keys, table.rows))),
   )
   const load = httpLoad(bench, {
     url: `${url}/v1/tables/${table.name}/lookup`,
     contentType: 'application/octet-stream',
+    token,
     bodies,
     replyBytes: keys * ROW_BYTES,
     check: () => checkLookup(client, table, Math.min(keys, 128)),

@@ -20,6 +20,7 @@ const suites: Record<string, () => Promise<{ suite: Suite }>> = {
   joins: () => import('./joins.js'),
   weights: () => import('./weights.js'),
   python: () => import('./from-python.js'),
+  rights: () => import('./rights.js'),
   metrics: () => import('./metrics.js'),
 }
 

@@ -14,15 +14,21 @@ import type { Tables } from '../src/services/tables/tables.js'
 import { answerFrom, sendAnswer } from './http/answers.js'
 import type { App } from './http/app.js'
 import { fieldsOf, namesOf, withOutcome } from './row-forms.js'
+import type { Token } from '../src/base/rights/tokens.js'
+import { requireReach } from './rights.js'
 
 export function backupRoutes(app: App, snapshots: Snapshots, tables: Tables): void {
-  app.post('/v1/snapshots', { schema: takeSnapshot }, async ({ body }, reply) =>
-    reply.code(201).send(await snapshots.take(body.tables)),
+  const preHandler = async ({ token, params }: { token: Token; params: { id: string } }) => {
+    if (token.names) requireReach(token, await snapshots.tablesOf(params.id))
+  }
+
+  app.post('/v1/snapshots', { schema: takeSnapshot }, async ({ body, token }, reply) =>
+    reply.code(201).send(await snapshots.take(body.tables, token.names)),
   )
 
   app.get(
     '/v1/snapshots/:id/ranks/:rank/pages/:page',
-    { schema: readSnapshotPage },
+    { schema: readSnapshotPage, preHandler },
     async ({ params }, reply) => {
       const answer = await answerFrom(app.budget.take('replyBytesInFlight'), async (hold) => ({
         headers: { 'content-type': SAFETENSORS_TYPE },
@@ -34,14 +40,14 @@ export function backupRoutes(app: App, snapshots: Snapshots, tables: Tables): vo
 
   app.post(
     '/v1/snapshots/:id/renew',
-    { schema: renewSnapshot, config: { rawBody: 'bytes' } },
+    { schema: renewSnapshot, preHandler, config: { rawBody: 'bytes' } },
     async ({ params }, reply) => {
       snapshots.renew(params.id)
       return reply.code(204).send(null)
     },
   )
 
-  app.delete('/v1/snapshots/:id', { schema: releaseSnapshot }, async ({ params }, reply) => {
+  app.delete('/v1/snapshots/:id', { schema: releaseSnapshot, preHandler }, async ({ params }, reply) => {
     await snapshots.release(params.id)
     return reply.code(204).send(null)
   })

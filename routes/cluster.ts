@@ -21,11 +21,11 @@ export function clusterRoutes(
   drain: Drain,
   { ascend, replication, describeEtcd }: Extras,
 ): void {
-  const open = { open: true, always: true }
+  const always = { always: true }
 
-  app.get('/healthz', { schema: getHealth, config: open }, () => ({ status: 'alive' }))
+  app.get('/healthz', { schema: getHealth, config: always }, () => ({ status: 'alive' }))
 
-  app.get('/readyz', { schema: getReadiness, config: open }, async () => {
+  app.get('/readyz', { schema: getReadiness, config: always }, async () => {
     await drain.admit()
     if (cluster.stateOf(cluster.rank) !== 'up') throw unavailable([cluster.rank], 'still starting')
     replication?.requireInSync()
@@ -40,7 +40,9 @@ export function clusterRoutes(
   app.get('/v1/limits', { schema: getLimits, config: { always: true } }, () => limits)
 
   // Open to the token's check only: a peer proves the peer secret instead.
-  app.get(PEER_PATH, { websocket: true, config: open }, (socket, { raw }) =>
-    cluster.membership.connector.accept(socket, raw.socket),
+  app.get(
+    PEER_PATH,
+    { websocket: true, exposeHeadRoute: false, config: { ...always, open: true } },
+    (socket, { raw }) => cluster.membership.connector.accept(socket, raw.socket),
   )
 }

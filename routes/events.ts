@@ -6,6 +6,7 @@ import { Watchers } from '../src/base/events/watchers.js'
 import type { Jobs } from '../src/base/jobs/jobs.js'
 import type { App } from './http/app.js'
 import { requireUpgrade } from './http/websockets.js'
+import { requireJob } from './jobs.js'
 
 const LAST_EVENTS_MS = 200
 
@@ -18,14 +19,21 @@ export function eventRoutes(app: App, events: EventLog, jobs: Jobs): void {
     url: '/v1/events',
     schema: watchEvents,
     // Before the upgrade, so that an unknown job is an HTTP error.
-    async preHandler({ query, raw }) {
+    async preHandler({ query, raw, token }) {
       if (query.job === undefined) return
+      await requireJob(token, jobs, query.job)
       const seq = events.lastSeq
       presents.set(raw, { seq, job: (await jobs.get(query.job)).job })
     },
     handler: requireUpgrade,
-    wsHandler(socket, { query, raw }) {
-      watchers.add({ socket, stream: raw.socket, after: query.after, present: presents.get(raw) })
+    wsHandler(socket, { query, raw, token }) {
+      watchers.add({
+        socket,
+        stream: raw.socket,
+        after: query.after,
+        present: presents.get(raw),
+        reach: token.names,
+      })
     },
   })
 }

@@ -1,9 +1,10 @@
 import { dropGroup, getFusion, getGroup, listGroups, putFusion, putGroup } from '../schemas/groups.js'
 import type { Groups } from '../src/services/groups/groups.js'
 import type { App } from './http/app.js'
+import { visibleTo } from './rights.js'
 
 export function groupRoutes(app: App, groups: Groups): void {
-  app.get('/v1/groups', { schema: listGroups }, () => ({ items: groups.list() }))
+  app.get('/v1/groups', { schema: listGroups }, ({ token }) => ({ items: visibleTo(token, groups.list()) }))
 
   app.put('/v1/groups/:name', { schema: putGroup }, async ({ params, body }, reply) => {
     const created = await groups.put(params.name, body)

@@ -1,12 +1,14 @@
-import type { FastifyReply } from 'fastify'
+import type { FastifyReply, FastifyRequest } from 'fastify'
 import { cancelJob, getJob, type Job, listJobs, Orchestration } from '../schemas/jobs.js'
 import { type JobRecord, type Jobs, withOutputs } from '../src/base/jobs/jobs.js'
-import { invalid, quote } from '../src/contract/errors.js'
+import { HcomdError, invalid, quote } from '../src/contract/errors.js'
 import { parseJson } from '../src/contract/json.js'
 import { whenGone } from './http/answers.js'
 import type { App } from './http/app.js'
 import { callerOf } from './http/connections.js'
 import { bodyChecker } from './http/validation.js'
+import { reachesJob } from '../src/base/rights/reach.js'
+import type { Token } from '../src/base/rights/tokens.js'
 
 const checkOrchestration = bodyChecker(Orchestration)
 
@@ -35,12 +37,25 @@ export function orchestrationOf(query: { after?: string; labels?: string }): Orc
   })
 }
 
+export async function requireJob(token: Token, jobs: Jobs, id: string): Promise<void> {
+  if (token.names && !reachesJob(token.names, (await jobs.get(id)).job))
+    throw new HcomdError(
+      'FORBIDDEN',
+      `the token ${quote(token.name)} does not reach all that the job ${id} works on`,
+    )
+}
+
 /** Its outputs are counted until the reply has left. */
 function jobForReply(jobs: Jobs, record: JobRecord, reply: FastifyReply): Job {
   if (!record.outputs) return record.job
   const hold = jobs.holdRendered(record)
   whenGone(reply, () => hold.release())
   return withOutputs(record)
+}
+
+/** Under which a proxy says that it serves this rank. Only a plain path counts, so it cannot lead to another host. */
+function prefixOf({ headers }: FastifyRequest): string {
+  return /^((?:\/[\w.~%-]+)+)\/?$/.exec(String(headers['x-forwarded-prefix']))?.[1] ?? ''
 }
 
 /** The reply of every route that starts a job. */
@@ -53,19 +68,25 @@ export async function answerWithJob(
   reply.log.debug({ jobId: id }, 'started a job')
   if (wait) return reply.send(jobForReply(jobs, await jobs.succeeded(id), reply))
   const job = jobForReply(jobs, await jobs.get(id), reply)
-  return reply.code(202).header('location', `/v1/jobs/${id}`).send(job)
+  return reply
+    .code(202)
+    .header('location', `${prefixOf(reply.request)}/v1/jobs/${id}`)
+    .send(job)
 }
 
 export function jobRoutes(app: App, jobs: Jobs): void {
-  app.get('/v1/jobs', { schema: listJobs }, ({ query }) =>
-    jobs.list({ ...query, labels: orchestrationOf(query).labels }),
+  const preHandler = ({ token, params }: { token: Token; params: { id: string } }) =>
+    requireJob(token, jobs, params.id)
+
+  app.get('/v1/jobs', { schema: listJobs }, ({ query, token }) =>
+    jobs.list({ ...query, labels: orchestrationOf(query).labels, reach: token.names }),
   )
 
-  app.get('/v1/jobs/:id', { schema: getJob }, async ({ params: { id }, query, socket }, reply) =>
+  app.get('/v1/jobs/:id', { schema: getJob, preHandler }, async ({ params: { id }, query, socket }, reply) =>
     jobForReply(jobs, await (query.wait ? jobs.untilEnded(id, callerOf(socket)) : jobs.get(id)), reply),
   )
 
-  app.post('/v1/jobs/:id/cancel', { schema: cancelJob }, async ({ params }, reply) =>
+  app.post('/v1/jobs/:id/cancel', { schema: cancelJob, preHandler }, async ({ params }, reply) =>
     jobForReply(jobs, await jobs.cancel(params.id), reply),
   )
 }

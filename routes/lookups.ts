@@ -95,7 +95,7 @@ export function lookupRoutes(app: App, tables: Tables, shortcut: Shortcut): void
     const answer = await answerer(request.body)
     // The shortcut may answer a body twice, and checks no JSON.
     if (request.mediaType !== JSON_TYPE && request.query.outputRegion === undefined)
-      shortcut.learn(request.raw, answerer)
+      shortcut.learn(request, answerer)
     return sendAnswer(reply, answer)
   })
 

@@ -4,7 +4,8 @@ import type { Metrics } from '../src/services/metrics/metrics.js'
 import type { App } from './http/app.js'
 
 /** Before the other routes, which it times. */
-export function metricRoutes(app: App, { registry, requests }: Metrics): void {
+export function metricRoutes(app: App, metrics: Metrics): void {
+  const { registry, requests } = metrics
   const seriesByRoute = new Map<object, Partial<Record<number, Series>>>()
   app.addHook('onResponse', ({ routeOptions: { config } }, { statusCode: status, elapsedTime }, done) => {
     let byStatus = seriesByRoute.get(config)
@@ -18,8 +19,8 @@ export function metricRoutes(app: App, { registry, requests }: Metrics): void {
     done()
   })
 
-  app.get('/metrics', { schema: getMetrics, config: { always: true } }, (_, reply) => {
+  app.get('/metrics', { schema: getMetrics, config: { always: true } }, ({ token }, reply) => {
     void reply.type(registry.contentType)
-    return registry.metrics()
+    return metrics.text(token.names)
   })
 }

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import type { FastifyBaseLogger, FastifyInstance, RouteOptions } from 'fastify'
+import type { FastifyBaseLogger, FastifyInstance, FastifyReply, RouteOptions } from 'fastify'
 import type { App } from './http/app.js'
 import { describeRoutes } from './http/openapi.js'
 import { answerWithProblems } from './http/problems.js'
@@ -13,10 +13,10 @@ const CONSOLE_FOLDERS = ['../../src/console/static', '../src/console'].map((fold
 )
 const CONSOLE_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
-const PAGE = { config: { open: true, always: true }, schema: { hide: true } }
+const PAGE = { config: { open: true, always: true, page: true }, schema: { hide: true } }
 
 async function fileServer(routes: RouteOptions[], log: FastifyBaseLogger): Promise<FastifyInstance> {
-  const server = await describeRoutes(routes, log)
+  const server = await describeRoutes(routes, log, '..')
   answerWithProblems(server)
   await server.register(import('@fastify/static'), {
     root: CONSOLE_FOLDERS,
@@ -24,26 +24,24 @@ async function fileServer(routes: RouteOptions[], log: FastifyBaseLogger): Promi
     allowedPath: (path) => /^\/[a-z-]+\.(js|css|svg)$/.test(path),
     serveDotFiles: false,
   })
-  await server.register(import('@fastify/swagger-ui'), {
-    routePrefix: '/docs',
-    theme: { title: 'hcomd API' },
-    uiConfig: { layout: 'BaseLayout' },
-  })
+  // For its files and the document. Its own page has absolute paths.
+  await server.register(import('@fastify/swagger-ui'), { routePrefix: '/docs' })
   await server.ready()
   return server
 }
 
 export function pageRoutes(app: App, routes: RouteOptions[]): void {
+  const page = (file: string, reply: FastifyReply) =>
+    reply.type('text/html; charset=utf-8').send(readFileSync(join(CONSOLE_FOLDERS[0]!, file)))
   app.get('/', PAGE, (_, reply) =>
-    reply
-      .header('content-security-policy', CONSOLE_POLICY)
-      .type('text/html; charset=utf-8')
-      .send(readFileSync(join(CONSOLE_FOLDERS[0]!, 'index.html'))),
+    page('index.html', reply.header('content-security-policy', CONSOLE_POLICY)),
   )
+  app.get('/docs', PAGE, (_, reply) => page('docs.html', reply))
+  app.get('/docs/', PAGE, (_, reply) => reply.redirect('../docs'))
 
   // Its plugins would be a sixth of a rank's start, and most ranks never show a page.
   let files: Promise<FastifyInstance> | undefined
-  for (const url of ['/console/*', '/docs', '/docs/*']) {
+  for (const url of ['/console/*', '/docs/*']) {
     app.route({
       ...PAGE,
       method: ['GET', 'HEAD'],

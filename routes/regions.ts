@@ -15,9 +15,12 @@ import { readStream, writeStream } from '../src/services/regions/streams.js'
 import { whenGone } from './http/answers.js'
 import { RAW_TYPE, streamOf } from './http/bodies.js'
 import type { App } from './http/app.js'
+import { visibleTo } from './rights.js'
 
 export function regionRoutes(app: App, regions: Regions): void {
-  app.get('/v1/regions', { schema: listRegions }, () => ({ items: regions.list() }))
+  app.get('/v1/regions', { schema: listRegions }, ({ token }) => ({
+    items: visibleTo(token, regions.list()),
+  }))
 
   app.put('/v1/regions/:name', { schema: putRegion }, async ({ params, body }, reply) => {
     const { region, created } = await regions.put(params.name, body)

@@ -20,6 +20,7 @@ import { requireUpgrade } from './http/websockets.js'
 import { type Call, text } from './rpc-call.js'
 import { type Frame, RpcSocket } from './rpc-socket.js'
 import { tableCalls, withOutcome } from './rpc-tables.js'
+import { logChange, requireRight } from './rights.js'
 
 interface Services {
   tables: Tables
@@ -76,6 +77,20 @@ const calls: Record<Call['call'], (call: Call, services: Services) => Promise<Fr
   },
 }
 
+/** The operation whose right each call needs. */
+const operations: Record<Call['call'], string> = {
+  lookup: 'lookUp',
+  write: 'writeRows',
+  delete: 'deleteRows',
+  nearest: 'findNearest',
+  'features/lookup': 'lookUpFeatures',
+  'features/gradient': 'applyFeatureGradients',
+  swap: 'swapTables',
+  collective: 'startCollective',
+  transfer: 'startTransfer',
+  join: 'joinCollective',
+}
+
 function decode(
   data: Buffer,
   binary: boolean,
@@ -103,12 +118,17 @@ export function rpcRoutes(app: App, services: Services, drain: Drain): void {
       request = check.request(fields)
       // Only now, as a refusal needs the id.
       hold.add(heapBytes)
+      const { token } = upgrade
+      const [operation, body] = [operations[request.call], request.body ?? {}]
+      requireRight(token, operation, request.table, body)
       const admitting = drain.admit()
       if (admitting) await admitting
-      return await calls[request.call](
+      const frame = await calls[request.call](
         { tensors, caller: callerOf(upgrade.raw.socket), ...request },
         services,
       )
+      logChange(upgrade.log, token, operation, `${request.call} over /v1/rpc`, request.table, body)
+      return frame
     } catch (thrown) {
       let error = errorForClient(thrown, upgrade)
       if (request) error = await withOutcome(error, request, services.tables)

@@ -12,7 +12,9 @@ import type { Tables } from '../src/services/tables/tables.js'
 import type { App } from './http/app.js'
 
 export function tableRoutes(app: App, tables: Tables): void {
-  app.get('/v1/tables', { schema: listTables }, async () => ({ items: await tables.list() }))
+  app.get('/v1/tables', { schema: listTables }, async ({ token }) => ({
+    items: await tables.list(token.names),
+  }))
 
   app.put('/v1/tables/:name', { schema: putTable }, async ({ params, body }, reply) => {
     const { table, created } = await tables.put(params.name, body)

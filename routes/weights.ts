@@ -20,6 +20,7 @@ import type { App } from './http/app.js'
 import { JSON_TYPE, streamOf } from './http/bodies.js'
 import { callerOf } from './http/connections.js'
 import { answerWithJob, orchestrationOf } from './jobs.js'
+import { visibleTo } from './rights.js'
 
 const RANGE_NOT_SATISFIABLE = 416
 
@@ -46,7 +47,9 @@ function rangeOf(
 export function weightsRoutes(app: App, weights: Weights, jobs: Jobs): void {
   const one = '/v1/weights/:name'
 
-  app.get('/v1/weights', { schema: listWeights }, async () => ({ items: await weights.list() }))
+  app.get('/v1/weights', { schema: listWeights }, async ({ token }) => ({
+    items: visibleTo(token, await weights.list()),
+  }))
 
   app.put(
     one,

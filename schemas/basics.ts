@@ -35,6 +35,7 @@ export const IdempotencyHeaders = Type.Object({ 'idempotency-key': Type.Optional
 
 export const Problem = Type.Object(
   {
+    type: Type.String({ description: '`urn:hcomd:error:` and the code' }),
     status: Type.Integer(),
     title: Type.String(),
     code: Type.Enum(Object.keys(errorCatalogue) as (keyof typeof errorCatalogue)[]),

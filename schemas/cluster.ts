@@ -23,6 +23,12 @@ export const ClusterInfo = Type.Object({
       url: Type.String(),
       serverId: Type.Union([Type.String(), Type.Null()], { description: 'Null until the rank has been met' }),
       link: Type.Union([Type.Enum(['self', 'shm', 'ucx']), Type.Null()]),
+      transport: Type.Optional(
+        Type.String({ description: 'Of a ucx link: the transports and devices that it may use' }),
+      ),
+      silentMs: Type.Optional(
+        Type.Integer({ description: 'Of one that is not yet down: how long it has not been heard' }),
+      ),
       remoteAccess: Type.Optional(RemoteAccessPath),
       state: RankState,
       reason: Type.Optional(Type.String({ description: 'Why it is down' })),

@@ -49,6 +49,7 @@ export const Job = Type.Object({
   kind: Type.String({ description: '`collective`, `transfer` or `weights`' }),
   op: Type.String({ description: "The collective's op, the transfer's type, or `publish`" }),
   group: Type.Optional(Type.String()),
+  regions: Type.Optional(Type.Array(Type.String(), { description: 'Those that it reads or writes' })),
   weights: Type.Optional(Type.String({ description: 'The name that is published' })),
   version: Type.Optional(Type.Integer({ description: 'The number that it is published under' })),
   skippedRanks: Type.Optional(

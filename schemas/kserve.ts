@@ -5,8 +5,10 @@ import { Binary, Size, Strict } from './basics.js'
 /** The protocol lets a client add any parameter, so these objects are open. */
 const Parameters = <Known extends Type.TProperties>(known: Known) => Type.Optional(Type.Object(known))
 
+const Key = Type.Union([Type.Integer(), Type.String()], { title: 'an integer or a string' })
+
 export const InferRequest = Strict({
-  id: Type.Optional(Type.String()),
+  id: Type.Optional(Type.Union([Type.String(), Type.Null()], { title: 'a string or null' })),
   model_name: Type.Optional(Type.String()),
   parameters: Parameters({
     binary_data_output: Type.Optional(Type.Boolean()),
@@ -15,11 +17,11 @@ export const InferRequest = Strict({
   inputs: Type.Array(
     Strict({
       name: Type.Enum(['KEYS']),
-      datatype: Type.Enum(['INT64', 'UINT64', 'BYTES']),
-      shape: Type.Array(Size, { minItems: 1, maxItems: 1, title: '[n], a flat list of keys' }),
+      datatype: Type.Enum(['INT64', 'UINT64', 'INT32', 'UINT32', 'BYTES']),
+      shape: Type.Array(Size, { minItems: 1, maxItems: 2, title: '[n] or [B, n]' }),
       parameters: Parameters({ binary_data_size: Type.Optional(Size) }),
       data: Type.Optional(
-        Type.Array(Type.Union([Type.Integer(), Type.String()], { title: 'an integer or a string' })),
+        Type.Array(Type.Union([Key, Type.Array(Key)], { title: 'an integer or a string, or a row of them' })),
       ),
     }),
     { minItems: 1, maxItems: 1, title: 'a list of one tensor, KEYS' },
@@ -49,24 +51,35 @@ const InferReply = Type.Object({
 const tags = ['KServe']
 const failure = { default: Type.Object({ error: Type.String() }, { description: 'An error' }) }
 
-function route<Reply extends object>(summary: string, reply: Reply) {
-  return { summary, tags, response: { 200: reply, ...failure } }
+function route<Reply extends object>(operationId: string, summary: string, reply: Reply) {
+  return { operationId, summary, tags, response: { 200: reply, ...failure } }
 }
 
-export const getLiveness = route('Whether the process is alive', Type.Object({ live: Type.Boolean() }))
-export const getReadiness = route('Whether this rank is ready', Type.Object({ ready: Type.Boolean() }))
+export const getLiveness = route(
+  'getServerLiveness',
+  'Whether the process is alive',
+  Type.Object({ live: Type.Boolean() }),
+)
+export const getReadiness = route(
+  'getServerReadiness',
+  'Whether this rank is ready',
+  Type.Object({ ready: Type.Boolean() }),
+)
 
 export const getServer = route(
+  'getServer',
   "The server's name, version and extensions",
   Type.Object({ name: Type.String(), version: Type.String(), extensions: Type.Array(Type.String()) }),
 )
 
 export const listModels = route(
+  'listModels',
   'List the tables as models',
   Type.Array(Type.Object({ name: Type.String(), version: Type.String(), state: Type.String() })),
 )
 
 export const getModel = route(
+  'getModel',
   "A table's input and output",
   Type.Object({
     name: Type.String(),
@@ -81,6 +94,7 @@ const ConfiguredTensors = Type.Array(
   Type.Object({ name: Type.String(), data_type: Type.String(), dims: Type.Array(Type.Integer()) }),
 )
 export const getModelConfig = route(
+  'getModelConfig',
   "A table's input and output, as a Triton model configuration",
   Type.Object({
     name: Type.String(),
@@ -92,13 +106,14 @@ export const getModelConfig = route(
 )
 
 export const getModelReadiness = route(
+  'getModelReadiness',
   'Whether every shard of a table is up',
   Type.Object({ name: Type.String(), ready: Type.Boolean() }),
 )
 
 const binary = { 'application/octet-stream': { schema: Binary } }
 export const infer = {
-  ...route('Look up rows', {
+  ...route('infer', 'Look up rows', {
     description: 'The rows, as float32',
     content: { 'application/json': { schema: InferReply }, ...binary },
   }),

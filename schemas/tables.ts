@@ -90,7 +90,7 @@ export const TableDefinition = Strict({
 export type TableDefinition = Static<typeof TableDefinition>
 
 const orNull = { title: 'a positive integer, or null for none' }
-const TablePatch = Strict({
+export const TablePatch = Strict({
   ttlMs: Type.Optional(Type.Union([TtlMs, Type.Null()], orNull)),
   maxRows: Type.Optional(Type.Union([MaxRows, Type.Null()], orNull)),
   replicas: Type.Optional(Replicas),

@@ -1,4 +1,5 @@
 // Wires one rank's services to its routes. It never listens.
+import type { Server as HttpsServer } from 'node:https'
 import type { RouteOptions } from 'fastify'
 import type { Logger } from 'pino'
 import { attachmentRoutes } from '../routes/attachments.js'
@@ -50,8 +51,18 @@ import { tellOfShard } from './services/tables/descriptions.js'
 import { Replication } from './services/tables/replicas/replication.js'
 import { Tables } from './services/tables/tables.js'
 import { Weights } from './services/weights/weights.js'
+import { type Token, Tokens } from './base/rights/tokens.js'
 
-export interface RankSettings extends AscendSettings {
+/** What is in files, and can be read again. */
+export interface Credentials {
+  /** Undefined if clients need none. */
+  tokens?: Token[]
+  /** PEM. */
+  tls?: { cert: string; key: string; ca?: string }
+  etcd?: EtcdSettings
+}
+
+export interface RankSettings extends AscendSettings, Credentials {
   rank: number
   urls: URL[]
   serverId: string
@@ -59,14 +70,10 @@ export interface RankSettings extends AscendSettings {
   hostAddress: string
   dataDir: string
   socketDir?: string
-  token: string | undefined
   peerSecret: string
-  /** PEM. */
-  tls?: { cert: string; key: string; ca?: string }
   rankTable?: RankTable
   memoryLimitBytes: number
   silenceMs: number
-  etcd?: EtcdSettings
   /** For a table that does not say. */
   replicas: number
 }
@@ -77,6 +84,8 @@ export interface Rank {
   cluster: Cluster
   /** Once `app` listens: restores, meets the peers, and resolves when this rank is ready. */
   join(): Promise<void>
+  /** Open connections keep their certificates. */
+  renew(credentials: Credentials): void
   /** Drains first. The process should exit afterwards. */
   stop(): Promise<void>
 }
@@ -150,11 +159,16 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   drain.waitWhile(() => jobs.busy)
 
   const admit = drain.admit.bind(drain)
-  const app = await createServer(log, { token: settings.token, admit }, cluster.budget, settings.tls)
+  const tokens = settings.tokens && new Tokens(settings.tokens)
+  const app = await createServer(log, { tokens, admit }, cluster.budget, settings.tls)
   const routes = listRoutes(app)
   const metrics = new Metrics({ cluster, tables, jobs, folder, etcd, replication })
   const lookupTimes = metrics.requests.series({ method: 'POST', route: LOOKUP_ROUTE, status: 200 })
-  const shortcut = new Shortcut(app, { admit, onServed: (elapsedMs) => lookupTimes.observe(elapsedMs) })
+  const shortcut = new Shortcut(app, {
+    admit,
+    isRevoked: (token) => tokens?.isRevoked(token) === true,
+    onServed: (elapsedMs) => lookupTimes.observe(elapsedMs),
+  })
   metricRoutes(app, metrics)
   const describeEtcd = () =>
     etcd &&
@@ -166,8 +180,8 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   rowRoutes(app, tables)
   featureRoutes(app, tables)
   backupRoutes(app, new Snapshots(cluster, tables), tables)
+  attachmentRoutes(app, cluster, attachments, tokens)
   regionRoutes(app, regions)
-  attachmentRoutes(app, cluster, attachments)
   weightsRoutes(app, weights, jobs)
   groupRoutes(app, groups)
   collectiveRoutes(app, collectives, jobs)
@@ -189,6 +203,13 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
       await cluster.membership.announce()
       await replication?.start()
       weights.start()
+    },
+    renew({ tokens: listed, tls, etcd: ofEtcd }) {
+      // First, as only it can fail.
+      if (tls) (app.server as HttpsServer).setSecureContext({ cert: tls.cert, key: tls.key })
+      cluster.membership.connector.ca = tls?.ca
+      etcd?.useTls(ofEtcd!.tls)
+      tokens?.replace(listed!)
     },
     async stop() {
       collectives.close()

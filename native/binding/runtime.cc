@@ -70,6 +70,7 @@ Napi::Value openLink(const Arguments& arguments) {
   auto endpoint = Napi::Object::New(arguments.Env());
   endpoint.Set("version", link->version());
   endpoint.Set("address", link->address());
+  endpoint.Set("transport", link->transport());
   runtime->links.emplace(kind, std::move(link));
   return endpoint;
 }

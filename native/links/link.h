@@ -138,6 +138,8 @@ class Link {
   virtual std::string version() const = 0;
   // Printable text by which a peer connects. It travels only on the authenticated control link.
   virtual std::string address() const = 0;
+  // For people: the transports and devices that a network link may use.
+  virtual std::string transport() const { return {}; }
   // Both ends call this with the same epoch, after closing any earlier connection between them.
   // Does not wait for the peer.
   virtual std::shared_ptr<Connection> connect(Rank peer, Epoch epoch, const std::string& address) = 0;

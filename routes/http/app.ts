@@ -10,6 +10,7 @@ import type {
 } from 'fastify'
 import type { Budget, Hold } from '../../src/base/budget.js'
 import type { Loan } from '../../src/services/collectives/block-pool.js'
+import type { Token } from '../../src/base/rights/tokens.js'
 
 export type BodyLimit = 'jsonBodyBytes' | 'binaryBodyBytes' | 'messageBytes'
 
@@ -29,6 +30,10 @@ declare module 'fastify' {
   }
 
   interface FastifyRequest {
+    /** Unless the route is open. */
+    token: Token
+    /** Of a change to the catalog, for the log. */
+    fields?: Record<string, unknown>
     /** Counts a body that was read whole, and what is parsed from it, until the request is answered. */
     bodyHold: Hold | undefined
     /** Where the body is, if `lendBody` has given it memory. */
@@ -36,8 +41,11 @@ declare module 'fastify' {
   }
 
   interface FastifyContextConfig {
-    /** Needs no token. */
+    /** Needs no token. For a route of the API, routes/rights.ts says so. */
     open?: boolean
+    operation?: string
+    /** It holds no data, so any site may ask for it. */
+    page?: boolean
     /** Also answers while this rank starts or drains. */
     always?: boolean
     /** The body, of any content type, reaches the handler as one Buffer (`encoded`: with any Content-Encoding left on) or as the unread stream. */

@@ -10,6 +10,7 @@ import { limits, requireWithin } from '../../src/contract/limits.js'
 import type { Loan } from '../../src/services/collectives/block-pool.js'
 import type { App, BodyLimit } from './app.js'
 import { type Lend, LentChunks } from './lent-chunks.js'
+import { askForBody, holdContinues } from './continue.js'
 
 export const JSON_TYPE = 'application/json'
 export const RAW_TYPE = 'application/octet-stream'
@@ -66,6 +67,7 @@ class BodyReader {
       }
     }
     this.#unfinished.set(finish, true)
+    askForBody(stream)
     stream.on('data', onData)
     stream.on('end', () => finish(null, chunks.take()))
     stream.on('close', () => finish(invalid('the connection closed before the body ended')))
@@ -95,6 +97,7 @@ export function streamOf(request: IncomingMessage): {
   bytes: number | undefined
 } {
   async function* chunks(): AsyncGenerator<Buffer> {
+    askForBody(request)
     request.setTimeout(limits.bodyIdleMs)
     // The socket must outlive a refusal, to carry it.
     for await (const chunk of request.iterator({ destroyOnReturn: false })) {
@@ -130,6 +133,7 @@ function isJson({ mediaType }: FastifyRequest, schema: unknown): boolean {
 
 export function readBodies(app: App): void {
   const reader = new BodyReader()
+  holdContinues(app.server)
   app.decorateRequest('bodyHold', undefined)
   app.decorateRequest('bodyLoan', undefined)
   // Every handler ends here, also one whose client has left. The reply may stay long, and with it the request.

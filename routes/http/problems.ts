@@ -1,9 +1,13 @@
 // Every failure leaves as application/problem+json, with a code from the catalogue.
-import type { ServerResponse } from 'node:http'
+import { type IncomingMessage, STATUS_CODES, maxHeaderSize } from 'node:http'
+import type { Socket } from 'node:net'
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify'
-import { HcomdError, type Problem, quote } from '../../src/contract/errors.js'
+import { HcomdError, type Problem, invalid, quote } from '../../src/contract/errors.js'
 import { REQUEST_ID_HEADER } from './request-log.js'
 import type { App } from './app.js'
+import { awaitsContinue } from './continue.js'
+
+const PROBLEM_TYPE = 'application/problem+json'
 
 /** Logs what is our own fault, since the client sees none of its text. */
 export function errorForClient(thrown: unknown, request: FastifyRequest): HcomdError {
@@ -18,20 +22,42 @@ export function errorForClient(thrown: unknown, request: FastifyRequest): HcomdE
 }
 
 /** For `Connection: close`, Node would close under a client that is still sending, which then never reads the answer. */
-function closeOnlyAfterBody(response: ServerResponse): void {
-  if (response.shouldKeepAlive) return
-  response.shouldKeepAlive = true
-  const { req } = response
-  const close = () => req.socket.destroySoon()
-  response.once('finish', () => (req.complete ? close() : req.once('end', close)))
+function closeOnlyAfterBody(request: IncomingMessage): void {
+  const { socket } = request
+  const close = socket.destroySoon.bind(socket)
+  socket.destroySoon = () => void (request.complete ? close() : request.once('end', close))
+}
+
+/** For what Node could not read as a request. */
+export function refuseUnreadable({ code }: NodeJS.ErrnoException, socket: Socket): void {
+  if (code === 'ECONNRESET' || !socket.writable) return void socket.destroy()
+  const error =
+    code === 'HPE_HEADER_OVERFLOW'
+      ? new HcomdError('TOO_LARGE', `the request's URL and headers are past ${maxHeaderSize} bytes`, {
+          status: 431,
+        })
+      : code === 'ERR_HTTP_REQUEST_TIMEOUT'
+        ? new HcomdError('TIMEOUT', "the request's headers stopped arriving (bodyIdleMs)", { status: 408 })
+        : invalid(`this is not HTTP/1.1 (${code})`)
+  const body = JSON.stringify(error.toProblem())
+  const head = [
+    `HTTP/1.1 ${error.status} ${STATUS_CODES[error.status]}`,
+    `Content-Type: ${PROBLEM_TYPE}`,
+    `Content-Length: ${Buffer.byteLength(body)}`,
+    'Connection: close',
+  ]
+  socket.write(`${head.join('\r\n')}\r\n\r\n${body}`)
+  socket.destroy()
 }
 
 /** Sets the status and headers, and leaves the body to the caller. */
 export function startErrorReply(error: HcomdError, request: FastifyRequest, reply: FastifyReply): Problem {
   const problem = error.toProblem()
   // Fastify would close on a refused body, and a client that is still sending would lose this answer.
-  reply.removeHeader('connection')
-  if (!request.raw.complete) closeOnlyAfterBody(reply.raw)
+  const closes = !reply.raw.shouldKeepAlive || awaitsContinue(request.raw)
+  if (closes || reply.hasHeader('connection')) reply.header('connection', closes ? 'close' : 'keep-alive')
+  if (!request.raw.complete && !reply.raw.shouldKeepAlive && !awaitsContinue(request.raw))
+    closeOnlyAfterBody(request.raw)
   request.raw.resume()
   if (problem.code === 'UNAUTHORIZED') reply.header('www-authenticate', 'Bearer')
   if (problem.code === 'BUSY') reply.header('retry-after', '1')
@@ -41,7 +67,7 @@ export function startErrorReply(error: HcomdError, request: FastifyRequest, repl
 
 export function sendError(error: HcomdError, request: FastifyRequest, reply: FastifyReply): void {
   const problem = startErrorReply(error, request, reply)
-  void reply.type('application/problem+json').send(JSON.stringify(problem))
+  void reply.type(PROBLEM_TYPE).send(JSON.stringify(problem))
 }
 
 export function sendProblem(thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {

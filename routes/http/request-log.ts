@@ -1,15 +1,13 @@
 // What the log says of requests. It takes no header, query or body from them, so it cannot hold a token.
 import { randomBytes } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
-import type { FastifyBaseLogger, FastifyReply, FastifyRequest, onResponseHookHandler } from 'fastify'
+import type { FastifyBaseLogger, FastifyRequest } from 'fastify'
 import { type ErrorCode, HcomdError, errorCatalogue } from '../../src/contract/errors.js'
 import { LazyLogger } from './lazy-logger.js'
 import type { App } from './app.js'
 
 export const REQUEST_ID_HEADER = 'x-request-id'
 const WARNING_INTERVAL_MS = 5000
-/** The routes that create, drop or rename something by name. */
-const CATALOG_ROUTE = /^\/v1\/\w+\/:name(\/rename)?$/
 
 const idPrefix = randomBytes(3).toString('hex')
 let requestCount = 0
@@ -20,7 +18,7 @@ export function requestIdOf({ headers }: IncomingMessage): string {
   return typeof given === 'string' && /^[\w.:-]{1,128}$/.test(given) ? given : `${idPrefix}-${++requestCount}`
 }
 
-function nameOf({ method, url }: FastifyRequest): string {
+export function nameOf({ method, url }: FastifyRequest): string {
   return `${method} ${url.split('?', 1)[0]!.slice(0, 256)}`
 }
 
@@ -46,31 +44,15 @@ function logFailures(app: App): void {
   })
 }
 
-function logReply(
-  level: 'info' | 'debug',
-  request: FastifyRequest,
-  { statusCode: status, elapsedTime }: FastifyReply,
-): void {
-  request.log[level]({ status, elapsedMs: Number(elapsedTime.toFixed(2)) }, nameOf(request))
-}
-
 /** At the default level a route that carries rows has no hook of ours to run, unless it fails. */
 export function logRequests(app: App): void {
   app.setChildLoggerFactory(
     (parent, bindings) => new LazyLogger(parent, bindings) as unknown as FastifyBaseLogger,
   )
   logFailures(app)
-  const everyRequest = ['debug', 'trace'].includes(app.log.level)
-  app.addHook('onRoute', (route) => {
-    const ofCatalog = route.method !== 'GET' && CATALOG_ROUTE.test(route.url)
-    if (!ofCatalog && !everyRequest) return
-    const hook: onResponseHookHandler = (request, reply, done) => {
-      // A PUT that answers 200 found things as they were, as each renewal of a lease does.
-      const changed =
-        ofCatalog && (request.method === 'PUT' ? reply.statusCode === 201 : reply.statusCode < 300)
-      logReply(changed ? 'info' : 'debug', request, reply)
-      done()
-    }
-    route.onResponse = [hook, route.onResponse ?? []].flat()
+  if (!['debug', 'trace'].includes(app.log.level)) return
+  app.addHook('onResponse', (request, { statusCode: status, elapsedTime }, done) => {
+    request.log.debug({ status, elapsedMs: Number(elapsedTime.toFixed(2)) }, nameOf(request))
+    done()
   })
 }

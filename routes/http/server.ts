@@ -10,9 +10,10 @@ import type { App } from './app.js'
 import { readBodies } from './bodies.js'
 import { pacePipelines } from './pipelining.js'
 import { boundConnections } from './connections.js'
-import { answerWithProblems, sendProblem } from './problems.js'
+import { answerWithProblems, refuseUnreadable, sendProblem } from './problems.js'
 import { logRequests, requestIdOf } from './request-log.js'
 import { noCompilers, validateStrictly } from './validation.js'
+import { limits } from '../../src/contract/limits.js'
 
 /** Java's HTTP client offers an upgrade to HTTP/2 on ordinary requests, which Node would hand to the WebSocket server. */
 class Request extends IncomingMessage {
@@ -33,7 +34,6 @@ export function sharedOptions(log: FastifyBaseLogger): FastifyServerOptions {
     loggerInstance: log,
     logController: new LogController({ disableRequestLogging: true }),
     genReqId: requestIdOf,
-    exposeHeadRoutes: false,
     // Long enough that a name past its limit gets the schema's message.
     routerOptions: { maxParamLength: 16_384 },
     schemaController: noCompilers,
@@ -53,6 +53,8 @@ export async function createServer(
     // The two kinds of server differ in nothing that a route sees.
     ...(tls ? ({ https: { ...http, cert: tls.cert, key: tls.key } } as object) : { http }),
     forceCloseConnections: true,
+    keepAliveTimeout: limits.keepAliveMs,
+    clientErrorHandler: refuseUnreadable,
   }).withTypeProvider<TypeBoxTypeProvider>()
   await app.register(websocket, {
     options: { maxPayload: PEER_MESSAGE_BYTES },

@@ -5,8 +5,11 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
 import { type Answer, releaseWhenSent } from './answers.js'
 import type { App } from './app.js'
+import type { FastifyRequest } from 'fastify'
+import type { Token } from '../../src/base/rights/tokens.js'
 
 export interface ShortcutOptions {
+  isRevoked: (token: Token) => boolean
   /** Throws unless this rank is serving. */
   admit: (response: ServerResponse) => Promise<void> | undefined
   onServed: (elapsedMs: number) => void
@@ -17,6 +20,8 @@ interface Known {
   /** Names and values in turn. */
   headers: string[]
   lengthAt: number
+  /** Whose rights the head has passed. */
+  token: Token
   answer: (body: Buffer) => Promise<Answer>
 }
 
@@ -36,16 +41,17 @@ export class Shortcut {
     if (['debug', 'trace'].includes(app.log.level)) return
     app.entrance.handle = (request, response) => {
       const known = this.#known.get(request.socket)
-      if (known && repeats(request, known)) void this.#serve(request, response, known)
+      if (known && repeats(request, known) && !options.isRevoked(known.token))
+        void this.#serve(request, response, known)
       else app.routing(request, response)
     }
   }
 
   /** For a POST that has just succeeded. `answer` may be run twice for one request. */
-  learn({ socket, url, rawHeaders: headers }: IncomingMessage, answer: Known['answer']): void {
+  learn({ raw: { socket, url, rawHeaders: headers }, token }: FastifyRequest, answer: Known['answer']): void {
     const lengthAt =
       headers.findIndex((text, at) => at % 2 === 0 && text.toLowerCase() === 'content-length') + 1
-    if (lengthAt > 0) this.#known.set(socket, { url, headers, lengthAt, answer })
+    if (lengthAt > 0) this.#known.set(socket, { url, headers, lengthAt, token, answer })
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse, known: Known): Promise<void> {

@@ -27,7 +27,12 @@ function tableName({ name, version = MODEL_VERSION }: Model): string {
   )
 }
 
-function modelRoutes(app: App, path: string, tables: Tables): void {
+function modelRoutes(app: App, path: string, tables: Tables, idEnding = ''): void {
+  const own = <Schema extends { operationId: string }>(schema: Schema) => ({
+    ...schema,
+    operationId: schema.operationId + idEnding,
+  })
+
   function signatureOf(model: Model) {
     const { keyType, dim } = tables.specOf(tableName(model))
     return {
@@ -36,14 +41,14 @@ function modelRoutes(app: App, path: string, tables: Tables): void {
     }
   }
 
-  app.get<{ Params: Model }>(path, { schema: schemas.getModel }, ({ params }) => ({
+  app.get<{ Params: Model }>(path, { schema: own(schemas.getModel) }, ({ params }) => ({
     name: params.name,
     versions: [MODEL_VERSION],
     platform: PLATFORM,
     ...signatureOf(params),
   }))
 
-  app.get<{ Params: Model }>(`${path}/config`, { schema: schemas.getModelConfig }, ({ params }) => {
+  app.get<{ Params: Model }>(`${path}/config`, { schema: own(schemas.getModelConfig) }, ({ params }) => {
     const { inputs, outputs } = signatureOf(params)
     const [input, output] = [inputs, outputs].map((tensors) =>
       tensors.map(({ name, datatype, shape }) => ({
@@ -55,17 +60,21 @@ function modelRoutes(app: App, path: string, tables: Tables): void {
     return { name: params.name, platform: PLATFORM, max_batch_size: 0, input, output }
   })
 
-  app.get<{ Params: Model }>(`${path}/ready`, { schema: schemas.getModelReadiness }, async ({ params }) => {
-    const { name, shards } = await tables.describe(tableName(params))
-    const missing = shards.filter(({ state }) => state !== 'up').map(({ rank }) => rank)
-    if (missing.length > 0) throw unavailable(missing, `not serving ${name}`)
-    return { name, ready: true }
-  })
+  app.get<{ Params: Model }>(
+    `${path}/ready`,
+    { schema: own(schemas.getModelReadiness) },
+    async ({ params }) => {
+      const { name, shards } = await tables.describe(tableName(params))
+      const missing = shards.filter(({ state }) => state !== 'up').map(({ rank }) => rank)
+      if (missing.length > 0) throw unavailable(missing, `not serving ${name}`)
+      return { name, ready: true }
+    },
+  )
 
   app.post<{ Params: Model; Body: Buffer | undefined }>(
     `${path}/infer`,
     // The JSON is checked once it has been cut from the body.
-    { schema: schemas.infer, config: { rawBody: 'encoded' }, validatorCompiler: () => () => true },
+    { schema: own(schemas.infer), config: { rawBody: 'encoded' }, validatorCompiler: () => () => true },
     async ({ params, body = Buffer.alloc(0), headers, raw, bodyHold }, reply) => {
       const name = tableName(params)
       const inference = decodeInference(body, headers, (bytes) => bodyHold?.add(bytes))
@@ -90,21 +99,24 @@ function serverRoutes(app: App, cluster: Cluster, tables: Tables): void {
     extensions: ['binary_tensor_data'],
   }))
 
-  app.get('/health/live', { schema: schemas.getLiveness, config: { open: true, always: true } }, () => ({
+  app.get('/health/live', { schema: schemas.getLiveness, config: { always: true } }, () => ({
     live: true,
   }))
 
-  app.get('/health/ready', { schema: schemas.getReadiness, config: { open: true } }, () => {
+  app.get('/health/ready', { schema: schemas.getReadiness }, () => {
     if (cluster.stateOf(cluster.rank) !== 'up') throw unavailable([cluster.rank], 'still starting')
     return { ready: true }
   })
 
-  app.post('/repository/index', { schema: schemas.listModels, config: { rawBody: 'bytes' } }, async () =>
-    (await tables.list()).map(({ name, shards }) => ({
-      name,
-      version: MODEL_VERSION,
-      state: shards.every(({ state }) => state === 'up') ? 'READY' : 'UNAVAILABLE',
-    })),
+  app.post(
+    '/repository/index',
+    { schema: schemas.listModels, config: { rawBody: 'bytes' } },
+    async ({ token }) =>
+      (await tables.list(token.names)).map(({ name, shards }) => ({
+        name,
+        version: MODEL_VERSION,
+        state: shards.every(({ state }) => state === 'up') ? 'READY' : 'UNAVAILABLE',
+      })),
   )
 }
 
@@ -117,7 +129,7 @@ export function kserveRoutes(app: App, cluster: Cluster, tables: Tables): void {
     })
     serverRoutes(scope, cluster, tables)
     modelRoutes(scope, '/models/:name', tables)
-    modelRoutes(scope, '/models/:name/versions/:version', tables)
+    modelRoutes(scope, '/models/:name/versions/:version', tables, 'Version')
     scope.setNotFoundHandler(refuseUnknownRoute)
     done()
   }

@@ -3,8 +3,7 @@ import type { IncomingHttpHeaders } from 'node:http'
 import { unzipSync } from 'node:zlib'
 import { InferRequest } from '../../schemas/kserve.js'
 import { convertFloats, formatJsonRows } from '../../src/base/addon/floats.js'
-import { KEY_BYTES } from '../../src/base/addon/layout.js'
-import { type KeyType, bytesOf } from '../../src/contract/dtypes.js'
+import { type KeyType, bytesOf, viewAs } from '../../src/contract/dtypes.js'
 import { HcomdError, invalid, quote } from '../../src/contract/errors.js'
 import { parseJson } from '../../src/contract/json.js'
 import { limits, requireWithin } from '../../src/contract/limits.js'
@@ -20,6 +19,8 @@ const JSON_LENGTH_HEADER = 'inference-header-content-length'
 const LENGTH_BYTES = 4
 /** Ignoring these would give a client something other than it asked for. */
 const UNSUPPORTED_PARAMETERS = ['classification', 'shared_memory_region']
+
+const INTEGERS = { INT64: ['U64', 8], UINT64: ['U64', 8], INT32: ['I32', 4], UINT32: ['U32', 4] } as const
 
 const checkRequest = bodyChecker(InferRequest)
 
@@ -101,7 +102,7 @@ function stringTensors(bytes: Buffer, count: number): [string, Tensor][] {
 /** The keys, in a form that a table takes. */
 export function keysOfInference({ inputs, tensorBytes }: Inference, keyType: KeyType): Arrays {
   const { datatype, shape, parameters, data } = inputs[0]!
-  const count = shape[0]!
+  const count = shape.reduce((product, size) => product * size)
   const sizeBytes = parameters?.binary_data_size
   requireWithin('keysPerRequest', count, 'keys')
   if ((datatype === 'BYTES') !== (keyType === 'string')) {
@@ -115,22 +116,31 @@ export function keysOfInference({ inputs, tensorBytes }: Inference, keyType: Key
     throw invalid(`${tensorBytes.length} bytes follow the JSON, but binary_data_size is ${quote(sizeBytes)}`)
   }
   if (data) {
-    if (data.length === count) return { keys: data }
-    throw invalid(`KEYS has the shape [${count}], but its data has ${data.length} items`)
-  }
-  if (datatype === 'BYTES') return { tensors: new Map(stringTensors(tensorBytes, count)) }
-  if (sizeBytes !== count * KEY_BYTES) {
+    const keys = data.flat()
+    const isEven =
+      data.every((row) => !Array.isArray(row)) ||
+      data.every((row) => Array.isArray(row) && row.length === shape[1])
+    if (keys.length === count && isEven) return { keys }
     throw invalid(
-      `KEYS has ${sizeBytes} bytes, but ${datatype} of the shape [${count}] takes ${count * KEY_BYTES}`,
+      `KEYS has the shape [${shape.join()}], but its data has ${keys.length} items${isEven ? '' : ', in other rows'}`,
     )
   }
-  return { tensors: new Map([['keys', { dtype: 'U64', shape, data: tensorBytes }]]) }
+  if (datatype === 'BYTES') return { tensors: new Map(stringTensors(tensorBytes, count)) }
+  const [dtype, keyBytes] = INTEGERS[datatype]
+  if (sizeBytes !== count * keyBytes)
+    throw invalid(
+      `KEYS has ${sizeBytes} bytes, but ${datatype} of the shape [${shape.join()}] takes ${count * keyBytes}`,
+    )
+  const wide = dtype === 'U32' && bytesOf(BigUint64Array.from(viewAs(Uint32Array, tensorBytes), BigInt))
+  return {
+    tensors: new Map([['keys', { dtype: wide ? 'U64' : dtype, shape: [count], data: wide || tensorBytes }]]),
+  }
 }
 
 /** The bytes are counted with `found`. */
 export async function encodeReply(
   model: string,
-  { id, binaryReply }: Inference,
+  { id, binaryReply, inputs }: Inference,
   found: FoundRows,
 ): Promise<Omit<Answer, 'release'>> {
   const { rowCount, dim, dtype } = found
@@ -145,8 +155,8 @@ export async function encodeReply(
     JSON.stringify({
       model_name: model,
       model_version: MODEL_VERSION,
-      id,
-      outputs: [{ name: 'VECTORS', datatype: 'FP32', shape: [rowCount, dim], ...content }],
+      id: id ?? undefined,
+      outputs: [{ name: 'VECTORS', datatype: 'FP32', shape: [...inputs[0]!.shape, dim], ...content }],
     })
   if (binaryReply) {
     const json = Buffer.from(jsonWith({ parameters: { binary_data_size: rows.byteLength } }))

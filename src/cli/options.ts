@@ -12,6 +12,8 @@ export interface ClientFlags {
 export function option(flags: string, description: string): Option {
   const made = new Option(flags, description)
   const variable = `HCOMD_${made.name().toUpperCase().replaceAll('-', '_')}`
+  // For a Service named hcomd, Kubernetes sets HCOMD_PORT=tcp://10.0.0.1:7700.
+  if (/^(tcp|udp|sctp):\/\//.test(process.env[variable] ?? '') && variable.endsWith('_PORT')) return made
   // Commander takes any value for "on", so HCOMD_REPLACE=0 would replace a table.
   const isSwitch = !made.required && !made.optional
   return isSwitch && /^(|0|false|no|off)$/i.test(process.env[variable] ?? 'unset') ? made : made.env(variable)

@@ -6,6 +6,7 @@ import { pino } from 'pino'
 import { stringify } from 'yaml'
 import { describeRoutes } from '../../routes/http/openapi.js'
 import { buildRank } from '../app.js'
+import { DEFAULT_PORT } from './options.js'
 
 const dataDir = mkdtempSync(join(tmpdir(), 'hcomd-'))
 const log = pino({ level: 'silent' })
@@ -19,7 +20,6 @@ const { app, routes } = await buildRank(
     engine: 'host',
     remoteAccess: 'staged',
     hcclStuckMs: 0,
-    token: undefined,
     peerSecret: '',
     memoryLimitBytes: 2 ** 26,
     silenceMs: 3000,
@@ -28,7 +28,7 @@ const { app, routes } = await buildRank(
   log,
 )
 await app.ready()
-const described = await describeRoutes(routes, log)
+const described = await describeRoutes(routes, log, `http://127.0.0.1:${DEFAULT_PORT}`)
 await described.ready()
 rmSync(dataDir, { recursive: true })
 // Through JSON, so that a schema used twice is written twice, not as a YAML alias that some tools refuse.

@@ -1,5 +1,6 @@
 import { lookup } from 'node:dns/promises'
 import { createRequire } from 'node:module'
+import { isIP } from 'node:net'
 import { join } from 'node:path'
 import { Command, InvalidArgumentError } from 'commander'
 import { dieWithParent } from '../base/addon/process.js'
@@ -7,7 +8,8 @@ import type { buildRank, Rank } from '../app.js'
 import { addressOf } from '../base/cluster/dial.js'
 import { quote, StartError } from '../contract/errors.js'
 import { limits } from '../contract/limits.js'
-import { etcdOf } from './etcd-settings.js'
+import { credentialsOf } from './credentials.js'
+import { onHangup } from './hangup.js'
 import { createLogger } from './logger.js'
 import { option, wholeNumber } from './options.js'
 import {
@@ -19,17 +21,25 @@ import {
   requireClosed,
   withRankOptions,
 } from './settings.js'
-import { tlsOf } from './tls.js'
 import { tuneV8 } from './tune-v8.js'
 
 interface ServeFlags extends RankFlags {
   rank: number
   peers: URL[]
   listen?: URL
+  address?: string
   device?: number
 }
 
-const STOP_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const
+/** A pod of a StatefulSet is named after its number. */
+function parseRank(text: string): number {
+  return wholeNumber(0, limits.worldSize - 1)(text.replace(/^[a-z0-9][a-z0-9.-]*-(?=\d+$)/, ''))
+}
+
+function parseAddress(text: string): string {
+  if (isIP(text)) return text
+  throw new InvalidArgumentError('It must be an IP address.')
+}
 
 function parseListen(text: string): URL {
   const url = URL.parse(text.includes('://') ? text : `http://${text}`)
@@ -40,7 +50,9 @@ function parseListen(text: string): URL {
 async function numericAddressOf(url: URL): Promise<string> {
   const { host } = addressOf(url)
   const found = await lookup(host).catch((error: NodeJS.ErrnoException) => {
-    throw new StartError(`this rank's host name, ${host}, does not resolve (${error.code}); check --peers`)
+    throw new StartError(
+      `this rank's host name, ${host}, does not resolve (${error.code}); check --peers, or pass --address`,
+    )
   })
   return found.address
 }
@@ -66,12 +78,11 @@ async function listen({ app }: Rank, url: URL): Promise<void> {
 }
 
 async function serve(flags: ServeFlags, command: Command): Promise<void> {
-  const { peers: urls, dataDir, engine, token, silenceMs } = flags
+  const { peers: urls, dataDir, engine, silenceMs } = flags
   const url = urls[flags.rank]
   if (!url) command.error(`error: --rank is ${flags.rank}, but --peers lists ranks 0 to ${urls.length - 1}`)
   requireClosed(command, flags, (flags.listen ?? url).hostname, urls)
-  const tls = tlsOf(command, flags, urls)
-  const etcd = etcdOf(command, flags, urls.length)
+  const credentials = credentialsOf(command, flags, urls)
   const rankTable = rankTableOf(command, flags)
   const { serverId } = rankTable?.ranks[flags.rank] ?? flags
   if (isGiven(command, 'serverId') && serverId !== flags.serverId) {
@@ -85,7 +96,12 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     process.on('disconnect', () => process.exit(1))
     if (!process.connected) process.exit(1)
   }
-  const stopAsked = new Promise((resolve) => STOP_SIGNALS.forEach((signal) => process.on(signal, resolve)))
+  let reread = () => void (mustReread = true)
+  let mustReread = false
+  const stopAsked = new Promise<void>((stop) => {
+    for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop())
+    onHangup(() => reread(), stop)
+  })
 
   tuneV8()
   const log = await createLogger(flags.logLevel, flags.rank)
@@ -93,23 +109,30 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     rank: flags.rank,
     urls,
     serverId,
-    hostAddress: await numericAddressOf(url),
+    hostAddress: flags.address ?? (await numericAddressOf(url)),
     dataDir: join(dataDir, `rank-${flags.rank}`),
     socketDir: flags.socketDir,
     engine,
     device: flags.device,
     remoteAccess: flags.remoteAccess,
     hcclStuckMs: flags.hcclStuckMs,
-    token,
     peerSecret: peerSecretOf(flags),
-    tls,
+    ...credentials,
     rankTable,
     memoryLimitBytes: flags.memoryLimit,
     silenceMs,
-    etcd,
     replicas: flags.replicas,
   }
   const rank = await loadServer().buildRank(settings, log)
+  reread = () => {
+    try {
+      rank.renew(credentialsOf(command, flags, urls))
+      log.info('read the tokens and certificates again')
+    } catch (error) {
+      log.error({ reason: (error as Error).message }, 'the tokens and certificates stay as they were')
+    }
+  }
+  if (mustReread) reread()
   await listen(rank, flags.listen ?? url)
 
   const failed = new Promise((_, reject) => {
@@ -129,8 +152,8 @@ export function serveCommand(): Command {
   const command = new Command('serve')
     .description('run one rank')
     .addOption(
-      option('--rank <rank>', 'which one this is')
-        .argParser(wholeNumber(0, limits.worldSize - 1))
+      option('--rank <rank>', 'which one this is: a number, or a name that ends in one, such as hcomd-2')
+        .argParser(parseRank)
         .makeOptionMandatory(),
     )
     .addOption(
@@ -139,6 +162,12 @@ export function serveCommand(): Command {
         .makeOptionMandatory(),
     )
     .addOption(option('--listen <host:port>', 'bind here instead of to its own URL').argParser(parseListen))
+    .addOption(
+      option(
+        '--address <ip>',
+        "where other servers reach it; by default what its URL's host resolves to",
+      ).argParser(parseAddress),
+    )
     .addOption(
       option(
         '--device <id>',

@@ -11,16 +11,15 @@ import { limits } from '../contract/limits.js'
 import { type EtcdFlags, withEtcdOptions } from './etcd-settings.js'
 import { option, wholeNumber } from './options.js'
 import { sizeBetween } from './sizes.js'
+import { TOKEN_TEXT, type TokenFlags } from './token-file.js'
 
-export interface RankFlags extends EtcdFlags {
+export interface RankFlags extends EtcdFlags, TokenFlags {
   dataDir: string
   socketDir?: string
   engine: 'auto' | 'host' | 'hccl'
   remoteAccess: 'hcom' | 'one-sided' | 'staged'
   hcclStuckMs: number
   serverId: string
-  token?: string
-  peerSecret?: string
   rankTable?: string
   tlsCert?: string
   tlsKey?: string
@@ -84,6 +83,7 @@ export function withRankOptions(command: Command): Command {
     .addOption(
       option('--token <token>', 'what clients must send; needed beyond loopback. Prefer the variable'),
     )
+    .addOption(option('--tokens <file>', 'JSON: more tokens, each with its rights. SIGHUP reads it again'))
     .addOption(
       option(
         '--peer-secret <secret>',
@@ -120,15 +120,15 @@ export function withRankOptions(command: Command): Command {
 /** Checks the flags against where this rank listens and where its peers are. */
 export function requireClosed(command: Command, flags: RankFlags, listenHost: string, urls: URL[]): void {
   const { token, peerSecret } = flags
-  if (token !== undefined && !/^[\x21-\x7e]+$/.test(token)) {
+  if (token !== undefined && !TOKEN_TEXT.test(token)) {
     command.error('error: --token must be printable ASCII without spaces, and not empty')
   }
   if (peerSecret === '') command.error('error: --peer-secret is empty')
   const remote = urls.find((url) => !isLoopback(url.hostname))?.hostname
   const exposed = isLoopback(listenHost) ? remote : listenHost
-  if (exposed !== undefined && token === undefined) {
+  if (exposed !== undefined && (token ?? flags.tokens) === undefined) {
     command.error(
-      `error: ${exposed} is not loopback, so clients must be given a token: pass --token or set HCOMD_TOKEN`,
+      `error: ${exposed} is not loopback, so clients must be given a token: pass --tokens or --token, or set HCOMD_TOKEN`,
     )
   }
   if (remote !== undefined && urls.length > 1 && peerSecret === undefined) {
@@ -145,8 +145,8 @@ export function requireClosed(command: Command, flags: RankFlags, listenHost: st
  * Without a token, whoever reaches loopback may do anything already. With one, the peer route must not be a
  * way around it, so ranks that were given no secret share one that only their user can read.
  */
-export function peerSecretOf({ peerSecret, token }: RankFlags): string {
-  if (peerSecret !== undefined || token === undefined) return peerSecret ?? ''
+export function peerSecretOf({ peerSecret, token, tokens }: RankFlags): string {
+  if (peerSecret !== undefined || (token ?? tokens) === undefined) return peerSecret ?? ''
   const uid = process.getuid!()
   const folder = join(tmpdir(), `hcomd-${uid}`)
   mkdirSync(folder, { recursive: true, mode: 0o700 })

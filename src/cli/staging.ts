@@ -1,8 +1,8 @@
 // Imports and restores fill leased tables and then move them into place, so a table is whole or untouched.
-import { randomBytes } from 'node:crypto'
 import type { Client, Table, TableDefinition } from '../client/index.js'
 import { HcomdError } from '../contract/errors.js'
 import { type WholeTable, describeIfPresent, describeWhole } from './whole-table.js'
+import { newStagingName } from '../contract/staging.js'
 
 const LEASE_MS = 5000
 const RENEWALS_PER_LEASE = 5
@@ -35,7 +35,7 @@ export class Staging {
     definition: TableDefinition,
     count = 1,
   ): Promise<Staging> {
-    const table = client.table(`_import.${name.slice(0, 64)}.${randomBytes(6).toString('hex')}`)
+    const table = client.table(newStagingName(name))
     const leased = { ...definition, leaseMs: LEASE_MS * Math.ceil(count / TABLES_PER_LEASE) }
     return new Staging(table, client.table(name), (await table.create(leased)).id, leased)
   }

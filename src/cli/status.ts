@@ -8,11 +8,11 @@ import { formatSize } from './sizes.js'
 import { tableLines } from './table-commands.js'
 
 function rankLines({ ranks }: ClusterInfo): string {
-  const rows = ranks.map(({ rank, url, serverId, link, memory, state, reason }) => [
+  const rows = ranks.map(({ rank, url, serverId, link, transport, memory, state, reason }) => [
     rank,
     url,
     serverId ?? '-',
-    link ?? '-',
+    transport ? `${link} (${transport})` : (link ?? '-'),
     memory ? `${formatSize(memory.usedBytes)} of ${formatSize(memory.limitBytes)}` : '-',
     reason ? `${state}: ${reason}` : state,
   ])

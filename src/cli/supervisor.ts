@@ -18,6 +18,7 @@ const EXIT_GRACE_MS = 5000
 
 export class Supervisor {
   readonly #children = new Map<number, ChildProcess>()
+  readonly #ready = new WeakSet<ChildProcess>()
   readonly #everReady = new Set<number>()
   readonly #stopping = new AbortController()
   #failure: StartError | undefined
@@ -47,6 +48,14 @@ export class Supervisor {
     setTimeout(() => this.#signalAll('SIGKILL'), limits.drainMs + EXIT_GRACE_MS).unref()
   }
 
+  /** A rank that is still starting would die of the signal, so it gets it once it is ready. */
+  reread(): void {
+    for (const child of this.#children.values()) {
+      if (this.#ready.has(child)) child.kill('SIGHUP')
+      else child.once('message', () => child.kill('SIGHUP'))
+    }
+  }
+
   #signalAll(signal: NodeJS.Signals): void {
     for (const child of this.#children.values()) child.kill(signal)
   }
@@ -62,6 +71,7 @@ export class Supervisor {
       this.#children.set(rank, child)
       child.on('message', () => {
         pauseMs = FIRST_RESTART_MS
+        this.#ready.add(child)
         if (this.#everReady.has(rank)) return
         if (this.#everReady.add(rank).size === this.ranks.length) this.onAllReady()
       })

@@ -3,12 +3,12 @@ import { addon } from '../base/addon/load.js'
 import { addressOf } from '../base/cluster/dial.js'
 import { LogOutput } from '../base/log-output.js'
 import { limits } from '../contract/limits.js'
-import { etcdOf } from './etcd-settings.js'
+import { credentialsOf } from './credentials.js'
+import { onHangup } from './hangup.js'
 import { DEFAULT_PORT, option, wholeNumber } from './options.js'
 import { LAST_PORT, placeRanks, type UpFlags } from './placement.js'
 import { parsePeers, requireClosed, withRankOptions } from './settings.js'
 import { Supervisor } from './supervisor.js'
-import { tlsOf } from './tls.js'
 
 /** One Ctrl-C reaches this process twice when npm passes it on. */
 const REPEATED_SIGNAL_MS = 500
@@ -37,9 +37,8 @@ function firstSteps({ origin }: URL, hasToken: boolean): string {
 async function up(flags: UpFlags, command: Command): Promise<void> {
   const { urls, serverId, own } = placeRanks(command, flags)
   for (const { listenHost } of own) requireClosed(command, flags, listenHost, urls)
-  // These say once, instead of once per rank, if a certificate is unfit or the addon is not built.
-  tlsOf(command, flags, urls)
-  etcdOf(command, flags, urls.length)
+  // These say once, instead of once per rank, if a file is unfit or the addon is not built.
+  const { tokens } = credentialsOf(command, flags, urls)
   addon()
 
   const peers = urls.map(({ origin }) => origin).join(',')
@@ -53,16 +52,16 @@ async function up(flags: UpFlags, command: Command): Promise<void> {
       ({ rank }) => `  rank ${rank}  ${urls[rank]!.origin}  (pid ${supervisor.pidOf(rank)})`,
     )
     new LogOutput('stdout').write(
-      `hcomd is ready:\n${lines.join('\n')}\n\n${firstSteps(urls[own[0]!.rank]!, flags.token !== undefined)}\n`,
+      `hcomd is ready:\n${lines.join('\n')}\n\n${firstSteps(urls[own[0]!.rank]!, tokens !== undefined)}\n`,
     )
   })
   let signalledAt = -Infinity
-  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) {
-    process.on(signal, () => {
-      if (performance.now() - signalledAt > REPEATED_SIGNAL_MS) supervisor.stop()
-      signalledAt = performance.now()
-    })
+  const stop = () => {
+    if (performance.now() - signalledAt > REPEATED_SIGNAL_MS) supervisor.stop()
+    signalledAt = performance.now()
   }
+  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, stop)
+  onHangup(() => supervisor.reread(), stop)
   await supervisor.run()
 }
 

@@ -3,6 +3,8 @@ import type { ClusterEvent } from '../client/types.js'
 
 const TOKEN_ITEM = 'hcomd-token'
 const SILENCE_MS = 4000
+/** Shows a rank that the request is its own page's, also behind a proxy that replaces the Host. */
+export const OWN_PAGE = { 'x-forwarded-host': location.host }
 
 /** The rank answered, with an error. */
 export class Refusal extends Error {
@@ -19,13 +21,17 @@ export function setToken(token: string): void {
   sessionStorage.setItem(TOKEN_ITEM, token)
 }
 
+export function forgetToken(): void {
+  sessionStorage.removeItem(TOKEN_ITEM)
+}
+
 export function hasToken(): boolean {
   return sessionStorage.getItem(TOKEN_ITEM) !== null
 }
 
 /** With a body it is a POST. */
 export async function request(path: string, body?: object): Promise<Response> {
-  const headers = new Headers(body && { 'content-type': 'application/json' })
+  const headers = new Headers({ ...OWN_PAGE, ...(body && { 'content-type': 'application/json' }) })
   if (hasToken()) headers.set('authorization', `Bearer ${sessionStorage.getItem(TOKEN_ITEM)}`)
   const reply = await fetch(path, {
     method: body ? 'POST' : 'GET',
@@ -34,7 +40,10 @@ export async function request(path: string, body?: object): Promise<Response> {
     signal: AbortSignal.timeout(SILENCE_MS),
   })
   if (reply.ok) return reply
-  const { detail } = (await reply.json()) as { detail: string }
+  // A proxy's own error is no JSON, and means that the rank did not answer.
+  const { detail } = (await reply.json().catch(() => Promise.reject(new TypeError(reply.statusText)))) as {
+    detail: string
+  }
   throw new Refusal(reply.status, detail)
 }
 

@@ -16,15 +16,32 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
   return node
 }
 
+function keyOf(node: Node): string | undefined {
+  return (node as HTMLElement).dataset?.key
+}
+
 /** Makes `parent` hold `wanted`, but keeps the nodes that fit, so a redraw breaks no click, focus or selection. */
 export function redraw(parent: Node, wanted: Node[]): void {
+  // One with a key stays with it. A move loses the focus, which is given back below.
+  const keys = new Set(wanted.map(keyOf))
+  for (const child of [...parent.childNodes]) if (keyOf(child) && !keys.has(keyOf(child))) child.remove()
+  const focused = document.activeElement
   wanted.forEach((node, index) => {
+    const key = keyOf(node)
+    const there = parent.childNodes[index] ?? null
+    if (key && (!there || keyOf(there) !== key))
+      parent.insertBefore(
+        [...parent.childNodes].find((child) => keyOf(child) === key) ?? node.cloneNode(),
+        there,
+      )
     const present = parent.childNodes[index]
     if (!present) parent.appendChild(node)
     else if (present.cloneNode().isEqualNode(node.cloneNode())) redraw(present, [...node.childNodes])
     else present.replaceWith(node)
   })
   while (parent.childNodes.length > wanted.length) parent.lastChild!.remove()
+  if (focused !== document.activeElement && focused?.isConnected)
+    (focused as HTMLElement).focus({ preventScroll: true })
 }
 
 export function quiet(text: string): HTMLElement {

@@ -1,29 +1,42 @@
+// The list of jobs: those that run, then those that wait, then those that ended last.
 import type { JobInfo } from '../client/types.js'
 import { json, openEvents } from './api.js'
 import { byId, element, quiet, rankBar, redraw, stateBadge } from './dom.js'
-import { formatBytes, formatMs } from './units.js'
+import { formatBytes, formatCount, formatMs } from './units.js'
 
 const SHOWN_ACTIVE_JOBS = 50
 const SHOWN_ENDED_JOBS = 20
+/** The most that one page of the list has. */
+const LISTED_JOBS = 1000
+/** A job that was seen unfinished stays for this long once it has ended, however many others end. */
+const LINGER_MS = 10_000
 
-/** Oldest first. */
-let jobs = new Map<string, JobInfo>()
-const cancelFailures = new Map<string, string>()
+interface Known {
+  job: JobInfo
+  /** When the page saw it end, after it had shown it unfinished. */
+  endedAt?: number
+  wasShown?: boolean
+  cancelFailure?: string
+}
+
+/** Unfinished jobs in the order of their start, ended ones in that of their end. */
+const jobs = new Map<string, Known>()
 let socket: WebSocket | undefined
 let drawQueued = false
 
 const isActive = ({ state }: JobInfo): boolean => state === 'queued' || state === 'running'
 
-async function cancel(id: string): Promise<void> {
+async function cancel(known: Known): Promise<void> {
   try {
-    record(await json<JobInfo>(`v1/jobs/${encodeURIComponent(id)}/cancel`, {}))
+    record(await json<JobInfo>(`v1/jobs/${encodeURIComponent(known.job.id)}/cancel`, {}))
   } catch (error) {
-    cancelFailures.set(id, `Not cancelled: ${(error as Error).message}`)
+    known.cancelFailure = `Not cancelled: ${(error as Error).message}`
     draw()
   }
 }
 
-function jobRow(job: JobInfo): Node {
+function jobRow(known: Known): Node {
+  const { job, cancelFailure } = known
   const {
     id,
     op,
@@ -40,15 +53,16 @@ function jobRow(job: JobInfo): Node {
   const notes = Object.entries(labels).map(([name, text]) => `${name}=${text}`)
   if (state === 'queued' && after.length > 0) notes.push(`after ${after.join(', ')}`)
   if (skippedRanks.length > 0) notes.push(`skipped rank ${skippedRanks.join(', ')}`)
-  const button = isActive(job) && element('button', {}, 'Cancel')
-  if (button) button.onclick = () => cancel(id)
+  const button = isActive(job) && element('button', { 'aria-label': `Cancel ${op} ${id}` }, 'Cancel')
+  // By the second click of a double click, another job's button may have slid under the pointer.
+  if (button) button.onclick = ({ detail }) => detail < 2 && cancel(known)
   const bars = ranks.map(({ rank, doneBytes, totalBytes }) =>
     rankBar(rank, formatBytes(doneBytes), state === 'succeeded' ? 1 : doneBytes / totalBytes, state),
   )
-  const trouble = state === 'failed' ? error?.detail : button && cancelFailures.get(id)
+  const trouble = state === 'failed' ? error?.detail : button && cancelFailure
   return element(
     'div',
-    { class: 'job', 'data-job': id },
+    { class: 'job', 'data-job': id, 'data-key': id },
     element(
       'div',
       { class: 'row' },
@@ -66,33 +80,73 @@ function jobRow(job: JobInfo): Node {
 function draw(): void {
   drawQueued = false
   const all = [...jobs.values()]
-  const ended = all.filter((job) => !isActive(job)).reverse()
-  for (const { id } of ended.splice(SHOWN_ENDED_JOBS)) jobs.delete(id)
-  redraw(byId('jobs'), [...all.filter(isActive).slice(0, SHOWN_ACTIVE_JOBS), ...ended].map(jobRow))
+  const inState = (wanted: JobInfo['state']) => all.filter(({ job }) => job.state === wanted)
+  const active = [...inState('running'), ...inState('queued')]
+  const hidden = active.splice(SHOWN_ACTIVE_JOBS).length
+  for (const known of active) known.wasShown = true
+  const ended = all.filter(({ job }) => !isActive(job)).reverse()
+  const lingering = ended
+    .filter(({ endedAt = -Infinity }) => performance.now() < endedAt + LINGER_MS)
+    .slice(0, SHOWN_ACTIVE_JOBS)
+  const others = ended.filter((known) => !lingering.includes(known))
+  for (const { job } of others.splice(SHOWN_ENDED_JOBS)) jobs.delete(job.id)
+  const rest =
+    hidden > 0
+      ? [
+          element(
+            'div',
+            { class: 'job quiet', 'data-key': 'rest' },
+            `and ${formatCount(hidden)} more that wait`,
+          ),
+        ]
+      : []
+  redraw(byId('jobs'), [...active.map(jobRow), ...rest, ...[...lingering, ...others].map(jobRow)])
 }
 
 /** A timer, not an animation frame: a hidden tab must go on forgetting old jobs. */
 function record(job: JobInfo): void {
-  jobs.set(job.id, job)
+  const known = jobs.get(job.id) ?? { job }
+  if (known.job !== job && !isActive(known.job)) return
+  known.job = job
+  if (!isActive(job)) {
+    jobs.delete(job.id)
+    if (known.wasShown) known.endedAt = performance.now()
+  }
+  jobs.set(job.id, known)
   if (!drawQueued) setTimeout(draw, 50)
   drawQueued = true
 }
 
-/** Events that arrive while the list is on its way are newer than it, so they are laid over it. */
+/** A job that was unfinished and is in no list has gone with the rank that had accepted it. */
 async function loadList(): Promise<void> {
-  jobs = new Map()
-  const { items } = await json<{ items: JobInfo[] }>('v1/jobs')
-  jobs = new Map([...items.toReversed().map((job) => [job.id, job] as const), ...jobs])
-  draw()
+  const before = [...jobs.values()].map(({ job }) => job).filter(isActive)
+  const pageOf = (query: string) => json<{ items: JobInfo[] }>(`v1/jobs?${query}`)
+  const queries = [
+    `state=queued&limit=${LISTED_JOBS}`,
+    `state=running&limit=${LISTED_JOBS}`,
+    `limit=${SHOWN_ENDED_JOBS}`,
+  ]
+  const listed = (await Promise.all(queries.map(pageOf))).flatMap(({ items }) => items.toReversed())
+  // Events that came meanwhile are newer.
+  for (const job of listed) if (!jobs.has(job.id) || before.includes(jobs.get(job.id)!.job)) record(job)
+  for (const job of before.filter((job) => jobs.get(job.id)?.job === job))
+    record(await json<JobInfo>(`v1/jobs/${job.id}`).catch(({ message }: Error) => lost(job, message)))
 }
 
-/** Opens the event socket, unless it is open already. */
-export function followJobs(): void {
-  if (socket && socket.readyState !== WebSocket.CLOSED) return
-  const opened = openEvents((event) => {
-    if (event.type === 'job') record(event.job)
-    else if (event.type === 'gap') opened.close()
-  })
-  opened.onopen = () => loadList().catch(() => opened.close())
-  socket = opened
+function lost(job: JobInfo, cause: string): JobInfo {
+  const error = { detail: `Its rank has lost it: ${cause}` } as JobInfo['error']
+  return { ...job, state: 'failed', error }
+}
+
+/** Opens the event socket, unless it is open already. A proxy may not pass it on, and then each call lists the jobs. */
+export async function followJobs(): Promise<void> {
+  if (socket?.readyState === WebSocket.OPEN) return draw()
+  if (!socket || socket.readyState === WebSocket.CLOSED) {
+    const opened = (socket = openEvents((event) => {
+      if (event.type === 'job') record(event.job)
+      else if (event.type === 'gap') opened.close()
+    }))
+    opened.onopen = () => loadList().catch(() => opened.close())
+  }
+  await loadList()
 }

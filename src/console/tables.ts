@@ -1,6 +1,6 @@
 import type { TableInfo } from '../client/types.js'
 import { byId, element, quiet, rankBar, redraw } from './dom.js'
-import { formatBytes, formatCount } from './units.js'
+import { formatBytes, formatCount, formatMs } from './units.js'
 
 /** Only what is amiss. */
 function copyNotes({ copies }: TableInfo['shards'][number], shard: number): Node[] {
@@ -19,7 +19,19 @@ function copyNotes({ copies }: TableInfo['shards'][number], shard: number): Node
     })
 }
 
-function tableRow({ name, dim, dtype, keyType, rowCount, bytes, replicas, shards }: TableInfo): Node {
+function traitsOf({ dim, dtype, keyType, replicas, optimizer, ttlMs, maxRows }: TableInfo): string {
+  const traits = [
+    `${dim} × ${dtype}, ${keyType} keys`,
+    replicas > 1 && `${replicas} copies`,
+    optimizer && `${optimizer.type} at ${optimizer.lr}`,
+    ttlMs && `rows last ${formatMs(ttlMs)}`,
+    maxRows && `at most ${formatCount(maxRows)} rows`,
+  ]
+  return traits.filter(Boolean).join(' · ')
+}
+
+function tableRow(table: TableInfo): Node {
+  const { name, rowCount, bytes, replicas, shards } = table
   const most = Math.max(...shards.map((shard) => shard.rowCount ?? 0))
   const bars = shards.map(({ rank, state, rowCount = 0 }) =>
     state === 'up'
@@ -29,12 +41,7 @@ function tableRow({ name, dim, dtype, keyType, rowCount, bytes, replicas, shards
   return element(
     'tr',
     {},
-    element(
-      'td',
-      {},
-      element('div', {}, name),
-      quiet(`${dim} × ${dtype}, ${keyType} keys${replicas > 1 ? `, ${replicas} copies` : ''}`),
-    ),
+    element('td', {}, element('div', {}, name), quiet(traitsOf(table))),
     element('td', { class: 'number' }, rowCount?.toLocaleString('en') ?? '–'),
     element('td', { class: 'number' }, bytes === undefined ? '–' : formatBytes(bytes)),
     element(

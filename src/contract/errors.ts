@@ -40,6 +40,7 @@ export interface ErrorFacts {
 }
 
 export interface Problem extends ErrorFacts {
+  type: string
   status: number
   title: string
   code: ErrorCode
@@ -90,7 +91,7 @@ export class HcomdError extends Error {
   toProblem(): Problem {
     const { status, code, message: detail, facts, retryable } = this
     const title = isErrorCode(code) ? errorCatalogue[code].title : code
-    return { status, title, code, detail, ...facts, retryable }
+    return { type: `urn:hcomd:error:${code}`, status, title, code, detail, ...facts, retryable }
   }
 }
 

@@ -24,6 +24,7 @@ export const limits = {
   queuedWriteBytes: 2048 * MiB,
   replyBytesInFlight: 2048 * MiB,
   bodyIdleMs: 30_000,
+  keepAliveMs: 72_000,
   connections: 4096,
   pipelinedRequests: 4096,
   busyMs: 30_000,
@@ -34,6 +35,7 @@ export const limits = {
   unwrittenLogBytes: 4 * MiB,
 
   dim: 65_536,
+  measuredTables: 256,
   replicas: 8,
   failoverMs: 10_000,
   rowsPerShard: 2_000_000_000,

@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process'
 import { chromium } from 'playwright-core'
+import { until } from '../support/processes.js'
 
 const chromiumPath =
   process.env.CHROMIUM ?? spawnSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).stdout.trim()
@@ -16,5 +17,15 @@ export async function openPage(t, origin, options) {
     (message) => /Content.Security.Policy/i.test(message.text()) && page.troubles.push(message.text()),
   )
   page.on('request', (request) => request.url().startsWith(`${origin}/`) || page.troubles.push(request.url()))
+  /** Waits for the text to match. */
+  page.shows = async (t, selector, pattern) => {
+    const text = () => page.locator(selector).innerText()
+    await until(`${selector} to show ${pattern}`, async () => pattern.test(await text())).catch(() => {})
+    t.match(await text(), pattern)
+  }
+  page.submit = async (selector, text, button) => {
+    await page.fill(selector, text)
+    await page.getByRole('button', { name: button }).click()
+  }
   return page
 }

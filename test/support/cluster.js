@@ -94,7 +94,7 @@ class TestRank {
       ...options,
     })
     const bytes = Buffer.from(await reply.body.arrayBuffer())
-    const isJson = /json/.test(reply.headers['content-type'])
+    const isJson = method !== 'HEAD' && /json/.test(reply.headers['content-type'])
     return {
       status: reply.statusCode,
       headers: reply.headers,

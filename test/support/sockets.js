@@ -4,8 +4,8 @@ import { decodeSafetensors } from '../../dist/src/contract/safetensors.js'
 import { until } from './processes.js'
 
 /** An open WebSocket whose `messages` fill as they come. A binary one also has its `tensors`. */
-export async function openSocket(t, url) {
-  const socket = new WebSocket(url)
+export async function openSocket(t, url, options) {
+  const socket = new WebSocket(url, options)
   t.teardown(() => socket.terminate())
   socket.messages = []
   socket.on('message', (data, binary) => {

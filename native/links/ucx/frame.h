@@ -14,7 +14,8 @@ namespace hcomd::ucx {
 inline constexpr unsigned kActiveMessageId = 1;
 inline constexpr size_t kFrameDataBytes = 256 << 10;
 // A message head up to this long shares a frame with the start of its body, which saves a system call.
-inline constexpr size_t kFramePrefixBytes = 1024;
+// With the frame's header it must fit UCX's `max_am_header`, which is under 1 KiB at RoCE's usual MTU.
+inline constexpr size_t kFramePrefixBytes = 768;
 
 using Secret = std::array<uint64_t, 2>;
 

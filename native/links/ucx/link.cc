@@ -50,6 +50,7 @@ class UcxLink final : public Link {
 
   std::string version() const override { return ucp_get_version_string(); }
   std::string address() const override { return address_; }
+  std::string transport() const override { return worker_->transport(); }
 
   std::shared_ptr<Connection> connect(Rank peer, Epoch epoch, const std::string& address) override {
     std::string hostAddress;

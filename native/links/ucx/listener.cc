@@ -1,6 +1,9 @@
 #include "links/ucx/listener.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 
@@ -21,6 +24,16 @@ std::pair<unsigned, unsigned> portRange() {
   return {first, last};
 }
 
+// UCX would print an error of its own for each port that is taken.
+bool isTaken(const SocketAddress& address) {
+  const int probe = socket(address.get()->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const int on = 1;
+  setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  const bool taken = bind(probe, address.get(), address.length()) != 0 && errno == EADDRINUSE;
+  close(probe);
+  return taken;
+}
+
 }  // namespace
 
 Listener::Listener(ucp_worker_h worker, const std::string& hostAddress) : worker_(worker) {
@@ -35,6 +48,7 @@ Listener::Listener(ucp_worker_h worker, const std::string& hostAddress) : worker
   // From the top down, as the transport takes its own port from the bottom up.
   for (int64_t port = last; port >= first && status == UCS_ERR_BUSY; --port) {
     const SocketAddress address(hostAddress, port);
+    if (isTaken(address)) continue;
     params.sockaddr = {address.get(), address.length()};
     status = ucp_listener_create(worker, &params, &listener_);
   }

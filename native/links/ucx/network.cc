@@ -32,7 +32,16 @@ std::string rdmaPortOf(const std::string& interface) {
   const std::filesystem::path folder = "/sys/class/net/" + interface;
   std::error_code absent;
   const std::filesystem::directory_iterator adapters(folder / "device/infiniband", absent);
-  if (adapters == std::filesystem::directory_iterator()) return {};
+  if (adapters == std::filesystem::directory_iterator()) {
+    // A VLAN or a bond has the adapters of the interfaces beneath it.
+    constexpr std::string_view kLower = "lower_";
+    for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
+      const std::string name = entry.path().filename();
+      std::string port = name.starts_with(kLower) ? rdmaPortOf(name.substr(kLower.size())) : "";
+      if (!port.empty()) return port;
+    }
+    return {};
+  }
   unsigned portIndex = 0;
   std::ifstream(folder / "dev_port") >> portIndex;
   return text(adapters->path().filename().string(), ":", portIndex + 1);

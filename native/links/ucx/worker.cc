@@ -31,7 +31,7 @@ void configureTcp(bool ipv6) {
   setenv("UCX_TCP_CM_REUSEADDR", "y", 0);
 }
 
-ucp_context_h createContext(const std::string& hostAddress) {
+ucp_context_h createContext(const std::string& hostAddress, std::string& transport) {
   const NetworkDevices devices = devicesAt(hostAddress);
   configureTcp(SocketAddress(hostAddress, 0).isIpv6());
 
@@ -41,11 +41,15 @@ ucp_context_h createContext(const std::string& hostAddress) {
   const auto set = [&](const char* name, const std::string& value) {
     require(ucp_config_modify(read, name, value.c_str()), text("set ", name));
   };
-  const bool devicesGiven = std::getenv("UCX_NET_DEVICES") != nullptr;
+  const char* givenDevices = std::getenv("UCX_NET_DEVICES");
+  const char* givenTransports = std::getenv("UCX_TLS");
   const bool rdma = !devices.rdmaPort.empty();
-  if (!devicesGiven)
-    set("NET_DEVICES", rdma ? devices.interface + "," + devices.rdmaPort : devices.interface);
-  if (std::getenv("UCX_TLS") == nullptr) set("TLS", rdma || devicesGiven ? "rc,tcp" : "tcp");
+  const std::string ownDevices = rdma ? devices.interface + "," + devices.rdmaPort : devices.interface;
+  const std::string ownTransports = rdma || givenDevices != nullptr ? "rc,tcp" : "tcp";
+  if (givenDevices == nullptr) set("NET_DEVICES", ownDevices);
+  if (givenTransports == nullptr) set("TLS", ownTransports);
+  transport = text(givenTransports != nullptr ? givenTransports : ownTransports, " on ",
+                   givenDevices != nullptr ? givenDevices : ownDevices);
   set("SOCKADDR_TLS_PRIORITY", "tcp");
   // Frames must stay in order, and UCX must be done with their bytes when a send returns.
   set("MAX_EAGER_RAILS", "1");
@@ -68,13 +72,21 @@ void require(ucs_status_t status, const std::string& action) {
 }
 
 Worker::Worker(const std::string& hostAddress) {
-  context_.reset(createContext(hostAddress));
+  context_.reset(createContext(hostAddress, transport_));
   ucp_worker_params_t params{};
   params.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
   params.thread_mode = UCS_THREAD_MODE_SERIALIZED;
   ucp_worker_h worker = nullptr;
   require(ucp_worker_create(context_.get(), &params, &worker), "create a worker");
   worker_.reset(worker);
+  ucp_worker_attr_t attributes{};
+  attributes.field_mask = UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER;
+  require(ucp_worker_query(worker, &attributes), "tell its limits");
+  if (attributes.max_am_header < sizeof(FrameHeader) + kFramePrefixBytes) {
+    throw Error(code::kEngineError,
+                text("UCX takes headers of only ", attributes.max_am_header, " bytes with ", transport_,
+                     "; raise the adapter's MTU to 1024, or set UCX_TLS=tcp"));
+  }
   require(ucp_worker_get_efd(worker, &descriptor_), "give a descriptor to sleep on");
 }
 

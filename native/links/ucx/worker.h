@@ -27,6 +27,7 @@ class Worker {
   Worker(const Worker&) = delete;
 
   ucp_worker_h handle() const { return worker_.get(); }
+  const std::string& transport() const { return transport_; }
   Lock lock() { return Lock(mutex_); }
   // Holds nothing if some thread, this one included, is at work.
   Lock tryLock();
@@ -47,6 +48,7 @@ class Worker {
   bool step();
   void sleep(Lock& lock, int timeoutMs);
 
+  std::string transport_;
   std::unique_ptr<ucp_context, decltype(&ucp_cleanup)> context_{nullptr, ucp_cleanup};
   std::unique_ptr<ucp_worker, decltype(&ucp_worker_destroy)> worker_{nullptr, ucp_worker_destroy};
   int descriptor_ = -1;

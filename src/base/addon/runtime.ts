@@ -6,6 +6,8 @@ export type LinkKind = 'shm' | 'ucx'
 export interface LinkEndpoint {
   version: string
   address: string
+  /** What a network link was told to use. */
+  transport: string
 }
 
 export interface RuntimeOptions {
@@ -45,6 +47,9 @@ interface Functions {
 const INSTALL_UCX =
   'Install UCX and rebuild (Debian, Ubuntu: apt-get install libucx-dev pkg-config, then npm run build, ' +
   'or npm rebuild hcomd for an installed package). Ranks on one machine can share a --server-id instead.'
+
+/** Meeting the peer again will not help until somebody changes a setting. */
+export class Unconnectable extends Error {}
 
 /** This rank's registered memory and its links to the others. */
 export class Runtime {
@@ -87,6 +92,11 @@ export class Runtime {
     return endpoint
   }
 
+  /** Undefined until the ucx link has been opened. */
+  get transport(): string | undefined {
+    return this.#endpoints.get('ucx')?.transport
+  }
+
   #openUcx(): LinkEndpoint {
     const path = ucxModulePath()
     const need = 'ranks on different servers need the ucx link'
@@ -99,7 +109,17 @@ export class Runtime {
   }
 
   connect(peer: number, kind: LinkKind, epoch: number, address: string): void {
-    this.#native.connect(this.handle, peer, kind, epoch, address)
+    try {
+      this.#native.connect(this.handle, peer, kind, epoch, address)
+    } catch (cause) {
+      if (kind !== 'shm') throw cause
+      const remedy =
+        'If it runs in another container or PID namespace, as another user or with capabilities, give each its own --server-id'
+      throw new Unconnectable(
+        `it has this rank's server id, but its memory cannot be opened (${(cause as Error).message}). ${remedy}`,
+        { cause },
+      )
+    }
   }
 
   disconnect(peer: number): void {

@@ -55,6 +55,11 @@ export class Collection<Spec, Part = never> {
     return this.parts.get(id)
   }
 
+  /** For what only counts it, and so need not be sure of the entry. */
+  heldPartOf(id: string): Part | undefined {
+    return this.parts.get(id)
+  }
+
   /** Makes this rank's lost part anew, and asks no other rank. Does nothing if the part is there. */
   async recreatePart(entry: Entry<Spec>): Promise<void> {
     await this.parts.create(entry)

@@ -38,6 +38,8 @@ export interface RankView {
   link: 'self' | LinkKind | null
   state: RankState
   reason?: string
+  transport?: string
+  silentMs?: number
   memory?: { usedBytes: number; limitBytes: number }
 }
 
@@ -122,6 +124,8 @@ export class Cluster extends EventEmitter<{ state: [rank: number, state: RankSta
         link: this.linkTo(peer.rank) ?? null,
         state: peer.state,
         reason: peer.reason,
+        transport: this.linkTo(peer.rank) === 'ucx' ? this.runtime.transport : undefined,
+        silentMs: peer.session?.pulse.silentMs,
         memory: known ? { usedBytes, limitBytes } : undefined,
       }
     })

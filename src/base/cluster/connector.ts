@@ -17,6 +17,8 @@ const REFUSAL_REPEAT_MS = 60_000
 const REFUSALS_LOGGED = 32
 
 export class Connector {
+  /** PEM: who signs the peers' certificates. It may be replaced. */
+  ca: string | undefined
   readonly #incarnation = randomUUID()
   #lastEpoch = 0
   readonly #refusalsLogged = new Set<string>()
@@ -24,7 +26,9 @@ export class Connector {
   constructor(
     private readonly options: MembershipOptions,
     private readonly membership: Membership,
-  ) {}
+  ) {
+    this.ca = options.ca
+  }
 
   async accept(socket: WebSocket, stream: Socket): Promise<void> {
     const { peers } = this.membership
@@ -37,11 +41,11 @@ export class Connector {
   }
 
   async keepDialling(peer: Peer): Promise<void> {
-    const { urls, silenceMs, ca } = this.options
+    const { urls, silenceMs } = this.options
     let pauseMs = FIRST_REDIAL_MS
     while (this.membership.readiness.stage !== 'stopped') {
       try {
-        const socket = await dial(urls[peer.rank]!, silenceMs, ca)
+        const socket = await dial(urls[peer.rank]!, silenceMs, this.ca)
         const closed = new Promise((resolve) => socket.once('close', resolve))
         await this.#meet(socket, peer.rank)
         if (peer.session) pauseMs = FIRST_REDIAL_MS
@@ -84,7 +88,11 @@ export class Connector {
     const peer = dialledRank ?? this.membership.peers[error.peerRank ?? -1]?.rank
     const reason = error.message
     if (peer !== undefined) this.membership.onRefused(peer, reason)
-    // Ranks dial again and again, so each reason is logged once in a while.
+    this.logRefusal(peer, reason)
+  }
+
+  /** Ranks dial again and again, so each reason is logged once in a while. */
+  logRefusal(peer: number | undefined, reason: string): void {
     if (this.#refusalsLogged.has(reason) || this.#refusalsLogged.size >= REFUSALS_LOGGED) return
     this.#refusalsLogged.add(reason)
     setTimeout(() => this.#refusalsLogged.delete(reason), REFUSAL_REPEAT_MS).unref()

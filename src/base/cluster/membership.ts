@@ -2,14 +2,14 @@
 import { EventEmitter } from 'node:events'
 import type { BaseLogger } from 'pino'
 import type { WebSocket } from 'ws'
-import type { Runtime } from '../addon/runtime.js'
+import { type Runtime, Unconnectable } from '../addon/runtime.js'
 import { type HcomdError, type StartError, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import { Budget } from '../budget.js'
 import { Connector } from './connector.js'
 import { isListening } from './dial.js'
 import type { Terms } from './handshake.js'
-import { type Beat, HEARTBEATS_PER_SILENCE, type Pulse } from './pulse.js'
+import { type Beat, type Pulse, heartbeatMsOf } from './pulse.js'
 import { Readiness } from './readiness.js'
 import { BUSY_MESSAGE, type Handler, HEARTBEAT, Session, type SessionHost } from './session.js'
 
@@ -64,6 +64,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
   readonly silenceMs: number
   readonly connector: Connector
   #tickedAt = performance.now()
+  #toldTransport: string | undefined
   #timer: NodeJS.Timeout | undefined
   readonly #heartbeatMs: number
   readonly #catchingUp = new WeakMap<Session, Promise<void>>()
@@ -75,7 +76,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     this.budget = new Budget(() => options.runtime.freeBytes)
     this.silenceMs = options.silenceMs
     this.connector = new Connector(options, this)
-    this.#heartbeatMs = Math.floor(options.silenceMs / HEARTBEATS_PER_SILENCE)
+    this.#heartbeatMs = heartbeatMsOf(options.silenceMs)
     this.peers = options.urls.map((_, rank) => ({ rank, state: 'starting', expectedUntil: 0, absent: false }))
     this.runtime.listener = {
       onMessage: (rank, epoch, message) => this.#sessionAt(rank, epoch)?.receiveData(message),
@@ -217,6 +218,8 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
     try {
       const { link, epoch, address } = session.terms
       this.runtime.connect(peer.rank, link, epoch, address)
+      if (link === 'ucx' && !this.#toldTransport)
+        this.options.log.info(`the ucx link uses ${(this.#toldTransport = this.runtime.transport)}`)
       await session.awaitDataLink(this.silenceMs)
       this.#beat(session)
       for (const catchUp of this.catchUps) await catchUp(peer.rank)
@@ -224,6 +227,7 @@ export class Membership extends EventEmitter<Events> implements SessionHost {
       this.#review(peer)
       if (this.settled) this.readiness.note('settled')
     } catch (error) {
+      if (error instanceof Unconnectable) this.connector.logRefusal(peer.rank, error.message)
       this.onLost(session, (error as Error).message)
     }
   }

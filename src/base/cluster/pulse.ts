@@ -1,6 +1,13 @@
 // The signs of life in one session: whether this rank still hears the peer, and the peer still hears it.
 
-export const HEARTBEATS_PER_SILENCE = 6
+const HEARTBEATS_PER_SILENCE = 6
+
+const LONGEST_HEARTBEAT_MS = 1000
+const HICCUP_MS = 1500
+
+export function heartbeatMsOf(silenceMs: number): number {
+  return Math.min(Math.floor(silenceMs / HEARTBEATS_PER_SILENCE), LONGEST_HEARTBEAT_MS)
+}
 
 /** Both times are by the clock of the rank that they came from, so no clocks need agree. */
 export interface Beat {
@@ -21,7 +28,7 @@ export class Pulse {
 
   /** Make it before the handshake, which is the first thing that the peer hears. */
   constructor(private readonly silenceMs: number) {
-    this.#nearSilenceMs = silenceMs - silenceMs / HEARTBEATS_PER_SILENCE / 2
+    this.#nearSilenceMs = silenceMs - heartbeatMsOf(silenceMs) / 2
   }
 
   /**
@@ -36,6 +43,12 @@ export class Pulse {
   get dataAloneIsFading(): boolean {
     const since = performance.now() - this.silenceMs / 2
     return this.#dataArrivals !== undefined && this.#dataHeardAt < since && this.#controlHeardAt > since
+  }
+
+  /** For people: how long the peer has not been heard, once that is past a hiccup. */
+  get silentMs(): number | undefined {
+    const ms = Math.round(performance.now() - this.#controlHeardAt)
+    return ms > heartbeatMsOf(this.silenceMs) + HICCUP_MS ? ms : undefined
   }
 
   nextBeat(): Beat {

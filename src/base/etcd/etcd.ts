@@ -57,11 +57,16 @@ export class Etcd {
   #distrust: string | undefined
   #current = 0
   #token: Promise<string> | undefined
-  readonly #agent: Agent
+  #agent: Agent | undefined
   readonly #limiter = new Limiter(CALLS_AT_ONCE)
 
   constructor(readonly settings: EtcdSettings) {
-    this.#agent = new Agent({ connect: { ...settings.tls, timeout: TRY_MS } })
+    this.useTls(settings.tls)
+  }
+
+  useTls(tls: EtcdSettings['tls']): void {
+    void this.#agent?.close()
+    this.#agent = new Agent({ connect: { ...tls, timeout: TRY_MS } })
   }
 
   /** With `keysOnly`, the value is empty. */
@@ -174,19 +179,17 @@ export class Etcd {
     timeoutMs: number,
     token?: string,
   ): Promise<Reply> {
-    const { statusCode, body: answer } = await this.#agent
-      .request({
-        origin,
-        path: `/v3/${path}`,
-        method: 'POST',
-        // Without a leader a member then fails at once, and not after 7 s.
-        headers: { 'grpc-metadata-hasleader': 'true', authorization: token },
-        body: JSON.stringify(body),
-        signal: AbortSignal.timeout(timeoutMs),
-      })
-      .catch((error: NodeJS.ErrnoException) => {
-        throw TLS_FAILURE.test(error.code ?? '') ? new EtcdRefusal(error.message.trim()) : error
-      })
+    const { statusCode, body: answer } = await this.#agent!.request({
+      origin,
+      path: `/v3/${path}`,
+      method: 'POST',
+      // Without a leader a member then fails at once, and not after 7 s.
+      headers: { 'grpc-metadata-hasleader': 'true', authorization: token },
+      body: JSON.stringify(body),
+      signal: AbortSignal.timeout(timeoutMs),
+    }).catch((error: NodeJS.ErrnoException) => {
+      throw TLS_FAILURE.test(error.code ?? '') ? new EtcdRefusal(error.message.trim()) : error
+    })
     const text = await answer.text()
     if (statusCode === 200) return JSON.parse(text) as Reply
     const isRefusal = [400, 401, 403, 404].includes(statusCode)

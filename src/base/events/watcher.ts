@@ -8,6 +8,7 @@ import { hasEnded } from '../../contract/collectives.js'
 import type { Budget, Hold } from '../budget.js'
 import type { EventLog } from './event-log.js'
 import { type Batch, batchAfter } from './frames.js'
+import { type Reach, reachesEvent } from '../rights/reach.js'
 
 const PAUSE_AT_BYTES = 64 * 1024
 const TRY_AGAIN_LATER = 1013
@@ -24,6 +25,7 @@ export interface Watch {
   stream: Writable
   after?: number
   present?: Present
+  reach: Reach
 }
 
 /** What the watchers of a rank share. */
@@ -60,7 +62,7 @@ export class Watcher {
   /** At most one system call. */
   send(): void {
     const { log, budget } = this.source
-    const { socket, stream, present } = this.watch
+    const { socket, stream, present, reach } = this.watch
     if (this.#sent === log.lastSeq || socket.readyState !== socket.OPEN) return
     if (!log.at(this.#sent + 1))
       return socket.close(TRY_AGAIN_LATER, 'too slow: reconnect, and read the present state')
@@ -69,7 +71,7 @@ export class Watcher {
     if (this.#paused) return
 
     const { bytes, lastSeq } =
-      present || this.#sent < this.#missedUntil
+      present || reach || this.#sent < this.#missedUntil
         ? batchAfter(log, this.#sent, ({ event, superseded }) =>
             superseded && event.seq <= this.#missedUntil ? false : this.#wants(event),
           )
@@ -92,7 +94,7 @@ export class Watcher {
 
   /** The present state came straight from the job's rank, and may be ahead of the log. */
   #wants(event: Event): boolean {
-    if (!this.watch.present) return true
+    if (!this.watch.present) return reachesEvent(this.watch.reach, event)
     const { id, state, elapsedMs } = this.watch.present.job
     if (event.type !== 'job' || event.job.id !== id || hasEnded(state)) return false
     return hasEnded(event.job.state) || event.job.elapsedMs > elapsedMs

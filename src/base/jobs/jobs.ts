@@ -24,6 +24,7 @@ import { ScriptedJob, type ScriptHost } from './scripted-job.js'
 import type { Prepare } from './task.js'
 import { decodeValues } from './values.js'
 import { Waiters } from './waiters.js'
+import { type Reach, reachesJob } from '../rights/reach.js'
 
 export type { JobRecord }
 
@@ -39,7 +40,7 @@ interface Question {
 }
 
 /** With its labels parsed. */
-export type JobFilter = Omit<JobQuery, 'labels'> & { labels?: Labels }
+export type JobFilter = Omit<JobQuery, 'labels'> & { labels?: Labels; reach?: Reach }
 
 /** A record on its way between ranks: the outputs lie end to end in the payload. */
 interface Answer {
@@ -334,13 +335,14 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
     throw new HcomdError('NOT_FOUND', `there is no job ${quote(id)}; ${kept}`)
   }
 
-  #listOwn({ state, labels = {}, cursor, limit }: JobFilter & { limit: number }): Job[] {
+  #listOwn({ state, labels = {}, cursor, limit, reach }: JobFilter & { limit: number }): Job[] {
     const jobs = [
       ...Array.from(this.#live.values(), (live) => live.describe()),
       ...this.#history.records().map(({ job }) => job),
     ]
     const wanted = (job: Job): boolean =>
       (!state || job.state === state) &&
+      reachesJob(reach, job) &&
       (!cursor || cursorOf(job) < cursor) &&
       Object.entries(labels).every(([name, text]) => job.labels?.[name] === text)
     return newestFirst(jobs.filter(wanted), limit)

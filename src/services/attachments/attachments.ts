@@ -7,6 +7,7 @@ import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import { HcomdError } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import { AttachSocket, type SocketPlace } from './socket.js'
+import type { Token, Tokens } from '../../base/rights/tokens.js'
 
 /** A rank that takes longer to say who pins its memory is left out. */
 const LIST_TIMEOUT_MS = 2000
@@ -20,7 +21,8 @@ export interface Offer {
 
 export class Attachments {
   readonly #socket: AttachSocket
-  readonly #tickets = new Map<string, Offer & { timer: NodeJS.Timeout }>()
+  readonly #tickets = new Map<string, Offer & { timer: NodeJS.Timeout; token?: Token }>()
+  readonly #users = new Map<Socket, Token | undefined>()
   readonly #pins = new Set<Pin>()
   readonly #pinsOn: Method<{ id?: string }, Pin[]>
 
@@ -55,11 +57,24 @@ export class Attachments {
     return (await Promise.all(ranks.map(ask))).flat()
   }
 
+  /** Whose ticket it is. */
+  tie(ticket: string, token: Token): void {
+    const offer = this.#tickets.get(ticket)
+    if (offer) offer.token = token
+  }
+
+  /** Ends their tickets and connections. What a process has mapped cannot be taken back. */
+  endRevoked(tokens: Tokens): void {
+    for (const [ticket, { token }] of this.#tickets)
+      if (token && tokens.isRevoked(token)) this.#take(ticket).unpin()
+    for (const [socket, token] of this.#users) if (token && tokens.isRevoked(token)) socket.destroy()
+  }
+
   close(): void {
     this.#socket.close()
   }
 
-  #take(ticket: string): Offer {
+  #take(ticket: string): Offer & { token?: Token } {
     const offer = this.#tickets.get(ticket)
     if (!offer) {
       const rule = `a ticket works once, for ${limits.attachTicketMs} ms, on the socket of the rank that gave it`
@@ -71,7 +86,7 @@ export class Attachments {
   }
 
   #redeem(ticket: string, socket: Socket): void {
-    const { segment, subject, unpin } = this.#take(ticket)
+    const { segment, subject, unpin, token } = this.#take(ticket)
     const { bytes } = segment
     const pin = {
       ...subject,
@@ -81,8 +96,10 @@ export class Attachments {
       since: new Date().toISOString(),
     }
     this.#pins.add(pin)
+    this.#users.set(socket, token)
     socket.once('close', () => {
       this.#pins.delete(pin)
+      this.#users.delete(socket)
       unpin()
     })
     if (!segment.sendTo(socket, `${JSON.stringify({ bytes })}\n`)) socket.destroy()

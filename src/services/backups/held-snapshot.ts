@@ -27,6 +27,7 @@ interface Part {
 }
 
 export class HeldSnapshot {
+  tables: string[] = []
   /** Those that have rows left. */
   readonly #parts = new Set<Part>()
   /** Kept, as its reply may be lost. */

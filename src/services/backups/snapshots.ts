@@ -17,6 +17,7 @@ import type { TableSpec } from '../tables/definition.js'
 import { localTable, shardOf } from '../tables/local-table.js'
 import type { Tables } from '../tables/tables.js'
 import { HeldSnapshot, PAGE_BYTES } from './held-snapshot.js'
+import { type Reach, reaches } from '../../base/rights/reach.js'
 
 interface Marking {
   id: string
@@ -28,6 +29,7 @@ export class Snapshots {
   readonly #held = new Map<string, HeldSnapshot>()
   readonly #close: Method<string, void>
   readonly #mark: Method<Marking, number[]>
+  readonly #tablesOf: Method<string, string[]>
   readonly #open: Method<string, void>
   readonly #release: Method<string, void>
   readonly #renew: (rank: number, id: string) => void
@@ -39,6 +41,7 @@ export class Snapshots {
   ) {
     this.#close = cluster.method('snapshot.close', (id: string) => this.#begin(id).closure.drained)
     this.#mark = cluster.method('snapshot.mark', (marking: Marking) => this.#markHere(marking))
+    this.#tablesOf = cluster.method('snapshot.tables', (id: string) => this.#heldAs(id).tables)
     this.#open = cluster.method('snapshot.open', (id: string) => {
       if (this.#heldAs(id).closure.open()) return
       throw new HcomdError(
@@ -58,18 +61,18 @@ export class Snapshots {
     })
   }
 
-  async take(names?: string[]): Promise<SnapshotInfo> {
+  async take(names: string[] | undefined, reach: Reach): Promise<SnapshotInfo> {
     const { cluster } = this
     const { ranks } = cluster
     // What is sure to fail must not hold writes up.
     cluster.requireUp(ranks)
-    this.#entriesOf(names)
+    this.#entriesOf(names, reach)
     const id = randomBytes(8).toString('hex')
     const options = { timeoutMs: 2 * limits.snapshotCutMs }
     try {
       await onAll(ranks, (rank) => this.#close(rank, id, options))
       if (this.tables.collection.mayLag) await this.tables.collection.catchUp()
-      const entries = this.#entriesOf(names)
+      const entries = this.#entriesOf(names, reach)
       const takenAt = new Date().toISOString()
       // By one rank's view, so that a failover can fail the cut but not leave a shard out.
       const placed = entries.map(({ id, name }) => ({
@@ -110,6 +113,15 @@ export class Snapshots {
     return bytesOf(payload)
   }
 
+  /** Also asks the other ranks, as this one may have restarted. */
+  async tablesOf(id: string): Promise<string[]> {
+    const held = this.#held.get(id)?.tables
+    return (
+      held ??
+      (await Promise.all(this.cluster.ranks.map((rank) => this.#tablesOf(rank, id).catch(() => [])))).flat()
+    )
+  }
+
   renew(id: string): void {
     this.#heldAs(id)
     for (const rank of this.cluster.ranks) this.#renew(rank, id)
@@ -122,12 +134,12 @@ export class Snapshots {
   }
 
   /** A table with a lease is being filled. */
-  #entriesOf(names?: string[]): Entry<TableSpec>[] {
+  #entriesOf(names: string[] | undefined, reach: Reach): Entry<TableSpec>[] {
     const { collection } = this.tables
     if (names) return [...new Set(names)].map((name) => collection.get(name))
     return collection
       .list()
-      .filter(({ leaseMs }) => leaseMs === undefined)
+      .filter(({ name, leaseMs }) => leaseMs === undefined && reaches(reach, name))
       .map(({ name }) => collection.get(name))
   }
 
@@ -154,6 +166,7 @@ export class Snapshots {
           shard: namingTable(name, () => shardOf(table, number)),
         }))
       })
+      this.#heldAs(id).tables = tables.map(({ name }) => name)
       const counts = tables.map(() => 0)
       ;(await this.#heldAs(id).mark(shards)).forEach((count, each) => (counts[shards[each]!.at]! += count))
       return counts

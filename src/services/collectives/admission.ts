@@ -268,7 +268,7 @@ export class Admission {
     const facts = { kind: 'collective', op, group: group.name, after, labels, engine, algorithm, outputShape }
     return {
       task: TASK,
-      facts,
+      facts: { ...facts, regions: regions && [...new Set(regions.map(({ name }) => name))] },
       ranks,
       writes: regions && writesOf(ranks),
       timeoutMs: request.timeoutMs ?? DEFAULT_TIMEOUT_MS,

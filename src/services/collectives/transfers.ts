@@ -106,7 +106,7 @@ export function admitTransfer(
   const writes = bytes > 0 ? 'output' : undefined
   return {
     task: TASK,
-    facts,
+    facts: { ...facts, regions: places.used.map(({ name }) => name) },
     ranks,
     timeoutMs,
     slowToPrepare,

@@ -1,6 +1,6 @@
-// What /metrics serves. Labels come from the code or the cluster's size, never from a request or a name.
+// What /metrics serves. Labels come from the code, the cluster's size or the catalog, never from a request.
 // Only durations and jobs are recorded as they happen; all else is read from the services at each scrape.
-import { Counter, Gauge, type Metric, Registry, collectDefaultMetrics } from 'prom-client'
+import { Counter, Gauge, type Metric, Registry } from 'prom-client'
 import type { Cluster } from '../../base/cluster/cluster.js'
 import type { Etcd } from '../../base/etcd/etcd.js'
 import type { Jobs } from '../../base/jobs/jobs.js'
@@ -10,6 +10,10 @@ import type { Replication } from '../tables/replicas/replication.js'
 import type { ShardDriver } from '../tables/replicas/shard-driver.js'
 import type { Tables } from '../tables/tables.js'
 import { Durations } from './durations.js'
+import type { Reach } from '../../base/rights/reach.js'
+import type { TableCollection } from '../tables/local-table.js'
+import { measureProcess } from './process-metrics.js'
+import { tableMetrics } from './table-metrics.js'
 
 /** One value, or a value for each value of the metric's label. */
 type Reading = number | Record<string, number>
@@ -29,12 +33,14 @@ function sumOf(counts: Iterable<number>): number {
 
 export class Metrics {
   readonly registry = new Registry()
+  readonly #tables: TableCollection
   readonly requests = this.#durations(
     'http_request_duration_seconds',
     'From the headers to the last byte sent',
   )
 
   constructor({ cluster, tables, jobs, folder, etcd, replication }: MeasuredServices) {
+    this.#tables = tables.collection
     this.#measureProcess()
     this.#measureCluster(cluster)
     this.#measureTables(tables)
@@ -43,9 +49,13 @@ export class Metrics {
     if (etcd && replication) this.#measureReplicas(etcd, replication)
   }
 
-  /** The event loop's monitor wakes the process on a timer, so it ticks slowly enough for an idle rank to sleep. */
+  /** With the series of the tables that are reached. */
+  async text(reach: Reach): Promise<string> {
+    return `${await this.registry.metrics()}\n${await tableMetrics(this.#tables, reach)}`
+  }
+
   #measureProcess(): void {
-    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 500 })
+    measureProcess(this.registry)
     this.#read(
       Counter,
       'log_lines_dropped_total',

@@ -17,6 +17,8 @@ export interface LocalTable {
   reader: TableReader
   /** This rank's copies, by number. To read or write one, go through `shardOf`. */
   shards: Map<number, Shard>
+  /** Since this rank started. */
+  totals: { lookups: number; keys: number; absentKeys: number; evictedRows: number }
   /** With etcd, by shard. */
   drivers?: ShardDriver[]
 }

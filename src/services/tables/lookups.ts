@@ -37,6 +37,12 @@ export function keyNotFound(reads: TableRead[], at: number, position: number, re
   )
 }
 
+function countAbsent({ table, found }: TableRead & Target): void {
+  let present = 0
+  for (let at = 0; at < found!.length; at++) present += found![at]!
+  table.totals.absentKeys += found!.length - present
+}
+
 function bytesOfAnswers(shares: Share[]): number {
   return shares.reduce((sum, share) => sum + answerBytesOf(share), 0)
 }
@@ -61,7 +67,9 @@ export class Lookups {
       if (steps instanceof Promise) steps = await steps
       if (steps.some(Array.isArray)) await this.#finish(lookup, result, steps)
       const at = lookup.missing === 'error' ? steps.findIndex((step) => step !== undefined) : -1
+      if (result.found) result.reads.forEach(countAbsent)
       if (at < 0) return result
+      lookup.reads[at]!.table.totals.absentKeys++
       throw keyNotFound(
         lookup.reads,
         at,

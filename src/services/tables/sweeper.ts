@@ -164,6 +164,7 @@ export class Sweeper {
       position = isStale ? undefined : found?.next
       if (isStale || !found?.keys.count) return 0
       await land([{ shard, write: { kind: 'delete', keys: found.keys, rows: found.rows } }])
+      table.totals.evictedRows += found.keys.count
       return found.keys.count
     }
     this.#recentKeys = 0

@@ -159,7 +159,8 @@ export class TableParts implements PartHooks<TableSpec, LocalTable> {
     const primaries = placement.map(([first]) => first!)
     const reader = new TableReader(this.cluster.runtime, id, spec)
     primaries.forEach((rank, shard) => reader.setPrimary(shard, rank))
-    const table: LocalTable = { id, spec, placement, primaries, reader, shards: new Map() }
+    const totals = { lookups: 0, keys: 0, absentKeys: 0, evictedRows: 0 }
+    const table: LocalTable = { id, spec, placement, primaries, reader, shards: new Map(), totals }
     table.drivers = this.#replication?.driversFor(table, isNew)
     try {
       await openShards(table)

@@ -35,6 +35,7 @@ import { type ScanForm, type ScanRequest, Scans } from './scans.js'
 import { type Replicas, TableParts } from './table-parts.js'
 import { Upkeep } from './upkeep.js'
 import { type WriteRequest, Writes } from './writes.js'
+import { type Reach, reaches } from '../../base/rights/reach.js'
 
 /** What a lookup with `output` put in the region. */
 export interface Placed {
@@ -138,8 +139,8 @@ export class Tables {
     return this.#describe(this.collection.get(name))
   }
 
-  list(): Promise<TableInfo[]> {
-    return this.#descriptions.all(this.collection.list())
+  list(reach: Reach): Promise<TableInfo[]> {
+    return this.#descriptions.all(this.collection.list().filter(({ name }) => reaches(reach, name)))
   }
 
   drop(name: string): Promise<void> {
@@ -271,7 +272,11 @@ export class Tables {
   }
 
   /** Every lookup that succeeds, by whatever way it came. */
-  #count<Result>({ rowCount, rowsBytes }: PreparedLookup, startMs: number, result: Result): Result {
+  #count<Result>({ rowCount, rowsBytes, reads }: PreparedLookup, startMs: number, result: Result): Result {
+    for (const { table, keys } of reads) {
+      table.totals.lookups++
+      table.totals.keys += keys.count
+    }
     this.onLookup?.(performance.now() - startMs)
     this.totals.rowsRead += rowCount
     this.totals.bytesRead += rowsBytes

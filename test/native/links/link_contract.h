@@ -74,7 +74,7 @@ TEST(messagesArriveWholeAndInOrder) {
   TestRank a(0), b(1);
   const Pair pair(a, b);
   std::vector<std::string> sent;
-  for (const size_t headBytes : {0, 1, 1024, 1025, 300'000}) {
+  for (const size_t headBytes : {0, 1, 768, 769, 300'000}) {
     for (const size_t bodyBytes : {0, 1, 262'143, 262'144, 262'145, 3'000'001}) {
       if (headBytes + bodyBytes == 0) continue;
       const std::string head = pattern(headBytes, sent.size());

@@ -19,16 +19,14 @@ const { urls } = await startReplicated(t, {
 })
 const client = new Client(urls)
 await runHcomd(['import', 'words', `${ROOT}examples/words.txt`, '--url', urls[0]])
-await client
-  .table('items')
-  .create({
-    dim: 128,
-    keyType: 'index',
-    rows: ROWS,
-    dtype: 'float16',
-    durable: false,
-    optimizer: { type: 'adagrad', lr: 0.05 },
-  })
+await client.table('items').create({
+  dim: 128,
+  keyType: 'index',
+  rows: ROWS,
+  dtype: 'float16',
+  durable: false,
+  optimizer: { type: 'adagrad', lr: 0.05 },
+})
 await client.weights('policy').create()
 await client.weights('policy').publish(fileOf(1), { labels: { step: '1200' } })
 await client.region('weights').create({ bytes: REGION_BYTES })

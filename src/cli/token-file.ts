@@ -18,7 +18,10 @@ const isPattern = (value: unknown) => isText(value, /^(\w[\w.-]*\*?|\*)$/)
 
 /** By field, what it must be. */
 const rules: Record<string, [fits: (value: unknown) => boolean, rule: string]> = {
-  name: [(value) => isText(value, /^[^\p{C}]{1,100}$/u), 'a text of 1 to 100 characters'],
+  name: [
+    (value) => isText(value, /^\P{Cc}{1,100}$/u),
+    'a text of 1 to 100 characters, none a control character',
+  ],
   token: [(value) => isText(value, TOKEN_TEXT), 'printable ASCII without spaces, in quotes'],
   sha256: [(value) => isText(value, /^[0-9a-f]{64}$/i), "the token's SHA-256, as 64 hex digits"],
   access: [(value) => accessLevels.includes(value as Access), `one of ${accessLevels.join(', ')}`],

@@ -39,7 +39,7 @@ async function checkDefinitions(t, { client }) {
     const defining = described.filter(
       ([field]) => !['name', 'id', 'rowCount', 'bytes', 'shards'].includes(field),
     )
-    t.strictSame(Object.fromEntries(defining), definition)
+    t.strictSame(Object.fromEntries(defining), { ...definition, replicas: 1, minCopies: 1 })
   }
 }
 

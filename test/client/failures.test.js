@@ -67,7 +67,10 @@ await t.test('a code that the client does not know keeps all that came with it',
     [error.code, error.status, error.retryable, error.facts.outcome],
     ['FROM_THE_FUTURE', 423, true, 'partial'],
   )
-  t.strictSame(JSON.parse(JSON.stringify(error.toProblem())), JSON.parse(reply.body))
+  t.strictSame(JSON.parse(JSON.stringify(error.toProblem())), {
+    type: 'urn:hcomd:error:FROM_THE_FUTURE',
+    ...JSON.parse(reply.body),
+  })
 })
 
 await t.test("a problem's own `retryable` decides", async (t) => {

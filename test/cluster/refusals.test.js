@@ -23,6 +23,7 @@ async function meet({ secret = SECRET, version = 'none', ...changes }) {
     serverId: 'a',
     engine: 'host',
     silenceMs: 3000,
+    usesEtcd: false,
     lastEpoch: 0,
     ...changes,
   }
@@ -36,6 +37,7 @@ t.test('a peer that differs is refused with the reason', async (t) => {
     [{ worldSize: 3 }, /world size, 2 and 3/],
     [{ engine: 'hccl' }, /engine, "host" and "hccl"/],
     [{ silenceMs: 500 }, /silence limit, 3000 and 500/],
+    [{ usesEtcd: true }, /use of etcd, false and true/],
     [{ rank: 0 }, /did not expect each other/],
     [{ version: '0.1' }, /shm version, .* and "0.1"/],
   ]

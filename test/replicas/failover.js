@@ -6,6 +6,7 @@ import { definitions, writeStep, writeTrained } from '../storage/trained-tables.
 import { until } from '../support/cluster.js'
 import { runHcomd, tempDir } from '../support/processes.js'
 import { openSocket } from '../support/sockets.js'
+import { fileOf } from '../weights/files.js'
 import { counters, range, startReplicated, untilWhole, wipe } from './support.js'
 
 /** Keyed adds and lookups through `via` until `during` has ended. Gives what went wrong. */
@@ -154,6 +155,14 @@ t.test('three ranks on two servers, with two copies', async (t) => {
     ]) {
       await untilWhole(via)
       await victim.kill()
+      await via.sees(victim.rank, 'down')
+      await via.must('PUT', '/v1/weights/policy', {})
+      const { version, skippedRanks } = await via.must(
+        'POST',
+        '/v1/weights/policy/versions?wait=true',
+        fileOf(1),
+      )
+      t.strictSame([version, skippedRanks], [victim === first ? 1 : 2, [victim.rank]], 'weights too')
       const made = await counters(via, 'made')
       await made.add(via)
       const [old] = await table.read(via)

@@ -70,6 +70,8 @@ export class LocalCopy {
       if (changes.length > 0) await applyChanges([{ memory, items: changes }])
       for (const { keyRecords } of decoded) log.keys.load(keyRecords)
       this.#durable?.copy.applied()
+      // Its bytes would otherwise be held for as long as the copy.
+      this.firstLog.pending = undefined
       return changes.some(({ kind }) => kind === 'delete')
     } catch (error) {
       endRank('a write that is in the journal could not be applied', error)

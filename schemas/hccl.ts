@@ -30,8 +30,12 @@ export const RemoteAccessPath = Type.Enum(['hcom', 'one-sided', 'staged'], {
 export type RemoteAccessPath = Static<typeof RemoteAccessPath>
 
 export const DeviceInfo = Type.Object({
-  id: Type.Integer(),
+  id: Type.Integer({ description: 'Its index among the devices that the rank sees' }),
+  physicalId: Type.Integer({ description: 'As in a rank table and in npu-smi' }),
   chip: Type.String(),
+  sharesMemory: Type.Boolean({
+    description: "Whether this CANN has the calls for a region in a worker's device memory",
+  }),
   cann: Type.Object({
     root: Type.String(),
     version: Type.String(),

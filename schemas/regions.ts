@@ -11,6 +11,16 @@ export const RegionDefinition = Strict({
   attachable: Type.Optional(
     Type.Boolean({ default: false, description: "Processes on a rank's machine may map its part" }),
   ),
+  key: Type.Optional(
+    Type.String({
+      writeOnly: true,
+      description:
+        "With `location: device`: this rank's part is a worker's own memory on its NPU. The key from aclrtIpcMemGetExportKey, in hex. It is never stored or shown",
+    }),
+  ),
+  offset: Type.Optional(
+    Type.Integer({ ...Size, description: 'With `key`: where the part starts in the exported allocation' }),
+  ),
 })
 export type RegionDefinition = Static<typeof RegionDefinition>
 
@@ -21,8 +31,17 @@ export const RegionInfo = Type.Object({
   ranks: Type.Array(Type.Integer()),
   location: Location,
   attachable: Type.Optional(Type.Boolean({ description: 'Left out unless it is true' })),
+  imported: Type.Optional(
+    Type.Boolean({ description: "Its parts are workers' memory. Left out unless it is true" }),
+  ),
 })
 export type RegionInfo = Static<typeof RegionInfo>
+
+export const RegionPut = Type.Object({
+  ...RegionInfo.properties,
+  generation: Type.Optional(Type.String({ description: "With `key`: of this rank's part, for joins" })),
+})
+export type RegionPut = Static<typeof RegionPut>
 
 const PartState = Type.Enum(['up', 'unavailable', 'lost'])
 export type PartState = Static<typeof PartState>
@@ -60,12 +79,13 @@ export const listRegions = {
 
 export const putRegion = {
   operationId: 'putRegion',
-  summary: 'Create a zero-filled region',
-  description: 'Repeating it changes nothing: a lost part stays lost until it is reset.',
+  summary: "Create a zero-filled region, or one in workers' device memory",
+  description:
+    'Repeating it changes nothing: a lost part stays lost until it is reset. With `key`, each worker sends it to its own rank.',
   tags,
   params: Named,
   body: RegionDefinition,
-  response: { 200: RegionInfo, 201: RegionInfo },
+  response: { 200: RegionPut, 201: RegionPut },
 }
 
 export const getRegion = {
@@ -105,6 +125,7 @@ export const resetRegionPart = {
 export const dropRegion = {
   operationId: 'dropRegion',
   summary: 'Drop a region',
+  description: "Workers' device memory may be freed once this has succeeded.",
   tags,
   params: Named,
   response: { 204: NoContent },

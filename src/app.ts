@@ -109,6 +109,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     urls,
     serverId,
     engine: device ? 'hccl' : 'host',
+    deviceId: device?.physicalId,
     secret,
     ca: settings.tls?.ca,
     silenceMs,

@@ -1,6 +1,7 @@
 #include "binding/device.h"
 
 #include "binding/exports.h"
+#include "hccl/provoked_fault.h"
 #include "invariant.h"
 
 namespace hcomd::binding {
@@ -29,14 +30,13 @@ Napi::Value findCann(const Arguments& arguments) {
   found.Set("symbols", symbols);
   found.Set("hasHcom", library().hasHcom());
   found.Set("hasOneSided", library().hasOneSided());
+  found.Set("hasSharing", library().hasSharing());
   found.Set("readsAlgorithm", hccl::readsAlgorithm(library()));
   return found;
 }
 
-Napi::Value countDevices(const Arguments& arguments) {
-  uint32_t count = 0;
-  HCOMD_CALL(library(), aclrtGetDeviceCount, &count);
-  return toNumber(arguments.Env(), count);
+Napi::Value findDevices(const Arguments& arguments) {
+  return toArray(arguments.Env(), library().physicalIds());
 }
 
 Napi::Value findChip(const Arguments& arguments) {
@@ -64,6 +64,29 @@ Napi::Value allocateOnDevice(const Arguments& arguments) {
   BoundDevice& bound = BoundDevice::get();
   return runOn(bound.copier, arguments, [&bound, bytes = toUnsigned(arguments[0])]() -> Finish {
     return [memory = bound.device.allocate(bytes)](Napi::Env env) { return wrap(env, memory); };
+  });
+}
+
+Napi::Value isInHcclCall(const Arguments& arguments) {
+  return Napi::Boolean::New(arguments.Env(), BoundDevice::get().jobs.isInCall());
+}
+
+// On a worker, as either of the device's threads may be stuck.
+Napi::Value findLastingFault(const Arguments& arguments) {
+  return run(arguments, false, [&bound = BoundDevice::get()]() -> Finish {
+    bound.device.bindThread();
+    const auto fault = hccl::lastingFault(bound.device);
+    if (!fault) return finishWithNothing;
+    return [fault = *fault](Napi::Env env) { return Napi::String::New(env, fault); };
+  });
+}
+
+Napi::Value copyFromFreedMemory(const Arguments& arguments) {
+  BoundDevice& bound = BoundDevice::get();
+  return runOn(bound.copier, arguments, [&bound]() -> Finish {
+    return [landed = hccl::copyFromFreedMemory(bound.copies)](Napi::Env env) {
+      return Napi::Boolean::New(env, landed);
+    };
   });
 }
 
@@ -128,12 +151,15 @@ BoundDevice::BoundDevice(const hccl::Library& library, int32_t id, uint64_t chun
 
 void exportDevice(Napi::Object exports) {
   define(exports, "findCann", findCann);
-  define(exports, "countDevices", countDevices);
+  define(exports, "findDevices", findDevices);
   define(exports, "findChip", findChip);
   define(exports, "openDevice", openDevice);
   define(exports, "createDeadline", createDeadline);
   define(exports, "cancelDeadline", cancelDeadline);
   define(exports, "allocateOnDevice", allocateOnDevice);
+  define(exports, "isInHcclCall", isInHcclCall);
+  define(exports, "findLastingFault", findLastingFault);
+  define(exports, "copyFromFreedMemory", copyFromFreedMemory);
   define(exports, "share", shareOnDevice);
   define(exports, "copyPieces", copyPieces);
 }

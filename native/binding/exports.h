@@ -17,6 +17,7 @@ void exportShards(Napi::Object exports);
 void exportSnapshots(Napi::Object exports);
 void exportCollectives(Napi::Object exports);
 void exportDevice(Napi::Object exports);
+void exportDeviceSharing(Napi::Object exports);
 void exportHccl(Napi::Object exports);
 void exportRemoteAccess(Napi::Object exports);
 

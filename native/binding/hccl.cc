@@ -8,11 +8,12 @@
 namespace hcomd::binding {
 namespace {
 
-// While it runs, the JavaScript thread touches only `doneBytes`.
+// While it runs, the JavaScript thread touches only `doneBytes` and `gate`.
 struct BoundHcclJob {
   hccl::HcclJob job;
   std::vector<std::shared_ptr<void>> pins;
   std::atomic<uint64_t> doneBytes = 0;
+  hccl::CallGate gate;
 };
 
 Napi::Value makeRootInfo(const Arguments& arguments) {
@@ -41,7 +42,8 @@ Napi::Value destroyCommunicator(const Arguments& arguments) {
 Napi::Value createJob(const Arguments& arguments) {
   auto [operations, pins] = toOperations(arguments[0]);
   const auto made = std::make_shared<BoundHcclJob>();
-  made->job = {std::move(operations), parseName<hccl::Call>(hccl::kCallNames, toString(arguments[1]))};
+  made->job = {std::move(operations), parseName<hccl::Call>(hccl::kCallNames, toString(arguments[1])),
+               toUnsigned(arguments[2])};
   made->pins = std::move(pins);
   return wrap(arguments.Env(), made);
 }
@@ -51,11 +53,23 @@ Napi::Value longestPairBytes(const Arguments& arguments) {
 }
 
 Napi::Value runHcclJob(const Arguments& arguments) {
-  return submit(arguments, [held = unwrap<BoundHcclJob>(arguments[0]), name = toString(arguments[1]),
-                            longest = toUnsigned(arguments[2]),
-                            deadline = unwrap<Deadline>(arguments[3])](BoundDevice& bound) {
-    held->job.run(bound.jobs, bound.communicators.at(name), longest, *deadline, held->doneBytes);
-  });
+  BoundDevice& bound = BoundDevice::get();
+  return runOn(bound.submitter, arguments,
+               [&bound, held = unwrap<BoundHcclJob>(arguments[0]), name = toString(arguments[1]),
+                longest = toUnsigned(arguments[2]), deadline = unwrap<Deadline>(arguments[3])]() -> Finish {
+                 const bool whole = held->job.run(bound.jobs, bound.communicators.at(name), longest,
+                                                  *deadline, held->gate, held->doneBytes);
+                 return [whole](Napi::Env env) { return Napi::Boolean::New(env, whole); };
+               });
+}
+
+Napi::Value haltHcclJob(const Arguments& arguments) {
+  return toNumber(arguments.Env(), unwrap<BoundHcclJob>(arguments[0])->gate.halt());
+}
+
+Napi::Value stopHcclJobAfter(const Arguments& arguments) {
+  unwrap<BoundHcclJob>(arguments[0])->gate.stopAfter(toUnsigned(arguments[1]));
+  return arguments.Env().Undefined();
 }
 
 Napi::Value countNonFiniteOfHcclJob(const Arguments& arguments) {
@@ -107,6 +121,8 @@ void exportHccl(Napi::Object exports) {
   define(exports, "createHcclJob", createJob);
   define(exports, "hcclJobLongestPairBytes", longestPairBytes);
   define(exports, "runHcclJob", runHcclJob);
+  define(exports, "haltHcclJob", haltHcclJob);
+  define(exports, "stopHcclJobAfter", stopHcclJobAfter);
   define(exports, "countNonFiniteOfHcclJob", countNonFiniteOfHcclJob);
   define(exports, "hcclJobDoneBytes", hcclJobDoneBytes);
 }

@@ -32,6 +32,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exportSnapshots(exports);
   exportCollectives(exports);
   exportDevice(exports);
+  exportDeviceSharing(exports);
   exportHccl(exports);
   exportRemoteAccess(exports);
   return exports;

@@ -15,16 +15,15 @@ Napi::Value registerMemory(const Arguments& arguments, Use use) {
   const auto heap = unwrap<Runtime>(arguments[0])->host.heap;
   const auto landing = unwrap<Memory>(arguments[1]);
   return runOn(bound.submitter, arguments, [&bound, heap, landing, use]() -> Finish {
-    heap->keepPages();
-    const hccl::LocalMemory memory = {heap->arenas(), *landing};
+    const hccl::LocalMemory memory = {heap->arenas(), *landing, heap->keepPages()};
     use(bound, memory);
-    return [memory](Napi::Env env) {
-      std::vector<uintptr_t> addresses(memory.arenas.size());
-      std::ranges::transform(memory.arenas, addresses.begin(),
+    return [registered = memory.arenas](Napi::Env env) {
+      std::vector<uintptr_t> addresses(registered.size());
+      std::ranges::transform(registered, addresses.begin(),
                              [](auto arena) { return Memory::of(arena).address; });
       auto arenas = Napi::Object::New(env);
       arenas.Set("addresses", toArray(env, addresses));
-      arenas.Set("arenaBytes", toNumber(env, memory.arenas.front().size()));
+      arenas.Set("arenaBytes", toNumber(env, registered.front().size()));
       return arenas;
     };
   });

@@ -83,6 +83,13 @@ inline constexpr AclResult kAclInternal = 507000;
 inline constexpr AclResult kAclStreamTimeout = 507046;
 inline constexpr AclResult kAclEventTimeout = 507047;
 
+inline constexpr uint64_t kStopOnFailure = 1;
+// An event that only tells how far its stream has got, and may be recorded again.
+inline constexpr uint32_t kProgressEvent = 2;
+// With its closing zero.
+inline constexpr size_t kExportKeyBytes = 65;
+inline constexpr uint64_t kExportToAnyProcess = 1;
+
 // Asynchronous copies, and copies within a device, are made only between addresses aligned to this.
 inline constexpr uintptr_t kCopyAlignment = 64;
 inline constexpr size_t kMaxRegisteredRanges = 32;
@@ -167,12 +174,13 @@ struct BatchItem {
   X(aclrtGetSocName, const char*()) \
   X(aclrtGetDeviceCount, AclResult(uint32_t* count)) \
   X(aclrtSetDevice, AclResult(int32_t device)) \
-  X(aclrtCreateContext, AclResult(Context*, int32_t device)) \
+  X(aclrtGetCurrentContext, AclResult(Context*)) \
   X(aclrtSetCurrentContext, AclResult(Context)) \
   X(aclrtCreateStream, AclResult(Stream*)) \
+  X(aclrtSetStreamFailureMode, AclResult(Stream, uint64_t mode)) \
   X(aclrtDestroyStreamForce, AclResult(Stream)) \
   X(aclrtSynchronizeStreamWithTimeout, AclResult(Stream, int32_t milliseconds)) \
-  X(aclrtCreateEvent, AclResult(Event*)) \
+  X(aclrtCreateEventExWithFlag, AclResult(Event*, uint32_t flags)) \
   X(aclrtDestroyEvent, AclResult(Event)) \
   X(aclrtRecordEvent, AclResult(Event, Stream)) \
   X(aclrtQueryEventStatus, AclResult(Event, EventStatus*)) \
@@ -213,6 +221,19 @@ struct BatchItem {
   X(aclrtStreamAbort, AclResult(Stream)) \
   X(aclsysGetCANNVersion, AclResult(Package, PackageVersion*))
 
+#define HCOMD_NUMBERING_FUNCTIONS(X) \
+  X(aclrtGetPhyDevIdByUserDevId, AclResult(int32_t index, int32_t* physicalId))
+
+// Of libruntime, below ACL.
+#define HCOMD_RUNTIME_FUNCTIONS(X) \
+  X(rtGetDevicePhyIdByIndex, AclResult(uint32_t index, uint32_t* physicalId))
+
+#define HCOMD_SHARING_FUNCTIONS(X) \
+  X(aclrtIpcMemGetExportKey, AclResult(void*, size_t bytes, char* key, size_t keyBytes, uint64_t flags)) \
+  X(aclrtIpcMemImportByKey, AclResult(void**, const char* key, uint64_t flags)) \
+  X(aclrtIpcMemClose, AclResult(const char* key)) \
+  X(aclrtMemGetAddressRange, AclResult(void*, void** start, size_t* bytes))
+
 #define HCOMD_UNEVEN_FUNCTIONS(X) \
   X(HcclAllGatherV, Result(void* send, uint64_t count, void* receive, const void* counts, const void* offsets, \
                            DataType, Comm, Stream)) \
@@ -243,7 +264,8 @@ struct BatchItem {
 #define HCOMD_REQUIRED_FUNCTIONS(X) \
   HCOMD_ACL_FUNCTIONS(X) HCOMD_COMMUNICATOR_FUNCTIONS(X) HCOMD_COLLECTIVE_FUNCTIONS(X)
 #define HCOMD_OPTIONAL_FUNCTIONS(X) \
-  HCOMD_NEWER_ACL_FUNCTIONS(X) HCOMD_UNEVEN_FUNCTIONS(X) HCOMD_HCOM_FUNCTIONS(X) \
+  HCOMD_NEWER_ACL_FUNCTIONS(X) HCOMD_NUMBERING_FUNCTIONS(X) HCOMD_RUNTIME_FUNCTIONS(X) \
+  HCOMD_SHARING_FUNCTIONS(X) HCOMD_UNEVEN_FUNCTIONS(X) HCOMD_HCOM_FUNCTIONS(X) \
   HCOMD_HCOM_EXECUTOR_FUNCTIONS(X) HCOMD_ONE_SIDED_FUNCTIONS(X)
 // clang-format on
 

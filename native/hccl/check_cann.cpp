@@ -187,8 +187,33 @@ static_assert(newerFieldsAgree<HcclCommConfig>(), "HCCL_COMM_CONFIG_VERSION");
 HCOMD_REQUIRED_FUNCTIONS(SAME_FUNCTION)
 HCOMD_NEWER_ACL_FUNCTIONS(SAME_FUNCTION)
 HCOMD_UNEVEN_FUNCTIONS(SAME_FUNCTION)
+SAME_VALUE(kStopOnFailure, ACL_STOP_ON_FAILURE)
+SAME_VALUE(kProgressEvent, ACL_EVENT_CAPTURE_STREAM_PROGRESS)
+
+// check-cann.sh defines these two where the headers have the calls.
+#ifdef HAS_aclrtGetPhyDevIdByUserDevId
+HCOMD_NUMBERING_FUNCTIONS(SAME_FUNCTION)
+#else
+#pragma message "not checked, as this CANN lacks it: aclrtGetPhyDevIdByUserDevId"
+#endif
+#ifdef HAS_aclrtMemGetAddressRange
+HCOMD_SHARING_FUNCTIONS(SAME_FUNCTION)
+SAME_VALUE(kExportToAnyProcess, ACL_RT_IPC_MEM_EXPORT_FLAG_DISABLE_PID_VALIDATION)
+#else
+#pragma message "not checked, as this CANN lacks them: the calls that share device memory"
+#endif
 
 }  // namespace hcomd::cann
+
+#if __has_include(<runtime/dev.h>)
+#include <runtime/dev.h>
+
+namespace hcomd::cann {
+HCOMD_RUNTIME_FUNCTIONS(SAME_FUNCTION)
+}  // namespace hcomd::cann
+#else
+#pragma message "not checked, as this CANN has no header for it: rtGetDevicePhyIdByIndex"
+#endif
 
 #if __has_include(<hccl/hcom_executor.h>) && __has_include(<hccl/base.h>)
 #include <hccl/hcom.h>

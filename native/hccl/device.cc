@@ -5,7 +5,7 @@
 
 namespace hcomd::hccl {
 
-Device::Device(Library opened, int32_t id) : library(std::move(opened)) {
+Device::Device(Library opened, int32_t id) : library(std::move(opened)), imports(*this) {
   uint32_t count = 0;
   HCOMD_CALL(library, aclrtGetDeviceCount, &count);
   if (static_cast<uint32_t>(id) >= count) {
@@ -14,7 +14,8 @@ Device::Device(Library opened, int32_t id) : library(std::move(opened)) {
                      " devices; check npu-smi info, ASCEND_RT_VISIBLE_DEVICES and the number of ranks"));
   }
   HCOMD_CALL(library, aclrtSetDevice, id);
-  HCOMD_CALL(library, aclrtCreateContext, &context_, id);
+  // HCCL's own threads queue work on our streams, and they have the default context.
+  HCOMD_CALL(library, aclrtGetCurrentContext, &context_);
 }
 
 void Device::bindThread() const { library.aclrtSetCurrentContext(context_); }

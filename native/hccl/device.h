@@ -4,15 +4,16 @@
 
 #include "collectives/operation.h"
 #include "hccl/library.h"
+#include "hccl/sharing.h"
 
 namespace hcomd::hccl {
 
 inline void* pointerTo(const Memory& memory) { return reinterpret_cast<void*>(memory.address); }
 
-// One NPU and this process's context on it. Thread-safe. It outlives the memory that it gives out.
+// One NPU and this process's default context on it. Thread-safe. It outlives the memory that it gives out.
 class Device {
  public:
-  // Binds the calling thread.
+  // `id` is an index among the visible devices. Binds the calling thread.
   Device(Library library, int32_t id);
   Device(const Device&) = delete;
 
@@ -29,6 +30,7 @@ class Device {
   void copyNow(const Memory& to, const Memory& from) const;
 
   const Library library;
+  mutable Imports imports;
 
  private:
   std::shared_ptr<Memory> own(Memory memory) const;

@@ -10,23 +10,28 @@ uint64_t HcclJob::longestPairBytes() const {
   return longest;
 }
 
-void HcclJob::run(Pipeline& pipeline, cann::Comm comm, uint64_t longestPairBytes, const Deadline& deadline,
-                  std::atomic<uint64_t>& doneBytes) const {
+bool HcclJob::run(Pipeline& pipeline, cann::Comm comm, uint64_t longestPairBytes, const Deadline& deadline,
+                  CallGate& gate, std::atomic<uint64_t>& doneBytes) const {
   uint64_t before = 0;
+  bool stopped = false;
   pipeline.run(deadline, comm, [&](const Pipeline::Submit& submit) {
     for (const Operation& operation : operations) {
       const auto counted = [&](Step step, double share) {
+        stopped = stopped || !gate.pass(deadline);
+        if (stopped) return;
         const auto done = before + static_cast<uint64_t>(share * static_cast<double>(operation.totalBytes));
         step.onDone = [&doneBytes, done] { doneBytes = done; };
         submit(std::move(step));
       };
-      const StepContext context = {pipeline.device().library, comm,   call, pipeline.chunkBytes(),
-                                   longestPairBytes,          counted};
+      const StepContext context = {
+          pipeline.device().library, comm,   call, std::min(chunkBytes, pipeline.chunkBytes()),
+          longestPairBytes,          counted};
       (reduces(operation.op) ? submitReduction : submitMovement)(context, operation);
       before += operation.totalBytes;
     }
   });
-  doneBytes = before;
+  if (!stopped) doneBytes = before;
+  return !stopped;
 }
 
 NonFiniteCounter HcclJob::countNonFinite(Pipeline& pipeline, const Deadline& deadline) const {

@@ -10,7 +10,7 @@ static_assert(Heap::kMaxArenas + 1 <= cann::kMaxRegisteredRanges);
 
 HcomAccess::HcomAccess(const Library& library, const std::string& rankTable, Rank rank,
                        const LocalMemory& memory)
-    : library_(library), landing_(memory.landing) {
+    : library_(library), landing_(memory.landing), keptPages_(memory.keptPages) {
   std::vector<cann::RegisteredRange> ranges = {{landing_.address, landing_.bytes}};
   for (const auto& arena : memory.arenas) ranges.push_back({Memory::of(arena).address, arena.size()});
 

@@ -23,6 +23,7 @@ class HcomAccess {
  private:
   const Library& library_;
   const Memory landing_;
+  const std::shared_ptr<void> keptPages_;
 };
 
 }  // namespace hcomd::hccl

@@ -16,8 +16,10 @@ struct LibraryFile {
   bool required;
 };
 
-// CANN 9 moved communicators and one-sided access from libhccl to libhcomm.
+// CANN 9 moved communicators and one-sided access from libhccl to libhcomm. libhccl comes first, as its
+// HcclBarrier looks for libhcomm's with RTLD_NEXT.
 constexpr LibraryFile kFiles[] = {{"libascendcl.so", true},
+                                  {"libruntime.so", false},
                                   {"libhccl.so", true},
                                   {"libhcomm.so", false},
                                   {"libhcom_graph_adaptor.so", false},
@@ -27,7 +29,7 @@ constexpr LibraryFile kFiles[] = {{"libascendcl.so", true},
 std::string resolve(Library& library) {
   std::vector<std::pair<const char*, void*>> opened;
   for (const auto& [name, required] : kFiles) {
-    // Global, because libhccl reaches libhcomm through weak symbols, which are null unless it can see them.
+    // Global, as they are in a program that is linked against them.
     void* handle = dlopen(text(library.root, "/lib64/", name).c_str(), RTLD_LAZY | RTLD_GLOBAL);
     if (handle) opened.emplace_back(name, handle);
     if (!handle && required) return dlerror();
@@ -76,9 +78,9 @@ Library Library::open(const std::vector<std::string>& roots) {
     }
     tried += text("\n  ", root, "/lib64: ", fault);
   }
-  throw Error(code::kEngineError,
-              text("found no usable CANN\nTried:", tried,
-                   "\nSource CANN's set_env.sh, which sets ASCEND_HOME_PATH and LD_LIBRARY_PATH"));
+  throw Error(code::kEngineError, text("found no usable CANN\nTried:", tried,
+                                       "\nSource CANN's set_env.sh, which sets ASCEND_HOME_PATH and "
+                                       "LD_LIBRARY_PATH. CANN 9 also needs its ops package"));
 }
 
 void Library::check(cann::Result result, const char* call) const {
@@ -100,6 +102,23 @@ std::string Library::chip() const {
   return name != nullptr ? name : "unknown";
 }
 
+std::vector<uint32_t> Library::physicalIds() const {
+  uint32_t count = 0;
+  HCOMD_CALL(*this, aclrtGetDeviceCount, &count);
+  std::vector<uint32_t> ids(count);
+  for (uint32_t index = 0; index < count; index++) {
+    ids[index] = index;
+    if (aclrtGetPhyDevIdByUserDevId != nullptr) {
+      int32_t id = 0;
+      HCOMD_CALL(*this, aclrtGetPhyDevIdByUserDevId, static_cast<int32_t>(index), &id);
+      ids[index] = id;
+    } else if (rtGetDevicePhyIdByIndex != nullptr) {
+      HCOMD_CALL(*this, rtGetDevicePhyIdByIndex, index, &ids[index]);
+    }
+  }
+  return ids;
+}
+
 #define HCOMD_PRESENT(symbol, type) &&(symbol) != nullptr
 
 bool Library::hasHcom() const {
@@ -107,5 +126,7 @@ bool Library::hasHcom() const {
 }
 
 bool Library::hasOneSided() const { return true HCOMD_ONE_SIDED_FUNCTIONS(HCOMD_PRESENT); }
+
+bool Library::hasSharing() const { return true HCOMD_SHARING_FUNCTIONS(HCOMD_PRESENT); }
 
 }  // namespace hcomd::hccl

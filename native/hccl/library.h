@@ -28,8 +28,11 @@ struct Library : cann::Functions {
   std::string version() const;
   // Such as Ascend910B3.
   std::string chip() const;
+  // Of the devices that this process sees, by the index that ACL takes. Rank tables and HCCL use these.
+  std::vector<uint32_t> physicalIds() const;
   bool hasHcom() const;
   bool hasOneSided() const;
+  bool hasSharing() const;
 
   std::string root;
   std::vector<Symbol> symbols;

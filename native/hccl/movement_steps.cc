@@ -93,11 +93,15 @@ class Movement {
   }
 
  private:
-  // Starts each member's part where the device can copy it without the host.
+  // Starts each member's part where the device can copy it without the host. One that is not aligned
+  // itself can be copied so only together with the part that it follows in memory.
   static Layout fillAligned(Window& window, std::span<Cursor> cursors, uint64_t mostBytes) {
     Layout layout;
     for (Cursor& cursor : cursors) {
-      if (cursor.leftBytes() > 0) window.bytes = roundUp(window.bytes, cann::kCopyAlignment);
+      const uintptr_t start = cursor.nextPiece().address;
+      const bool follows = start % cann::kCopyAlignment != 0 && !window.pieces.empty() &&
+                           window.pieces.back().piece.address + window.pieces.back().piece.bytes == start;
+      if (cursor.leftBytes() > 0 && !follows) window.bytes = roundUp(window.bytes, cann::kCopyAlignment);
       layout.offsets.push_back(window.bytes);
       layout.counts.push_back(cursor.moveInto(window, mostBytes));
     }

@@ -20,6 +20,7 @@ void OneSidedAccess::registerRange(cann::MemoryType type, const Memory& range) {
 
 void OneSidedAccess::offer(const LocalMemory& memory) {
   landing_ = memory.landing;
+  keptPages_ = memory.keptPages;
   registerRange(cann::MemoryType::kDevice, landing_);
   for (const auto& arena : memory.arenas) registerRange(cann::MemoryType::kHost, Memory::of(arena));
 }

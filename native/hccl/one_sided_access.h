@@ -29,6 +29,7 @@ class OneSidedAccess {
   const cann::Comm comm_;
   const uint32_t peer_;
   Memory landing_;
+  std::shared_ptr<void> keptPages_;
   // The landing pool, then the arenas.
   std::vector<cann::MemoryDescriptor> registered_;
   std::vector<cann::MemoryDescriptor> enabled_;

@@ -17,15 +17,6 @@ bool staysOnDevice(const Window::Placed& placed, const Memory& buffer) {
   return placed.piece.onDevice && aligned(placed.piece) && aligned(buffer.part(placed.offset, 0));
 }
 
-// The window's own memory, if the call can work there. `other` is a window that shares the buffer.
-std::optional<Memory> inPlace(const Window& window, const Window* other) {
-  if (window.pieces.size() != 1) return std::nullopt;
-  const Memory& piece = window.pieces[0].piece;
-  const bool copied = other != nullptr && other->bytes > 0;
-  if (!piece.onDevice || piece.bytes != window.bytes || (copied && !aligned(piece))) return std::nullopt;
-  return piece;
-}
-
 // To the accumulator's width, or from it with the division.
 void convert(const Average& average, const Memory& to, const Memory& from, uint64_t bytes, bool toPartial) {
   const Operand operand = {from.data(), !toPartial};
@@ -39,6 +30,17 @@ void convert(const Average& average, const Memory& to, const Memory& from, uint6
 }
 
 }  // namespace
+
+// The window's own memory, if the call can work there. `other` is a window that shares the buffer.
+std::optional<Memory> Pipeline::inPlace(const Step& step, const Window& window, const Window* other) const {
+  if (window.pieces.size() != 1) return std::nullopt;
+  const Memory& piece = window.pieces[0].piece;
+  const bool copied = other != nullptr && other->bytes > 0;
+  if (!piece.onDevice || piece.bytes != window.bytes || (copied && !aligned(piece))) return std::nullopt;
+  // Nothing says that HCCL takes another process's memory as a buffer.
+  if (step.call && device_.imports.holds(piece)) return std::nullopt;
+  return piece;
+}
 
 Pipeline::Pipeline(const Device& device, uint64_t chunkBytes)
     : device_(device), chunkBytes_(chunkBytes), stream_(device) {}
@@ -68,7 +70,9 @@ void Pipeline::run(const Deadline& deadline, cann::Comm watched,
       finish(next, deadline, watched);
     });
     finish(1 - next, deadline, watched);
+    stream_.confirm(deadline);
   } catch (...) {
+    inCall_ = false;
     stream_.abort();
     for (Slot& slot : slots_) slot.step.reset();
     throw;
@@ -81,14 +85,20 @@ void Pipeline::begin(size_t index, Step next) {
   Memory input = slot.deviceInput;
   Memory output = slot.deviceOutput;
   if (step.oneBuffer) {
-    input = inPlace(step.output, &step.input).value_or(inPlace(step.input, &step.output).value_or(input));
+    input = inPlace(step, step.output, &step.input)
+                .value_or(inPlace(step, step.input, &step.output).value_or(input));
     output = input;
   } else if (widening(step) == 1) {
-    input = inPlace(step.input, nullptr).value_or(input);
-    if (!step.average) output = inPlace(step.output, nullptr).value_or(output);
+    input = inPlace(step, step.input, nullptr).value_or(input);
+    if (!step.average) output = inPlace(step, step.output, nullptr).value_or(output);
   }
   load(slot, input);
-  if (step.call) step.call(pointerTo(input), pointerTo(output), stream_.handle());
+  if (step.call) {
+    const cann::Stream stream = stream_.handle();
+    inCall_ = true;
+    step.call(pointerTo(input), pointerTo(output), stream);
+    inCall_ = false;
+  }
   store(slot, output);
   stream_.mark(index);
 }

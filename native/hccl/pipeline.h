@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 
@@ -29,7 +30,8 @@ struct Step {
 };
 
 // Runs steps on a stream through two sets of staging buffers: the host packs the next step and unpacks the
-// last while the device works. Contiguous device memory goes to the call as it is. Used by one thread.
+// last while the device works. Contiguous device memory of this process's own goes to the call as it is. Used
+// by one thread.
 class Pipeline {
  public:
   using Submit = std::function<void(Step)>;
@@ -39,6 +41,8 @@ class Pipeline {
 
   const Device& device() const { return device_; }
   uint64_t chunkBytes() const { return chunkBytes_; }
+  // Any thread. A call may wait for its peers before it queues anything, and cannot be given up meanwhile.
+  bool isInCall() const { return inCall_; }
 
   // Runs the steps that `produce` submits. Returns or throws only when the device has let go of their memory.
   void run(const Deadline& deadline, cann::Comm watched, const std::function<void(const Submit&)>& produce);
@@ -53,6 +57,7 @@ class Pipeline {
     std::vector<Window::Placed> deliveries;
   };
 
+  std::optional<Memory> inPlace(const Step& step, const Window& window, const Window* other) const;
   void allocateSlots();
   void copyOnHost(const Pieces& to, Cursor sources) const;
   void begin(size_t slot, Step step);
@@ -64,6 +69,7 @@ class Pipeline {
   const uint64_t chunkBytes_;
   std::shared_ptr<Memory> pinned_;
   std::shared_ptr<Memory> staging_;
+  std::atomic<bool> inCall_ = false;
   Stream stream_;
   std::array<Slot, Stream::kMarks> slots_;
 };

@@ -23,6 +23,8 @@ struct RemoteItem {
 struct LocalMemory {
   std::vector<std::span<std::byte>> arenas;
   Memory landing;
+  // Held for as long as the arenas are registered.
+  std::shared_ptr<void> keptPages;
 };
 
 // A peer's registered arenas, at the addresses by which this device reaches them.

@@ -33,15 +33,15 @@ constexpr Meaning<Result> kHcclMeanings[] = {
     {Result::kNotFound, "HCCL_E_NOT_FOUND",
      "a peer may not have reached link setup (EI0006); look at /v1/cluster and the peers' logs"},
     {Result::kUnavailable, "HCCL_E_UNAVAIL",
-     "another service may hold device port 16666; set HCCL_NPU_SOCKET_PORT_RANGE=auto, or device_port in "
-     "the rank table"},
+     "another process may hold the device's port (16666), or the rank table's device_id is not this NPU's "
+     "physical id; set device_port in the rank table, or leave --device out"},
     {Result::kSyscall, "HCCL_E_SYSCALL", "check the process's limits on open files and locked memory"},
     {Result::kTimeout, "HCCL_E_TIMEOUT",
      "a peer did not answer; look at the peers' logs, and that the rank table's status is \"completed\""},
     {Result::kOpenFile, "HCCL_E_OPEN_FILE_FAILURE", "check that the rank table is still there and readable"},
     {Result::kTcpConnect, "HCCL_E_TCP_CONNECT",
-     "host port 60000 may be taken (EJ0003); set HCCL_IF_BASE_PORT, and HCCL_IF_IP to an address that the "
-     "peers reach"},
+     "the host port (60000 plus the NPU's physical id) may be taken (EJ0003); set HCCL_IF_BASE_PORT, and "
+     "HCCL_IF_IP to an address that the peers reach"},
     {Result::kRoceConnect, "HCCL_E_ROCE_CONNECT", kCheckRoce},
     {Result::kTcpTransfer, "HCCL_E_TCP_TRANSFER",
      "a peer closed its connection; look at its log, then retry"},
@@ -70,7 +70,8 @@ constexpr Meaning<cann::AclResult> kAclMeanings[] = {
     {cann::kAclForeignStream, "ACL_ERROR_RT_STREAM_CONTEXT", kReport},
     {cann::kAclUnaligned, "ACL_ERROR_RT_ADDR_UNALIGNED", kReport},
     {cann::kAclStreamAborted, "ACL_ERROR_RT_STREAM_ABORT", kRetry},
-    {cann::kAclNotSupported, "ACL_ERROR_RT_FEATURE_NOT_SUPPORT", "upgrade CANN and the driver"},
+    {cann::kAclNotSupported, "ACL_ERROR_RT_FEATURE_NOT_SUPPORT",
+     "the chip, or this CANN or driver, lacks the feature"},
     {cann::kAclAllocation, "ACL_ERROR_RT_MEMORY_ALLOCATION", kFreeMemory, code::kOutOfMemory},
     {cann::kAclNoDevice, "ACL_ERROR_RT_NO_DEVICE", kCheckDevice},
     {cann::kAclNoPermission, "ACL_ERROR_RT_NO_PERMISSION", "give this user access to /dev/davinci*"},

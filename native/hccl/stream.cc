@@ -7,6 +7,8 @@ namespace hcomd::hccl {
 
 using namespace std::chrono_literals;
 
+constexpr int32_t kSynchronizeMs = 1000;
+
 void checkDeadline(const Deadline& deadline) {
   if (deadline.cancelled()) throw Error(code::kCancelled, "the job was cancelled");
   if (deadline.passed()) {
@@ -15,7 +17,10 @@ void checkDeadline(const Deadline& deadline) {
 }
 
 cann::Stream Stream::handle() {
-  if (stream_ == nullptr) HCOMD_CALL(library_, aclrtCreateStream, &stream_);
+  if (stream_ != nullptr) return stream_;
+  HCOMD_CALL(library_, aclrtCreateStream, &stream_);
+  // Otherwise the stream goes on after a failed task, and its events come as if all were well.
+  HCOMD_CALL(library_, aclrtSetStreamFailureMode, stream_, cann::kStopOnFailure);
   return stream_;
 }
 
@@ -27,7 +32,8 @@ void Stream::copy(const Memory& to, const Memory& from) {
 }
 
 void Stream::mark(size_t mark) {
-  if (events_[mark] == nullptr) HCOMD_CALL(library_, aclrtCreateEvent, &events_[mark]);
+  if (events_[mark] == nullptr)
+    HCOMD_CALL(library_, aclrtCreateEventExWithFlag, &events_[mark], cann::kProgressEvent);
   HCOMD_CALL(library_, aclrtRecordEvent, events_[mark], handle());
 }
 
@@ -55,12 +61,19 @@ void Stream::await(size_t mark, const Deadline& deadline, cann::Comm watched) {
   }
 }
 
+void Stream::confirm(const Deadline& deadline) {
+  for (;;) {
+    const cann::AclResult result = library_.aclrtSynchronizeStreamWithTimeout(handle(), kSynchronizeMs);
+    if (result != cann::kAclStreamTimeout) return library_.check(result, "a task on the device");
+    checkDeadline(deadline);
+  }
+}
+
 void Stream::abort() noexcept {
   if (stream_ == nullptr) return;
   if (library_.aclrtStreamAbort != nullptr) library_.aclrtStreamAbort(stream_);
   // Any other result, a failure too, says that the stream has stopped.
-  constexpr int32_t kWaitMs = 1000;
-  while (library_.aclrtSynchronizeStreamWithTimeout(stream_, kWaitMs) == cann::kAclStreamTimeout) {
+  while (library_.aclrtSynchronizeStreamWithTimeout(stream_, kSynchronizeMs) == cann::kAclStreamTimeout) {
   }
   destroy();
 }
@@ -70,6 +83,18 @@ void Stream::destroy() noexcept {
   for (cann::Event& event : events_) {
     if (event != nullptr) library_.aclrtDestroyEvent(std::exchange(event, nullptr));
   }
+}
+
+std::optional<std::string> lastingFault(const Device& device) {
+  Stream stream(device);
+  try {
+    stream.mark(0);
+    stream.confirm(Deadline(10s));
+  } catch (const Error& error) {
+    // A device that is only busy or full may recover.
+    if (std::string_view(error.code) == code::kEngineError) return error.what();
+  }
+  return std::nullopt;
 }
 
 }  // namespace hcomd::hccl

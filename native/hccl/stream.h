@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "hccl/device.h"
 #include "links/deadline.h"
@@ -27,6 +28,8 @@ class Stream {
   void mark(size_t mark);
   // Waits for what came before the mark. Throws by the deadline, and when `watched` reports a fault.
   void await(size_t mark, const Deadline& deadline, cann::Comm watched);
+  // Throws if any task has failed. An event says only how far the stream has got.
+  void confirm(const Deadline& deadline);
 
   // Returns once the device touches no more of the memory of what was queued. If CANN cannot stop that work,
   // that is when it ends, which may be never: the caller's watchdog then ends the process.
@@ -39,5 +42,8 @@ class Stream {
   cann::Stream stream_ = nullptr;
   std::array<cann::Event, kMarks> events_{};
 };
+
+// Why even a new stream does not work. A failed task leaves its error in the context, until the process ends.
+std::optional<std::string> lastingFault(const Device& device);
 
 }  // namespace hcomd::hccl

@@ -40,6 +40,9 @@ class Cursor {
 
   uint64_t leftBytes() const { return leftBytes_; }
 
+  // Empty at the end.
+  Memory nextPiece() const { return next_ < pieces_.size() ? pieces_[next_] : Memory{}; }
+
   // Appends the next `mostBytes`, or what is left, and returns how many that was.
   uint64_t moveInto(Window& window, uint64_t mostBytes) {
     const uint64_t moved = std::min(mostBytes, leftBytes_);

@@ -153,7 +153,7 @@ void Heap::zero(Address begin, Address end, bool discard) {
 }
 
 void Heap::free(Address address, uint64_t bytes) {
-  const bool discard = bytes >= kLargeBlockBytes && !keepPages_;
+  const bool discard = bytes >= kLargeBlockBytes && pageKeepers_ == 0;
   zero(address, address + bytes, discard);
 
   const std::lock_guard lock(mutex_);
@@ -173,7 +173,7 @@ void Heap::free(Address address, uint64_t bytes) {
   // The pages at the block's two ends, if it was their last user.
   for (const Address edge : {address, address + bytes - 1}) {
     const Address page = roundDown(edge, kHugePageBytes);
-    if (discard && !keepPages_ && page >= begin && page + kHugePageBytes <= end)
+    if (discard && pageKeepers_ == 0 && page >= begin && page + kHugePageBytes <= end)
       file_.discard(page, kHugePageBytes);
   }
 }
@@ -191,6 +191,9 @@ std::vector<std::span<std::byte>> Heap::arenas() const {
   return reached;
 }
 
-void Heap::keepPages() { keepPages_ = true; }
+std::shared_ptr<void> Heap::keepPages() {
+  pageKeepers_++;
+  return {nullptr, [heap = shared_from_this()](void*) { heap->pageKeepers_--; }};
+}
 
 }  // namespace hcomd

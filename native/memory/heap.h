@@ -91,9 +91,9 @@ class Heap : public std::enable_shared_from_this<Heap> {
 
   // The arenas that blocks have reached so far, in order; the list only grows. Aligned to 2 MiB.
   std::vector<std::span<std::byte>> arenas() const;
-  // From now on freed pages are zeroed instead of returned to the kernel, as a device that has
+  // While the result lives, freed pages are zeroed instead of returned to the kernel, as a device that has
   // registered them would go on using the old ones.
-  void keepPages();
+  std::shared_ptr<void> keepPages();
 
  private:
   friend class Block;
@@ -119,7 +119,7 @@ class Heap : public std::enable_shared_from_this<Heap> {
   uint64_t usedBytes_ = 0;
   Address highWater_ = kDirectoryBytes;
   std::atomic<bool> overdraft_ = false;
-  std::atomic<bool> keepPages_ = false;
+  std::atomic<size_t> pageKeepers_ = 0;
 };
 
 }  // namespace hcomd

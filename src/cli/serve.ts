@@ -171,7 +171,7 @@ export function serveCommand(): Command {
     .addOption(
       option(
         '--device <id>',
-        "its NPU; by default the rank table's, or else its place among its host's ranks",
+        "its NPU's index; by default the rank table's, or else its place among its host's ranks",
       ).argParser(wholeNumber(0, 1023)),
     )
     .addHelpText(

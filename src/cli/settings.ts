@@ -17,7 +17,7 @@ export interface RankFlags extends EtcdFlags, TokenFlags {
   dataDir: string
   socketDir?: string
   engine: 'auto' | 'host' | 'hccl'
-  remoteAccess: 'hcom' | 'one-sided' | 'staged'
+  remoteAccess: 'auto' | 'hcom' | 'one-sided' | 'staged'
   hcclStuckMs: number
   serverId: string
   rankTable?: string
@@ -105,8 +105,8 @@ export function withRankOptions(command: Command): Command {
     )
     .addOption(
       option('--remote-access <path>', "the first way to try from an NPU to a peer's host memory")
-        .choices(['hcom', 'one-sided', 'staged'])
-        .default('hcom'),
+        .choices(['auto', 'hcom', 'one-sided', 'staged'])
+        .default('auto'),
     )
     .addOption(
       option('--hccl-stuck-ms <ms>', 'a rank ends if CANN keeps an abandoned call this long')

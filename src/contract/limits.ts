@@ -83,6 +83,7 @@ export const limits = {
   deviceChunkBytes: 16 * MiB,
   landingPoolBytes: 64 * MiB,
   deviceCallMs: 30_000,
+  deviceDrainMs: 5000,
   remoteHandshakeMs: 300_000,
 
   eventHistory: 4096,

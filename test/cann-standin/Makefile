@@ -10,7 +10,7 @@ standin_headers := $(wildcard $(here)/*.h) native/hccl/abi.h
 standin_sources := $(sort $(filter-out %/exports.cc,$(wildcard $(here)/*.cc)))
 
 .PHONY: standin
-standin: $(foreach name,ascendcl hccl hcomm hcom_graph_adaptor,$(STANDIN)/lib64/lib$(name).so)
+standin: $(foreach name,ascendcl runtime hccl hcomm hcom_graph_adaptor,$(STANDIN)/lib64/lib$(name).so)
 
 $(STANDIN)/lib64/lib%.so: $(here)/exports.cc $(STANDIN)/lib64/standin.so
 	$(standin_compile) -shared -DLIBRARY_$* $< -L$(@D) -l:standin.so -Wl,-rpath,'$$ORIGIN' -o $@

@@ -33,8 +33,6 @@ void reduceAs(ReduceOp op, const std::vector<std::vector<std::byte>>& parts, Byt
   }
 }
 
-bool isNewer() { return model() == Model::kA2 || model() == Model::kCann9; }
-
 }  // namespace
 
 size_t elementBytes(DataType type) {

@@ -59,24 +59,36 @@ Result guardedEnqueue(const std::string& type, const std::vector<RemoteAccessIte
 
 Model model() {
   static const Model chosen = [] {
-    const std::map<std::string, Model> models = {
-        {"910", Model::k910}, {"a2", Model::kA2}, {"cann9", Model::kCann9}, {"310p", Model::k310P}};
+    const std::map<std::string, Model> models = {{"910", Model::k910},
+                                                 {"a2", Model::kA2},
+                                                 {"a3", Model::kA3},
+                                                 {"cann9", Model::kCann9},
+                                                 {"310p", Model::k310P}};
     const char* name = std::getenv("CANN_STANDIN");
     const auto found = models.find(name != nullptr && *name != '\0' ? name : "a2");
     if (found != models.end()) return found->second;
-    std::fprintf(stderr, "CANN_STANDIN is \"%s\"; give 910, a2, cann9 or 310p\n", name);
+    std::fprintf(stderr, "CANN_STANDIN is \"%s\"; give 910, a2, a3, cann9 or 310p\n", name);
     _exit(1);
   }();
   return chosen;
 }
 
-const Functions& functions() {
-  static const Functions table = [] {
-    Functions wrapped;
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+const AllFunctions& functions() {
+  static const AllFunctions table = [] {
+    AllFunctions wrapped;
 #define WRAP(symbol, type) \
   wrapped.symbol = [](auto... arguments) { return guarded(#symbol, symbol, arguments...); };
     HCOMD_REQUIRED_FUNCTIONS(WRAP)
     HCOMD_NEWER_ACL_FUNCTIONS(WRAP)
+    HCOMD_NUMBERING_FUNCTIONS(WRAP)
+    HCOMD_RUNTIME_FUNCTIONS(WRAP)
+    HCOMD_SHARING_FUNCTIONS(WRAP)
+    STANDIN_PITFALL_FUNCTIONS(WRAP)
     HCOMD_UNEVEN_FUNCTIONS(WRAP)
     HCOMD_HCOM_FUNCTIONS(WRAP)
     HCOMD_ONE_SIDED_FUNCTIONS(WRAP)

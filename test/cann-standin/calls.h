@@ -17,13 +17,16 @@ using Clock = std::chrono::steady_clock;
 
 #define DECLARE(symbol, type) std::type_identity_t<type> symbol;
 HCOMD_REQUIRED_FUNCTIONS(DECLARE)
-HCOMD_NEWER_ACL_FUNCTIONS(DECLARE)
-HCOMD_UNEVEN_FUNCTIONS(DECLARE)
-HCOMD_HCOM_FUNCTIONS(DECLARE)
-HCOMD_HCOM_EXECUTOR_FUNCTIONS(DECLARE)
-HCOMD_ONE_SIDED_FUNCTIONS(DECLARE)
+HCOMD_OPTIONAL_FUNCTIONS(DECLARE)
+STANDIN_PITFALL_FUNCTIONS(DECLARE)
 #undef DECLARE
 EnqueueRemoteAccess enqueueRemoteAccess;
+
+inline bool isA3() { return model() == Model::kA3 || model() == Model::kCann9; }
+inline bool isNewer() { return model() == Model::kA2 || isA3(); }
+
+// Empty if it is not set.
+std::string variable(const char* name);
 
 template <typename... Parts>
 std::string text(const Parts&... parts) {
@@ -42,18 +45,25 @@ struct Refusal : std::runtime_error {
 // Appends {"call": the present call, "device": ..., `fields`} to the trace.
 void trace(const std::string& fields);
 
+// For a rule whose breach CANN does not report. Gives `kept`.
+inline bool expect(bool kept, const char* rule) {
+  if (!kept) trace(text("\"violation\":\"", rule, "\""));
+  return kept;
+}
+
 // For a rule that the caller must keep.
 template <typename Code>
 void require(bool kept, Code code, const char* rule) {
-  if (kept) return;
-  trace(text("\"violation\":\"", rule, "\""));
-  throw Refusal(code, rule);
+  if (!expect(kept, rule)) throw Refusal(code, rule);
 }
+
+struct DeviceContext;
 
 // The call that a thread is in, or whose queued work it runs.
 struct Call {
   const char* symbol = "";
-  // Of the thread's context.
+  DeviceContext* context = nullptr;
+  // The context's, by its physical id.
   int device = -1;
   // Which of the thread's calls of the symbol it is, from 1.
   uint64_t ordinal = 0;

@@ -53,7 +53,20 @@ class Collective {
     trace(text("\"name\":\"", comm->name, "\",\"dataType\":", static_cast<int>(type_),
                ",\"sentBytes\":", sentBytes));
     comm->lastCall = Call::current();
-    enqueue(stream, [*this](const Aborted& aborted) { run(aborted); });
+    // The A3 runs its ops on the AI CPU, for which HCCL turns stop mode on by itself.
+    if (isA3()) contextOf(stream).stopsOnFailure = true;
+    buildLinks();
+    std::vector<const void*> buffers;
+    for (const auto* ranges : {&sends, &receives}) {
+      for (const Range& range : *ranges) buffers.push_back(range.base);
+    }
+    std::erase_if(comm->sideWork, [](const auto& work) { return work.use_count() == 1 && !*work; });
+    const auto use =
+        comm->sideWork.emplace_back(std::make_shared<std::shared_ptr<void>>(useOnSideStreams(buffers)));
+    enqueue(stream, [*this, use](const Aborted& aborted) {
+      run(aborted);
+      if (!aborted) use->reset();
+    });
     return Result::kSuccess;
   }
 
@@ -62,11 +75,24 @@ class Collective {
   std::vector<Range> sends, receives;
 
  private:
+  // The first call of each kind does so on the calling thread. So does the allgather within an alltoallv,
+  // each time, except on a full mesh.
+  void buildLinks() const {
+    const bool gathersFirst = call_ == "HcclAlltoAllV" && !(isNewer() && comm->isOnOneMachine());
+    if (!comm->linked.insert(call_).second && !gathersFirst) return;
+    std::vector<uint32_t> peers;
+    for (uint32_t peer = 0; peer < comm->size; peer++) {
+      if (peer != comm->self && only_.value_or(peer) == peer) peers.push_back(peer);
+    }
+    comm->meetInCall(peers);
+  }
+
   Bytes resolve(const Range& range) const {
     const size_t width = elementBytes(type_);
     require(range.count <= kMaxCount, Result::kParameter, "the count is too large");
     if (range.count == 0) return {};
     require(range.base != nullptr, Result::kPointer, "a buffer is null");
+    require(!isImported(range.base), Result::kParameter, "nothing says that HCCL takes imported memory");
     require(!op_ || reinterpret_cast<uintptr_t>(range.base) % width == 0, Result::kParameter,
             "a reduction's buffer is not aligned to its elements");
     return behind(static_cast<const char*>(range.base) + range.offset * width, range.count * width);
@@ -140,6 +166,35 @@ void uneven(std::vector<Range>& ranges, const void* base, const void* counts, co
 
 void notOn(Model lacking) { require(model() != lacking, Result::kNotSupported, "the chip lacks the op"); }
 
+void requireAtMostFourOn310P(const Communicator& comm) {
+  require(model() != Model::k310P || comm.size <= 4, Result::kNotSupported,
+          "310P has the op for at most 4 members");
+}
+
+void checkUneven(const Communicator& comm) {
+  notOn(Model::k910);
+  notOn(Model::kA3);
+  requireAtMostFourOn310P(comm);
+  const auto inFirstModule = [&](const Seat& seat) { return seat.device / 8 == comm.seats[0].device / 8; };
+  require(comm.isOnOneMachine() && (model() != Model::kA2 || std::ranges::all_of(comm.seats, inFirstModule)),
+          Result::kNotSupported, "the uneven calls work within one module");
+}
+
+void checkAlltoAll(const Collective& call, DataType type, Stream stream) {
+  const Communicator& comm = *call.comm;
+  requireAtMostFourOn310P(comm);
+  if (isNewer() && comm.isOnOneMachine()) return;
+  // The staged algorithm. On 910, threads of HCCL's own queue its work.
+  require(model() != Model::k910 || comm.size <= 2 || &contextOf(stream) == &defaultContext(),
+          Result::kRuntime, "HCCL's threads cannot use a stream of another context than the default");
+  const auto fitsBuffer = [&](const Range& range) {
+    return (range.offset + range.count) * elementBytes(type) <= comm.bufferBytes;
+  };
+  require(model() == Model::kCann9 ||
+              (std::ranges::all_of(call.sends, fitsBuffer) && std::ranges::all_of(call.receives, fitsBuffer)),
+          Result::kInternal, "a staged alltoall overruns the communicator's buffer");
+}
+
 Result pointToPoint(bool sending, Range range, DataType type, uint32_t peer, Comm comm, Stream stream) {
   notOn(Model::k310P);
   Collective call(comm, type);
@@ -179,7 +234,7 @@ Result HcclReduceScatter(void* send, void* receive, uint64_t count, DataType typ
 
 Result HcclReduceScatterV(void* send, const void* counts, const void* offsets, void* receive, uint64_t count,
                           DataType type, ReduceOp op, Comm comm, Stream stream) {
-  notOn(Model::k910);
+  checkUneven(*Communicator::of(comm));
   if (op == ReduceOp::kProd) notOn(model());
   if (type == DataType::kInt64) notOn(Model::kA2);
   if (op != ReduceOp::kSum || type == DataType::kInt8 || type == DataType::kInt32) notOn(Model::k310P);
@@ -215,7 +270,7 @@ Result HcclAllGather(void* send, void* receive, uint64_t count, DataType type, C
 
 Result HcclAllGatherV(void* send, uint64_t count, void* receive, const void* counts, const void* offsets,
                       DataType type, Comm comm, Stream stream) {
-  notOn(Model::k910);
+  checkUneven(*Communicator::of(comm));
   Collective call(comm, type);
   same(call.sends, send, count);
   uneven(call.receives, receive, counts, offsets);
@@ -229,6 +284,7 @@ Result HcclAlltoAll(const void* send, uint64_t sendCount, DataType type, const v
   Collective call(comm, type);
   packed(call.sends, send, sendCount);
   packed(call.receives, receive, receiveCount);
+  checkAlltoAll(call, type, stream);
   return call.submit(stream);
 }
 
@@ -240,6 +296,7 @@ Result HcclAlltoAllV(const void* send, const void* sendCounts, const void* sendO
   Collective call(comm, type);
   uneven(call.sends, send, sendCounts, sendOffsets);
   uneven(call.receives, receive, receiveCounts, receiveOffsets);
+  checkAlltoAll(call, type, stream);
   return call.submit(stream);
 }
 

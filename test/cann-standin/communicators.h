@@ -6,6 +6,11 @@
 
 namespace standin {
 
+// Where a member's NPU is.
+struct Seat {
+  uint64_t machine, superPod, device;
+};
+
 struct Communicator {
   struct OneSidedPeer {
     std::shared_ptr<Registry> registered = std::make_shared<Registry>();
@@ -16,6 +21,10 @@ struct Communicator {
   // Checks the handle, and that the calling thread is the one that submits to its device.
   static std::shared_ptr<Communicator> of(Comm comm);
 
+  bool isOnOneMachine() const;
+  // Blocks the calling thread until the peers are in such a call too, or for HCCL_CONNECT_TIMEOUT.
+  void meetInCall(const std::vector<uint32_t>& peers) const;
+
   // `meeting` is the same on all members, and on no other communicator.
   std::string meeting;
   std::string name;
@@ -23,11 +32,28 @@ struct Communicator {
   uint32_t size;
   uint32_t self;
   bool fromRankTable;
-  Mesh mesh;
+  uint64_t bufferBytes;
+  std::shared_ptr<void> network;
+  // For queued work, and for the calling threads.
+  Mesh mesh, callers;
+  std::vector<Seat> seats;
+  // The calls whose links have been built.
+  std::set<std::string> linked;
+  std::atomic<Result> asyncError = Result::kSuccess;
   // The last call that queued work.
   Call lastCall;
   std::map<uint32_t, OneSidedPeer> oneSided;
+  // Of queued work. An abort reaches only the caller's stream, so what it cuts short stays here.
+  std::vector<std::shared_ptr<std::shared_ptr<void>>> sideWork;
 };
+
+// The device's port for HCCL. Only A2 and A3 have more than one, and only for communicators from root info.
+std::shared_ptr<void> claimNetwork(bool fromRankTable);
+// Refuses a table that gives this rank another device than the thread's.
+void requireOwnDevice(const RankTable& table, uint32_t rank);
+
+// Device addresses that HCCL's own streams may touch until the result is dropped.
+std::shared_ptr<void> useOnSideStreams(std::vector<const void*> pointers);
 
 // Refuses a thread other than the first that submitted to HCCL on this device.
 void requireSubmitter();

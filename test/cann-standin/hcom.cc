@@ -1,4 +1,4 @@
-// Hcom's remote access. On the A2 it reports success and does nothing.
+// Hcom's remote access. On A2 and A3 it reports success and does nothing.
 #include <algorithm>
 #include <optional>
 
@@ -15,6 +15,7 @@ struct World {
 
   RankTable table;
   uint32_t self;
+  std::shared_ptr<void> network;
   std::shared_ptr<Registry> registered = std::make_shared<Registry>();
   std::map<uint32_t, std::unique_ptr<RemoteLink>> links;
   bool executing = false;
@@ -53,7 +54,8 @@ Result access(const World& hcom, bool write, const std::vector<RemoteAccessItem>
 Result HcomInitByFile(const char* path, const char* rank) {
   requireSubmitter();
   require(!world(), Result::kUnavailable, "Hcom is initialised twice");
-  world().emplace(World{RankTable(path), static_cast<uint32_t>(std::stoul(rank))});
+  requireOwnDevice(RankTable(path), std::stoul(rank));
+  world().emplace(World{RankTable(path), static_cast<uint32_t>(std::stoul(rank)), claimNetwork(true)});
   trace("");
   return Result::kSuccess;
 }
@@ -61,6 +63,7 @@ Result HcomInitByFile(const char* path, const char* rank) {
 Result HcomDestroy() {
   require(!requireWorld().executing, Result::kInternal, "Hcom is destroyed before its executor");
   world().reset();
+  enter(defaultContext());
   trace("");
   return Result::kSuccess;
 }

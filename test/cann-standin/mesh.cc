@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <mutex>
 #include <set>
 #include <thread>
 
@@ -42,8 +43,26 @@ Clock::duration connectTimeout() {
   return std::chrono::seconds(seconds != nullptr ? std::stoi(seconds) : 120);
 }
 
-Mesh::Socket::Socket() : descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {}
-Mesh::Socket::~Socket() { close(descriptor); }
+Socket::Socket() : descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {}
+Socket::~Socket() { close(descriptor); }
+
+std::shared_ptr<void> claim(const std::string& name) {
+  struct Claims {
+    std::mutex mutex;
+    std::map<std::string, std::weak_ptr<Socket>> byName;
+  };
+  auto& claims = immortal<Claims>();
+  const std::lock_guard lock(claims.mutex);
+  if (auto held = claims.byName[name].lock()) return held;
+  auto socket = std::make_shared<Socket>();
+  const std::string machine = variable("CANN_STANDIN_MACHINE");
+  const sockaddr_un address = addressOf(text(machine, "/", name), 0);
+  if (!machine.empty() &&
+      bind(socket->descriptor, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+    return nullptr;
+  claims.byName[name] = socket;
+  return socket;
+}
 
 Mesh::Mesh(const std::string& name, uint32_t self, const std::vector<uint32_t>& peers,
            Clock::duration timeout) {
@@ -96,15 +115,18 @@ RankTable::RankTable(const char* path) {
   if (stat(path, &file) != 0) throw Refusal(Result::kOpenFile, "the rank table cannot be opened");
   name = text(file.st_dev, ":", file.st_ino);
 
-  std::map<std::string, std::set<std::string>> valuesByKey;
+  std::map<std::string, std::vector<std::string>> valuesByKey;
   std::ifstream table(path);
   std::string before;
   for (std::string between, quoted; std::getline(table, between, '"') && std::getline(table, quoted, '"');) {
-    valuesByKey[before].insert(quoted);
+    valuesByKey[before].push_back(quoted);
     before = quoted;
   }
   ranks = valuesByKey["rank_id"].size();
-  servers = valuesByKey["server_id"].size();
+  // A super pod lists its servers again.
+  servers = std::set(valuesByKey["server_id"].begin(), valuesByKey["server_id"].end()).size();
+  for (uint32_t at = 0; at < ranks; at++)
+    devices[std::stoul(valuesByKey["rank_id"][at])] = std::stoi(valuesByKey["device_id"].at(at));
   require(ranks > 0 && servers > 0, Result::kParameter,
           "the rank table needs rank_id and server_id as strings");
 }

@@ -10,6 +10,18 @@ namespace standin {
 // HCCL_CONNECT_TIMEOUT, which here may be shorter than the 120 s that HCCL allows.
 Clock::duration connectTimeout();
 
+struct Socket {
+  Socket();
+  explicit Socket(int descriptor) : descriptor(descriptor) {}
+  Socket(const Socket&) = delete;
+  ~Socket();
+  const int descriptor;
+};
+
+// A name that only one process of a machine has at a time, as a port is. Empty if another has it. The
+// processes with the same CANN_STANDIN_MACHINE are a machine; without that variable nothing is contended.
+std::shared_ptr<void> claim(const std::string& name);
+
 // A Unix socket between this rank and each of some peers, who find each other by `name`.
 class Mesh {
  public:
@@ -27,14 +39,6 @@ class Mesh {
   bool exchange(std::map<uint32_t, Traffic> traffic, const std::function<bool()>& giveUp) const;
 
  private:
-  struct Socket {
-    Socket();
-    explicit Socket(int descriptor) : descriptor(descriptor) {}
-    Socket(const Socket&) = delete;
-    ~Socket();
-    const int descriptor;
-  };
-
   std::map<uint32_t, std::unique_ptr<Socket>> sockets_;
 };
 
@@ -51,6 +55,8 @@ struct RankTable {
   std::string name;
   uint32_t ranks;
   uint32_t servers;
+  // Physical, by rank.
+  std::map<uint32_t, int> devices;
 };
 
 }  // namespace standin

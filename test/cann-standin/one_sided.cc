@@ -1,3 +1,5 @@
+#include <sys/utsname.h>
+
 #include <cstring>
 
 #include "arithmetic.h"
@@ -27,6 +29,22 @@ Communicator::OneSidedPeer& peerOf(Communicator& comm, uint32_t peer) {
   return comm.oneSided[peer];
 }
 
+bool kernelMapsPageableMemory() {
+  utsname system{};
+  uname(&system);
+  std::pair<int, int> version;
+  char dot = 0;
+  std::istringstream(system.release) >> version.first >> dot >> version.second;
+  return version > std::pair(5, 10);
+}
+
+bool usesRdma(const Communicator& comm, uint32_t peer) {
+  const Seat& own = comm.seats[comm.self];
+  const Seat& other = comm.seats[peer];
+  return variable("HCCL_INTRA_ROCE_ENABLE") == "1" ||
+         (isA3() ? own.superPod != other.superPod : own.machine != other.machine);
+}
+
 Result batch(bool write, Comm handle, uint32_t rank, const BatchItem* items, uint32_t count, Stream stream) {
   const auto comm = Communicator::of(handle);
   const auto& peer = peerOf(*comm, rank);
@@ -43,8 +61,16 @@ Result batch(bool write, Comm handle, uint32_t rank, const BatchItem* items, uin
     totalBytes += bytes;
   }
   comm->lastCall = Call::current();
-  enqueue(stream, [comm, &peer, write, list, totalBytes](const Aborted&) {
-    for (const auto& item : list) peer.link->access(write, item.remoteAddress, item.localAddress, item.bytes);
+  enqueue(stream, [comm, &peer, write, list, totalBytes](const Aborted& aborted) {
+    try {
+      for (const auto& item : list)
+        peer.link->access(write, item.remoteAddress, item.localAddress, item.bytes);
+    } catch (const Refusal& refusal) {
+      // A fault of the network is no failed task: the stream goes on waiting.
+      comm->asyncError = static_cast<Result>(refusal.code);
+      while (!aborted) std::this_thread::sleep_for(2ms);
+      return;
+    }
     trace(text("\"items\":", list.size(), ",\"bytes\":", totalBytes));
   });
   return Result::kSuccess;
@@ -62,6 +88,7 @@ Result HcclRegisterMem(Comm handle, uint32_t peer, int type, void* address, uint
   } else {
     require(!isDevicePointer(address) && fields.range.address % kHostPageBytes == 0, Result::kParameter,
             "host memory must start on a 64 KiB page");
+    expect(kernelMapsPageableMemory(), "up to Linux 5.10, only pinned host memory may be registered");
   }
   peerOf(*comm, peer).registered->add(fields.range);
   std::memcpy(descriptor->opaque, &fields, sizeof fields);
@@ -101,6 +128,8 @@ Result HcclEnableMemAccess(Comm handle, MemoryDescriptor* descriptor, Memory* me
   auto& peer = peerOf(*Communicator::of(handle), fields.owner);
   const uint64_t address = fields.range.address + kMappingShift;
   require(peer.link != nullptr, Result::kParameter, "descriptors have not been exchanged");
+  require(fields.type == MemoryType::kDevice || usesRdma(*Communicator::of(handle), fields.owner),
+          Result::kParameter, "a peer's host memory cannot be opened without RDMA");
   require(!peer.enabled.holds(address, 1), Result::kParameter, "the range overlaps one that is enabled");
   peer.enabled.add({address, fields.range.bytes});
   *memory = {fields.type, reinterpret_cast<void*>(address), fields.range.bytes};

@@ -3,6 +3,7 @@
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "runtime.h"
 
@@ -11,7 +12,7 @@ namespace {
 
 class Queue {
  public:
-  explicit Queue(int device) : device(device), thread_([this] { run(); }) {}
+  explicit Queue(DeviceContext& context) : context(context), thread_([this] { run(); }) {}
 
   ~Queue() {
     abort();
@@ -22,11 +23,12 @@ class Queue {
   uint64_t add(std::function<void(const Aborted&)> work) {
     const std::lock_guard lock(mutex_);
     if (aborted_) throw Refusal(kAclStreamAborted, "the stream was aborted");
+    context.requireUnharmed();
     tasks_.push_back({Call::current(), std::move(work)});
     return ++queued_;
   }
 
-  // Whether the first `count` tasks, by default all, have ended. Throws what one of them threw.
+  // Whether the first `count` tasks, by default all, have ended, whether or not they failed.
   bool await(std::chrono::milliseconds timeout, uint64_t count = UINT64_MAX) {
     std::unique_lock lock(mutex_);
     count = std::min(count, queued_);
@@ -34,9 +36,16 @@ class Queue {
     changed_.notify_all();
     const auto done = [&] { return ended_ >= count || stopped_; };
     if (!done() && (timeout == 0ms || !changed_.wait_for(lock, timeout, done))) return false;
-    if (!failure_.empty()) throw Refusal(kAclInternal, failure_);
+    if (context.failed && !failure_.empty()) throw Refusal(kTaskFailed, failure_);
+    context.requireUnharmed();
     if (ended_ < count) throw Refusal(kAclStreamAborted, "the stream was aborted");
     return true;
+  }
+
+  // Throws, once, what a task threw.
+  void reportFailure() {
+    const std::lock_guard lock(mutex_);
+    if (!failure_.empty()) throw Refusal(kTaskFailed, std::exchange(failure_, ""));
   }
 
   void abort() {
@@ -45,7 +54,7 @@ class Queue {
     changed_.notify_all();
   }
 
-  const int device;
+  DeviceContext& context;
 
  private:
   struct Task {
@@ -59,6 +68,7 @@ class Queue {
     while (!aborted_ && (task.call.fault() == "stall" || task.call.fault() == "remote")) {
       std::this_thread::sleep_for(5ms);
     }
+    if (task.call.fault() == "fail") return "an injected fault";
     try {
       if (!aborted_) task.work(aborted_);
     } catch (const Refusal& refusal) {
@@ -69,7 +79,7 @@ class Queue {
 
   void run() {
     std::unique_lock lock(mutex_);
-    while (failure_.empty()) {
+    while (failure_.empty() || !context.stopsOnFailure) {
       changed_.wait(lock, [this] { return aborted_ || ended_ < released_; });
       if (aborted_) break;
       const Task task = std::move(tasks_.front());
@@ -77,7 +87,8 @@ class Queue {
       lock.unlock();
       const std::string failure = perform(task);
       lock.lock();
-      failure_ = failure;
+      if (!failure.empty()) failure_ = failure;
+      if (!failure.empty() && context.stopsOnFailure) context.failed = true;
       if (!aborted_) ended_++;
       changed_.notify_all();
     }
@@ -98,6 +109,7 @@ class Queue {
 };
 
 struct Mark {
+  bool reusable;
   Stream stream = nullptr;
   uint64_t count = 0;
 };
@@ -105,18 +117,28 @@ struct Mark {
 Queue& queueOf(Stream stream) {
   require(stream != nullptr, Result::kPointer, "the stream is null");
   auto& queue = *static_cast<Queue*>(stream);
-  require(queue.device == requireContext(), kAclForeignStream, "the stream belongs to another context");
+  requireContext();
+  require(&queue.context == Call::current().context, kAclForeignStream,
+          "the stream belongs to another context");
   return queue;
 }
 
 }  // namespace
+
+DeviceContext& contextOf(Stream stream) { return queueOf(stream).context; }
 
 void enqueue(Stream stream, std::function<void(const Aborted&)> work) {
   queueOf(stream).add(std::move(work));
 }
 
 AclResult aclrtCreateStream(Stream* stream) {
-  *stream = new Queue(requireContext());
+  requireContext();
+  *stream = new Queue(*Call::current().context);
+  return 0;
+}
+
+AclResult aclrtSetStreamFailureMode(Stream stream, uint64_t mode) {
+  if (mode == kStopOnFailure) contextOf(stream).stopsOnFailure = true;
   return 0;
 }
 
@@ -126,6 +148,7 @@ AclResult aclrtDestroyStreamForce(Stream stream) {
 }
 
 AclResult aclrtStreamAbort(Stream stream) {
+  if (!isNewer()) throw Refusal(kAclNotSupported, "the chip cannot abort a stream");
   trace("");
   queueOf(stream).abort();
   return 0;
@@ -133,12 +156,21 @@ AclResult aclrtStreamAbort(Stream stream) {
 
 AclResult aclrtSynchronizeStreamWithTimeout(Stream stream, int32_t milliseconds) {
   const auto timeout = milliseconds < 0 ? 24h : std::chrono::milliseconds(milliseconds);
-  return queueOf(stream).await(timeout) ? 0 : kAclStreamTimeout;
+  if (!queueOf(stream).await(timeout)) return kAclStreamTimeout;
+  queueOf(stream).reportFailure();
+  return 0;
 }
 
 AclResult aclrtCreateEvent(Event* event) {
   requireContext();
-  *event = new Mark();
+  *event = new Mark{false};
+  return 0;
+}
+
+AclResult aclrtCreateEventExWithFlag(Event* event, uint32_t flags) {
+  requireContext();
+  require(flags == kProgressEvent, kAclInvalidParameter, "the stand-in has only events that tell progress");
+  *event = new Mark{true};
   return 0;
 }
 
@@ -148,7 +180,9 @@ AclResult aclrtDestroyEvent(Event event) {
 }
 
 AclResult aclrtRecordEvent(Event event, Stream stream) {
-  *static_cast<Mark*>(event) = {stream, queueOf(stream).add([](const Aborted&) {})};
+  Mark& mark = *static_cast<Mark*>(event);
+  expect(mark.reusable || mark.stream == nullptr, "an event from aclrtCreateEvent is recorded again");
+  mark = {mark.reusable, stream, queueOf(stream).add([](const Aborted&) {})};
   return 0;
 }
 

@@ -8,7 +8,7 @@ t.setTimeout(480_000)
 
 for (const [model, layout, options] of [
   ['310p', { ranks: 3 }, {}],
-  ['910', { servers: [4, 4] }, { sizes: [3, 8] }],
+  ['910', { servers: [4, 4] }, { sizes: [4, 8] }],
   ['a2', { ranks: 2 }, { largeBytes: limits.deviceChunkBytes + 2 ** 20 }],
 ]) {
   await t.test(`${model}, ${JSON.stringify({ ...layout, ...options })}`, { timeout: 400_000 }, async (t) => {

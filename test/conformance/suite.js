@@ -4,6 +4,7 @@ import { startCluster } from '../support/cluster.js'
 import { arithmeticTests } from './arithmetic.js'
 import { crowdTests, fusionTests, planTests, transferTests } from './features.js'
 import { gridTests } from './grid.js'
+import { attachedJoinTests, featureTests, weightsTests } from './services.js'
 
 /** Spread over the cluster and ending at its last rank, so that group ranks are not world ranks. */
 function ranksOf(size, worldSize) {
@@ -31,6 +32,8 @@ export async function conformanceSuite(t, { sizes, largeBytes = 1_200_000, clust
     ranks: ranksOf(size, cluster.size),
   }))
   for (const { name, ranks } of groups) await cluster.next().must('PUT', `/v1/groups/${name}`, { ranks })
+  // A 310P makes its first communicator before it has any device region.
+  await cluster.next().must('POST', '/v1/collectives?wait=true', { op: 'barrier' })
   const regionPairs = []
   for (const location of engine.locations) {
     regionPairs.push([`${location}-in`, `${location}-out`])
@@ -43,5 +46,6 @@ export async function conformanceSuite(t, { sizes, largeBytes = 1_200_000, clust
   await gridTests(t, context)
   if (engine.name === 'host' && groups.at(-1).ranks.length > 1) await arithmeticTests(t, context)
   for (const tests of [transferTests, fusionTests, planTests, crowdTests]) await tests(t, context)
+  for (const tests of [attachedJoinTests, weightsTests, featureTests]) await tests(t, context)
   return cluster
 }

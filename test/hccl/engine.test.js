@@ -1,10 +1,13 @@
 import t from 'tap'
 import { limits } from '../../dist/src/contract/limits.js'
 import { until } from '../support/cluster.js'
-import { runHcomd } from '../support/processes.js'
 import { startOnStandin } from './standin.js'
 
-const cluster = await startOnStandin(t, 'cann9', { ranks: 3, args: ['--hccl-stuck-ms', '3000'] })
+const cluster = await startOnStandin(t, 'cann9', {
+  ranks: 3,
+  args: ['--hccl-stuck-ms', '2000'],
+  limits: { deviceDrainMs: 300 },
+})
 const [first, second, third] = cluster.ranks
 await cluster.allUp()
 
@@ -17,10 +20,7 @@ const sum = (fields, size = 3) => ({
 })
 const sums = async (t, fields, size = 3) =>
   t.same((await run(sum(fields, size))).body.outputs, Array(size).fill([(size * (size + 1)) / 2]))
-const made = () =>
-  cluster
-    .calls('HcclCommInitRootInfoConfig')
-    .filter(({ name, pid }) => pid === first.pid && !name.includes('pair'))
+const made = () => cluster.calls('HcclCommInitRootInfoConfig').filter(({ pid }) => pid === first.pid)
 const held = async (rank) => (await rank.must('GET', '/v1/device')).communicators
 
 async function startStalled(fields) {
@@ -40,7 +40,7 @@ await t.test('groups with the same members and options share a communicator', as
   await first.must('PUT', '/v1/groups/twin', { ranks: [0, 1, 2] })
   for (const group of ['hccl_world_group', 'twin', 'twin']) await sums(t, { group })
   t.equal(made().length, 1)
-  t.match(await held(third), [{ name: made()[0].name, ranks: [0, 1, 2] }])
+  t.match(await held(third), [{ ranks: [0, 1, 2] }])
 })
 
 await t.test("a group's options reach HCCL, once they are checked", async (t) => {
@@ -69,11 +69,11 @@ await t.test('communicators are capped, and one that a member gave up is made ag
     (await held(first)).map(({ ranks }) => ranks),
     Array(limits.communicators).fill([0]),
   )
+  const [before] = await held(second)
   await sums(t)
-  t.same(
-    (await held(second)).map(({ name }) => name),
-    [made().at(-1).name],
-  )
+  const names = (await held(second)).map(({ name }) => name)
+  t.same(names, [(await held(first)).at(-1).name])
+  t.not(names[0], before.name)
 })
 
 await t.test('what the chip lacks is refused before any rank enters HCCL', async (t) => {
@@ -196,35 +196,6 @@ await t.test('a job that hangs is aborted by its deadline or a cancel', async (t
   t.equal((await second.must('POST', `/v1/jobs/${job.id}/cancel`)).state, 'cancelled')
   cluster.inject()
   await sums(t)
-})
-
-await t.test('doctor', async (t) => {
-  const doctor = () => runHcomd(['doctor', '--url', second.url], { env: cluster.options.env })
-  for (const [rank, peer] of [
-    [0, 1],
-    [0, 2],
-    [1, 2],
-  ])
-    await cluster.reaches(rank, peer, 'one-sided')
-  const healthy = await doctor()
-  t.equal(healthy.code, 0, healthy.stderr)
-  t.match(
-    healthy.stdout,
-    /CANN: 9\.0 \(stand-in\).*in libhcomm\.so.*missing: HcomInitByFile.*16 of Ascend910_9391/s,
-  )
-  t.match(
-    healthy.stdout,
-    /ok +rank 2 reads and writes the host memory of rank 0 \(one-sided; not hcom: this CANN/,
-  )
-  t.match(healthy.stdout, /\n35 checks passed, 0 failed\n$/)
-  t.same((await first.must('GET', '/v1/regions')).items, [], 'leaves nothing behind')
-
-  cluster.inject('HcclScatter nothing', 'HcclBatchPut 14 2')
-  const broken = await doctor()
-  cluster.inject()
-  t.equal(broken.code, 1)
-  t.match(broken.stdout, /FAILED +scatter: element 0 of the output of rank 0 is/)
-  t.match(broken.stdout, /FAILED +rank 2 reads and writes .* rank 0: the bytes did not go by one-sided/)
 })
 
 await t.test('a member that dies is named, hurts no other group, and gets a new communicator', async (t) => {

@@ -204,7 +204,10 @@ await t.test('hcom, on a first-generation chip with a rank table of two servers'
 })
 
 await t.test('one-sided, on an A2, whose Hcom only pretends', needsUcx, async (t) => {
-  const cluster = await startOnStandin(t, 'a2', { servers: [1, 1], args: ['--memory-limit', '64MiB'] })
+  const cluster = await startOnStandin(t, 'a2', {
+    servers: [1, 1],
+    args: ['--memory-limit', '64MiB', '--remote-access', 'hcom'],
+  })
   const [root] = cluster.ranks
   await cluster.reaches(0, 1, 'one-sided')
   t.match((await root.must('GET', '/v1/device')).peers[0].passedOver, [
@@ -304,15 +307,17 @@ await t.test('staged, when the registration crashes', needsUcx, async (t) => {
 })
 
 await t.test('a probe that kills its rank is not repeated by the next process', async (t) => {
-  const options = { faults: ['HcclRegisterMem crash 1'], start: false }
+  const options = { faults: ['HcclRegisterMem crash 1'], env: { HCCL_INTRA_ROCE_ENABLE: '1' } }
   const cluster = await startOnStandin(t, 'cann9', options)
   const [survivor, victim] = cluster.ranks
-  survivor.spawn()
-  t.equal((await victim.spawn().ended).signal, 'SIGSEGV')
+  await cluster.allUp()
+  await putRegions(cluster.ranks)
+  const items = [{ remoteRank: 1, remote: { region: 'far' }, local: { region: 'near' }, length: 1 }]
+  await survivor.post('/v1/transfers?wait=true', { type: 'read', rank: 0, items })
+  t.equal((await victim.process.ended).signal, 'SIGSEGV')
   await victim.start()
-  await until('the verdict', () =>
-    /on rank 1, the last process of this rank died while probing/.test(survivor.log),
-  )
+  await cluster.reaches(0, 1, 'staged')
+  t.match(victim.log, /one-sided is not used: the last process of this rank died while probing/)
   t.equal(await cluster.pathOf(0, 1), 'staged')
   t.match(survivor.log, /hcom is not used: this CANN lacks HcomRegRemoteAccessMem/)
 
@@ -320,7 +325,7 @@ await t.test('a probe that kills its rank is not repeated by the next process', 
   await victim.kill()
   await victim.start()
   await cluster.reaches(0, 1, 'one-sided')
-  await putRegions(cluster.ranks)
+  for (const name of ['far', 'near']) await survivor.must('POST', `/v1/regions/${name}/reset`)
   await checkPath(t, cluster, 'one-sided')
 
   await t.test('rows that outgrow the landing pool pass through it in turns', async (t) => {

@@ -85,9 +85,17 @@ await t.test('chips', async (t) => {
   t.same(chips.map(familyOf), ['910', '910', '910', 'A2', 'A3', '310P', 'unknown'])
   t.same(capabilitiesOf('Ascend950').ops.reduce.reduce.max, ['int8', 'int32', 'float16', 'float32'])
   const symbols = { HcclAllGatherV: 'libhccl.so' }
-  const uneven = { family: 'A3', op: 'allgatherv', dtype: 'int8', reduction: 'sum', oneServer: true, symbols }
+  const seats = (...devices) => devices.map((device) => ({ server: 'a', device }))
+  const uneven = {
+    family: 'A2',
+    op: 'allgatherv',
+    dtype: 'int8',
+    reduction: 'sum',
+    seats: seats(0, 7),
+    symbols,
+  }
   t.same(
-    [{}, { oneServer: false }, { family: '910' }, { symbols: {} }].map((change) =>
+    [{}, { seats: seats(7, 8) }, { family: '910' }, { symbols: {} }].map((change) =>
       callFor({ ...uneven, ...change }),
     ),
     ['HcclAllGatherV', 'HcclAlltoAllV', 'HcclAlltoAllV', 'HcclAlltoAllV'],

@@ -11,6 +11,7 @@ export interface Cann {
   symbols: Record<string, string | null>
   hasHcom: boolean
   hasOneSided: boolean
+  hasSharing: boolean
   readsAlgorithm: boolean
 }
 
@@ -24,23 +25,32 @@ export interface Pieces {
 }
 
 export interface DeviceOptions {
+  /** Its index among the devices that this process sees. */
   id: number
   /** How long a call may stay inside CANN after it was given up. */
   stuckMs: number
   /** Must end the process: nothing else takes the memory back from the device. */
   onStuck(what: string): void
+  /** Must end the process too: a failed task has left its error in the context, and every call will give it. */
+  onBroken(fault: string): void
 }
+
+/** A call that waits for peers cannot be given up, but HCCL ends it within this time. */
+export const CONNECT_MS = ((Number(process.env.HCCL_CONNECT_TIMEOUT) || 120) + 20) * 1000
 
 type Held = Handle<string> | Uint8Array | undefined
 
 interface Functions {
   findCann(): Cann
-  countDevices(): number
+  findDevices(): number[]
   findChip(): string
   openDevice(id: number, chunkBytes: number): void
   createDeadline(): DeadlineHandle
   cancelDeadline(deadline: DeadlineHandle): void
   allocateOnDevice(bytes: number): Promise<DeviceMemoryHandle>
+  isInHcclCall(): boolean
+  findLastingFault(): Promise<string | undefined>
+  copyFromFreedMemory(): Promise<boolean>
   share<Kind extends string>(handle: Handle<Kind>): Handle<Kind>
   copyPieces(
     to: Held[],
@@ -56,8 +66,9 @@ export function findCann(): Cann {
   return addon<Functions>().findCann()
 }
 
-export function countDevices(): number {
-  return addon<Functions>().countDevices()
+/** The physical id of each device that this process sees, by its index. */
+export function findDevices(): number[] {
+  return addon<Functions>().findDevices()
 }
 
 /** Such as Ascend910B3. */
@@ -114,7 +125,10 @@ export function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise
 export class DeviceThread {
   #tail: Promise<unknown> = Promise.resolve()
 
-  constructor(private readonly options: DeviceOptions) {}
+  constructor(
+    private readonly options: DeviceOptions,
+    private readonly waitsForPeers = (): boolean => false,
+  ) {}
 
   /** Settles only once CANN has let go of the call's memory, or has never been given it. */
   async run<T>(
@@ -131,13 +145,25 @@ export class DeviceThread {
     let watchdog: NodeJS.Timeout | undefined
     const giveUp = (): void => {
       native.cancelDeadline(deadline)
-      watchdog = setTimeout(() => this.options.onStuck(what), this.options.stuckMs)
+      const patientUntil = performance.now() + CONNECT_MS
+      // It is stuck once a whole period has begun and ended outside a call that HCCL will end by itself.
+      const watch = (waited: boolean): void => {
+        watchdog = setTimeout(() => {
+          const waits = this.waitsForPeers() && performance.now() < patientUntil
+          if (waits || waited) watch(waits)
+          else this.options.onStuck(what)
+        }, this.options.stuckMs)
+      }
+      watch(this.waitsForPeers())
     }
     try {
       await unlessAborted(signal, before)
       signal.throwIfAborted()
       signal.addEventListener('abort', giveUp)
-      return await call(deadline)
+      return await call(deadline).catch((error: unknown) => {
+        void native.findLastingFault().then((fault) => fault && this.options.onBroken(fault))
+        throw error
+      })
     } finally {
       signal.removeEventListener('abort', giveUp)
       clearTimeout(watchdog)
@@ -156,29 +182,45 @@ export class DeviceThread {
 
 export class Device {
   readonly id: number
+  readonly physicalId: number
   readonly cann = findCann()
   readonly chip: string
   /** For every call into HCCL. */
   readonly submitter: DeviceThread
   /** Whether a job has the submitting thread, which it may keep for long. */
   runsJob = false
-  readonly #copier: DeviceThread
+  /** For allocations and copies. */
+  readonly copier: DeviceThread
   readonly #native = addon<Functions>()
 
   /** One per process. */
   constructor(options: DeviceOptions) {
     this.id = options.id
     this.#native.openDevice(options.id, limits.deviceChunkBytes)
+    this.physicalId = findDevices()[options.id]!
     this.chip = findChip()
-    this.submitter = new DeviceThread(options)
-    this.#copier = new DeviceThread(options)
+    this.submitter = new DeviceThread(options, () => this.#native.isInHcclCall())
+    this.copier = new DeviceThread(options)
   }
 
+  /** Zero-filled. */
   async allocate(bytes: number): Promise<DeviceMemory> {
     const handle = await withDeadline('allocating device memory', limits.deviceCallMs, (signal) =>
-      this.#copier.run('aclrtMalloc', signal, () => this.#native.allocateOnDevice(bytes)),
+      this.copier.run('aclrtMalloc', signal, () => this.#native.allocateOnDevice(bytes)),
     )
     return new DeviceMemory(this, handle, bytes)
+  }
+
+  /** Why the device takes no more work from this process, if so. */
+  findLastingFault(): Promise<string | undefined> {
+    return this.#native.findLastingFault()
+  }
+
+  /** Breaks this process's context on purpose; native/hccl/provoked_fault.h says how. */
+  copyFromFreedMemory(): Promise<boolean> {
+    return this.copier.runToEnd('a copy from freed memory', limits.deviceCallMs, () =>
+      this.#native.copyFromFreedMemory(),
+    )
   }
 
   /** Each side may be on the host, on the device or both. */
@@ -187,13 +229,13 @@ export class Device {
       memories.map((memory) => (memory instanceof Uint8Array ? memory : memory?.handle)),
       new Float64Array(extents.flat()),
     ]
-    return this.#copier.run('a copy', signal, (deadline) =>
+    return this.copier.run('a copy', signal, (deadline) =>
       this.#native.copyPieces(...encode(to), ...encode(from), deadline),
     )
   }
 }
 
-/** Zero-filled memory on the device, with the methods of a Block. */
+/** Memory on the device, with the methods of a Block. */
 export class DeviceMemory {
   constructor(
     private readonly device: Device,
@@ -203,8 +245,12 @@ export class DeviceMemory {
 
   async read(offset: number, length: number): Promise<Buffer> {
     const target = Buffer.allocUnsafe(length)
-    await this.#copy(whole(target), piece(this, offset, length))
+    await this.readInto(whole(target), offset, length)
     return target
+  }
+
+  readInto(target: Pieces, offset: number, length: number): Promise<void> {
+    return this.#copy(target, piece(this, offset, length))
   }
 
   write(offset: number, source: Uint8Array): Promise<void> {

@@ -1,6 +1,6 @@
 // Communicators, and the jobs that run on them.
 import type { NonFinite } from './collectives.js'
-import type { DeadlineHandle, Device } from './device.js'
+import { CONNECT_MS, type DeadlineHandle, type Device } from './device.js'
 import { addon, type Handle } from './load.js'
 import { type EncodedOperations, encodeOperations, type Operations } from './operations.js'
 
@@ -29,15 +29,19 @@ interface Functions {
   makeRootInfo(): Promise<Buffer>
   createCommunicator(spec: CommunicatorSpec): Promise<void>
   destroyCommunicator(name: string): Promise<void>
-  createHcclJob(work: EncodedOperations, call: HcclCall): JobHandle
+  createHcclJob(work: EncodedOperations, call: HcclCall, chunkBytes: number): JobHandle
   hcclJobLongestPairBytes(job: JobHandle): number
-  runHcclJob(job: JobHandle, name: string, longestPairBytes: number, deadline: DeadlineHandle): Promise<void>
+  runHcclJob(
+    job: JobHandle,
+    name: string,
+    longestPairBytes: number,
+    deadline: DeadlineHandle,
+  ): Promise<boolean>
+  haltHcclJob(job: JobHandle): number
+  stopHcclJobAfter(job: JobHandle, calls: number): void
   countNonFiniteOfHcclJob(job: JobHandle, deadline: DeadlineHandle): Promise<NonFinite>
   hcclJobDoneBytes(job: JobHandle): number
 }
-
-/** A call that waits for peers cannot be given up, but HCCL ends it within this time. */
-export const CONNECT_MS = ((Number(process.env.HCCL_CONNECT_TIMEOUT) || 120) + 20) * 1000
 
 /** In base64, for the control link. */
 export async function makeRootInfo({ submitter }: Device): Promise<string> {
@@ -66,8 +70,9 @@ export class HcclJob {
     private readonly device: Device,
     work: Operations,
     private readonly call: HcclCall,
+    chunkBytes: number,
   ) {
-    this.#handle = this.#native.createHcclJob(encodeOperations(work), call)
+    this.#handle = this.#native.createHcclJob(encodeOperations(work), call, chunkBytes)
   }
 
   /** The most that this member sends to any one member. */
@@ -79,11 +84,20 @@ export class HcclJob {
     return this.#native.hcclJobDoneBytes(this.#handle)
   }
 
-  /** `longestPairBytes` is the greatest of all the members'. */
-  run(communicator: string, longestPairBytes: number, signal: AbortSignal): Promise<void> {
+  /** `longestPairBytes` is the greatest of all the members'. False if `stopAfter` ended it early. */
+  run(communicator: string, longestPairBytes: number, signal: AbortSignal): Promise<boolean> {
     return this.device.submitter.run(this.call, signal, (deadline) =>
       this.#native.runHcclJob(this.#handle, communicator, longestPairBytes, deadline),
     )
+  }
+
+  /** Makes no further call into HCCL until `stopAfter`. Gives how many it has made, or is bound to make. */
+  halt(): number {
+    return this.#native.haltHcclJob(this.#handle)
+  }
+
+  stopAfter(calls: number): void {
+    this.#native.stopHcclJobAfter(this.#handle, calls)
   }
 
   countNonFinite(signal: AbortSignal): Promise<NonFinite> {

@@ -1,7 +1,14 @@
 // The device's two ways to a peer's host memory. Bytes go to and from the landing pool.
 import type { TransferType } from '../../contract/collectives.js'
-import type { DeadlineHandle, Device, DeviceMemory, DeviceMemoryHandle } from './device.js'
-import { type CommunicatorSpec, CONNECT_MS } from './hccl.js'
+import { limits } from '../../contract/limits.js'
+import {
+  CONNECT_MS,
+  type DeadlineHandle,
+  type Device,
+  type DeviceMemory,
+  type DeviceMemoryHandle,
+} from './device.js'
+import type { CommunicatorSpec } from './hccl.js'
 import { addon, type Eventually, type Handle } from './load.js'
 import type { Memory } from './operations.js'
 import type { Runtime, RuntimeHandle } from './runtime.js'
@@ -76,17 +83,26 @@ export async function locateRows(
 /** Opening a path again replaces it, with the arenas that the heap has reached by then. */
 export class RemotePaths {
   readonly #native = addon<Functions>()
+  #landing: Promise<DeviceMemory> | undefined
 
   constructor(
     private readonly device: Device,
     private readonly runtime: Runtime,
-    readonly landing: DeviceMemory,
   ) {}
 
+  /** Allocated on first use: a 310P must make a communicator before it allocates, and most ranks never need it. */
+  landing(): Promise<DeviceMemory> {
+    return (this.#landing ??= this.device.allocate(limits.landingPoolBytes).catch((error: unknown) => {
+      this.#landing = undefined
+      throw error
+    }))
+  }
+
   /** Every rank of the table does this at the same time. */
-  openHcom(rankTable: string): Promise<Arenas> {
+  async openHcom(rankTable: string): Promise<Arenas> {
+    const { handle } = await this.landing()
     return this.device.submitter.runToEnd('HcomRegRemoteAccessMem', CONNECT_MS, () =>
-      this.#native.openHcom(this.runtime.handle, this.landing.handle, rankTable),
+      this.#native.openHcom(this.runtime.handle, handle, rankTable),
     )
   }
 
@@ -95,9 +111,10 @@ export class RemotePaths {
   }
 
   /** Both ranks do this at the same time, and then `exchangeDescriptors`. */
-  openOneSided(peer: number, pair: CommunicatorSpec): Promise<Arenas> {
+  async openOneSided(peer: number, pair: CommunicatorSpec): Promise<Arenas> {
+    const { handle } = await this.landing()
     return this.device.submitter.runToEnd('HcclRegisterMem', CONNECT_MS, () =>
-      this.#native.openOneSided(this.runtime.handle, this.landing.handle, peer, pair),
+      this.#native.openOneSided(this.runtime.handle, handle, peer, pair),
     )
   }
 

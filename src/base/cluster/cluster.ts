@@ -82,6 +82,13 @@ export class Cluster extends EventEmitter<{ state: [rank: number, state: RankSta
     return rank === this.rank ? this.options.serverId : this.membership.peers[rank]!.serverId
   }
 
+  /** The physical id of the NPU of a rank that is up. */
+  deviceIdOf(rank: number): number | undefined {
+    return rank === this.rank
+      ? this.options.deviceId
+      : this.membership.peers[rank]!.session?.terms.peer.deviceId
+  }
+
   linkTo(rank: number): 'self' | LinkKind | undefined {
     if (rank === this.rank) return 'self'
     const serverId = this.serverIdOf(rank)

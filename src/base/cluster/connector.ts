@@ -60,7 +60,7 @@ export class Connector {
   }
 
   async #meet(socket: WebSocket, dialledRank?: number): Promise<void> {
-    const { rank, urls, serverId, engine, secret, silenceMs, usesEtcd, runtime } = this.options
+    const { rank, urls, serverId, engine, deviceId, secret, silenceMs, usesEtcd, runtime } = this.options
     // From the clock, so that epochs rise across restarts too.
     const lastEpoch = Math.max(this.#lastEpoch, Date.now())
     const incarnation = this.#incarnation
@@ -70,6 +70,7 @@ export class Connector {
       worldSize: urls.length,
       serverId,
       engine,
+      deviceId,
       silenceMs,
       usesEtcd,
       lastEpoch,

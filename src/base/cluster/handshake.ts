@@ -15,6 +15,8 @@ export interface Identity {
   worldSize: number
   serverId: string
   engine: string
+  /** The physical id of its NPU. */
+  deviceId?: number
   silenceMs: number
   usesEtcd: boolean
   lastEpoch: number

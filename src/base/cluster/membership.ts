@@ -20,6 +20,7 @@ export interface MembershipOptions {
   urls: URL[]
   serverId: string
   engine: string
+  deviceId?: number
   secret: string
   /** PEM: who signs the peers' certificates. */
   ca?: string

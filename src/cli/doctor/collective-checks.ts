@@ -3,24 +3,24 @@
 import type { Capabilities } from '../../../schemas/engines.js'
 import type { Client, CollectiveRequest } from '../../client/index.js'
 import { type Op, opNames, type Reduction } from '../../contract/collectives.js'
-import { type Report, requireSame } from './report.js'
+import { HcomdError } from '../../contract/errors.js'
+import { type Report, requireSame, Skipped } from './report.js'
 
 type Vectors = (number[] | null)[]
 
-interface Case {
+export interface Case {
   fields?: Partial<CollectiveRequest>
   inputs?: Vectors
   outputs?: Vectors
 }
 
 const COUNT = 3
-const INT32_BYTES = 4
 
 function times<T>(count: number, make: (index: number) => T): T[] {
   return Array.from({ length: count }, (_, index) => make(index))
 }
 
-function casesFor(size: number): Record<Op, Case> {
+export function casesFor(size: number, elementBytes: number): Record<Op, Case> {
   const each = <T>(make: (rank: number) => T): T[] => times(size, make)
   const root = size - 1
   const only = (rank: number, vector: number[]): Vectors => each((other) => (other === rank ? vector : null))
@@ -37,7 +37,7 @@ function casesFor(size: number): Record<Op, Case> {
   const unevenInputs = each((from) => each((to) => uneven(from, to)).flat())
   const unevenOutputs = each((to) => each((from) => uneven(from, to)).flat())
   const ranges = countMatrix.map((row) =>
-    row.map((count, to) => [{ offset: to * COUNT * INT32_BYTES, length: count * INT32_BYTES }]),
+    row.map((count, to) => [{ offset: to * COUNT * elementBytes, length: count * elementBytes }]),
   )
 
   return {
@@ -72,7 +72,7 @@ function casesFor(size: number): Record<Op, Case> {
 }
 
 /** The first and the last rank give values that matter, and the others one that changes nothing. */
-function reductionCase(size: number, reduce: Reduction): Case {
+export function reductionCase(size: number, reduce: Reduction): Case {
   const [first, last] = [
     [2, 7, 4],
     [6, 3, 4],
@@ -103,13 +103,18 @@ function reductionCase(size: number, reduce: Reduction): Case {
   return { fields: { reduce }, inputs, outputs: times(size, () => (size === 1 ? inputs[0]! : result!)) }
 }
 
+/** The older chips do not take every op on every set of ranks, and the engine says so. */
+export function skipIfUnsupported(error: unknown): never {
+  throw error instanceof HcomdError && error.code === 'UNSUPPORTED' ? new Skipped(error.message) : error
+}
+
 /** Gives the algorithm, which on HCCL is the call that carried the op. */
 async function run(
   client: Client,
   op: Op,
   { fields, inputs, outputs = [] }: Case,
 ): Promise<string | undefined> {
-  const job = await client.collective({ op, dtype: 'int32', inputs, ...fields })
+  const job = await client.collective({ op, dtype: 'int32', inputs, ...fields }).catch(skipIfUnsupported)
   outputs.forEach((expected, rank) => {
     requireSame(`the output of rank ${rank}`, job.outputs?.[rank]?.map(Number) ?? [], expected ?? [])
   })
@@ -123,7 +128,7 @@ export async function checkCollectives(
   { ops }: Capabilities,
 ): Promise<void> {
   report.heading('Collectives')
-  const cases = casesFor(size)
+  const cases = casesFor(size, Int32Array.BYTES_PER_ELEMENT)
   for (const op of opNames) await report.check(op, () => run(client, op, cases[op]))
 
   for (const reduce of ['sum', 'prod', 'min', 'max', 'avg'] as const) {
@@ -132,9 +137,10 @@ export async function checkCollectives(
       const { fields, ...vectors } = reductionCase(size, reduce)
       const failures: string[] = []
       for (const dtype of dtypes) {
-        await run(client, 'allreduce', { fields: { ...fields, dtype }, ...vectors }).catch((error: Error) =>
-          failures.push(`${dtype}: ${error.message}`),
-        )
+        await run(client, 'allreduce', { fields: { ...fields, dtype }, ...vectors }).catch((error: Error) => {
+          if (error instanceof Skipped) throw error
+          failures.push(`${dtype}: ${error.message}`)
+        })
       }
       if (failures.length > 0) throw new Error(failures.join('\n'))
       return dtypes.join(' ')

@@ -2,21 +2,25 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { BaseLogger } from 'pino'
 import type { DeviceInfo } from '../../../schemas/hccl.js'
-import { countDevices, Device } from '../../base/addon/device.js'
+import { Device, findDevices } from '../../base/addon/device.js'
 import type { Cluster, ClusterView } from '../../base/cluster/cluster.js'
 import { requireFitForHccl } from '../../base/cluster/rank-table/rank-table.js'
 import type { Engine } from '../../services/collectives/engine.js'
 import { HcomdError, StartError } from '../../contract/errors.js'
 import type { Jobs } from '../../base/jobs/jobs.js'
-import { familyOf } from './chips.js'
+import { limits } from '../../contract/limits.js'
+import { familyOf, isNewer } from './chips.js'
 import { Communicators } from './communicators.js'
 import { HcclEngine } from './engine.js'
 import { Landing } from './landing.js'
 import { RemoteAccess, type RemoteAccessSettings } from './remote-access.js'
+import { Stops } from './stops.js'
 import { RemoteTransfers } from './transfers.js'
 
 /** The submitting thread may be waiting for a peer that has stopped first. */
 const STOP_MS = 3000
+/** For the error of the call that met a fault to reach its client. */
+const LAST_WORDS_MS = 500
 
 export interface AscendSettings extends RemoteAccessSettings {
   rank: number
@@ -29,16 +33,31 @@ export interface AscendSettings extends RemoteAccessSettings {
 /** Gives the reason, if there is no device to be had. */
 function lackOfDevice(): string | undefined {
   try {
-    return countDevices() > 0 ? undefined : 'CANN sees no device; check npu-smi info'
+    return findDevices().length > 0 ? undefined : 'CANN sees no device; check npu-smi info'
   } catch (error) {
     if (error instanceof HcomdError) return error.message
     throw error
   }
 }
 
+/** The index among the visible devices. A rank table has physical ids, which differ in a container. */
 function deviceIdOf({ device, rankTable, rank, urls }: AscendSettings): number {
-  const localRank = urls.slice(0, rank).filter(({ hostname }) => hostname === urls[rank]!.hostname).length
-  return device ?? rankTable?.ranks[rank]!.deviceId ?? localRank
+  if (device !== undefined) return device
+  if (!rankTable)
+    return urls.slice(0, rank).filter(({ hostname }) => hostname === urls[rank]!.hostname).length
+  const { deviceId } = rankTable.ranks[rank]!
+  const visible = findDevices()
+  if (visible.includes(deviceId)) return visible.indexOf(deviceId)
+  throw new Error(
+    `the rank table gives rank ${rank} the physical device ${deviceId}, and this process sees ${visible.join(', ')}; check npu-smi info and ASCEND_RT_VISIBLE_DEVICES`,
+  )
+}
+
+/** So that a worker's own HCCL on the same NPU finds the usual ports free. HCCL reads these at its first call. */
+function leaveDefaultPorts(): void {
+  process.env.HCCL_NPU_SOCKET_PORT_RANGE ??= 'auto'
+  // The range would override it.
+  if (!process.env.HCCL_IF_BASE_PORT) process.env.HCCL_HOST_SOCKET_PORT_RANGE ??= 'auto'
 }
 
 function cannotStart(reason: string): StartError {
@@ -54,22 +73,30 @@ export function openDevice(settings: AscendSettings, log: BaseLogger): Device | 
   if (lack) return void log.info(`engine auto chose host: ${lack.split('\n')[0]}; hcomd doctor says more`)
   if (rankTable) requireFitForHccl(rankTable)
 
+  // An orderly exit would run CANN's own handlers, which wait for what is stuck or broken.
+  const die = (): void => void process.kill(process.pid, 'SIGKILL')
   const onStuck = (what: string): void => {
     log.fatal(
       `${what} is stuck inside CANN and cannot be aborted (--hccl-stuck-ms); this rank ends, to be restarted`,
     )
-    // An orderly exit would run CANN's own handlers, which wait for the stuck call.
-    process.kill(process.pid, 'SIGKILL')
+    die()
+  }
+  const onBroken = (fault: string): void => {
+    log.fatal(`the device takes no more work from this process; this rank ends, to be restarted: ${fault}`)
+    setTimeout(die, LAST_WORDS_MS)
   }
   let device: Device
   try {
-    device = new Device({ id: deviceIdOf(settings), stuckMs, onStuck })
+    device = new Device({ id: deviceIdOf(settings), stuckMs, onStuck, onBroken })
   } catch (error) {
     throw cannotStart((error as Error).message)
   }
-  const { id, chip, cann } = device
+  const { id, physicalId, chip, cann } = device
+  if (isNewer(familyOf(chip))) leaveDefaultPorts()
   const verb = engine === 'auto' ? 'engine auto chose hccl, as there is' : 'engine hccl runs on'
-  log.info(`${verb} device ${id}, an ${chip}, with CANN ${cann.version} in ${cann.root}`)
+  log.info(
+    `${verb} device ${id} (physical id ${physicalId}), an ${chip}, with CANN ${cann.version} in ${cann.root}`,
+  )
   if (familyOf(chip) === 'unknown')
     log.warn(`hcomd does not know ${chip}, and offers only what every chip has`)
   return device
@@ -78,6 +105,7 @@ export function openDevice(settings: AscendSettings, log: BaseLogger): Device | 
 export class Ascend {
   readonly remoteAccess: RemoteAccess
   readonly #communicators: Communicators
+  readonly #stops: Stops
 
   private constructor(
     private readonly cluster: Cluster,
@@ -87,8 +115,14 @@ export class Ascend {
     settings: AscendSettings,
     log: BaseLogger,
   ) {
-    this.remoteAccess = new RemoteAccess(cluster, jobs, device, landing, settings, log)
-    this.#communicators = new Communicators(cluster, device, settings.rankTable?.path, log)
+    const communicators = new Communicators(cluster, device, settings.rankTable?.path, log)
+    this.#communicators = communicators
+    this.remoteAccess = new RemoteAccess(cluster, jobs, device, landing, communicators, settings, log)
+    // A chip that cannot abort a stream gains nothing by giving up early.
+    this.#stops = new Stops(
+      cluster,
+      isNewer(familyOf(device.chip)) ? limits.deviceDrainMs : settings.hcclStuckMs,
+    )
     cluster.on('state', (rank, state) => void (state === 'down' && this.#communicators.dropThoseWith(rank)))
   }
 
@@ -105,15 +139,17 @@ export class Ascend {
   /** Once. */
   engineOver(host: Engine): Engine {
     const transfers = new RemoteTransfers(this.cluster, this.remoteAccess)
-    return new HcclEngine(this.cluster, this.device, this.#communicators, transfers, host)
+    return new HcclEngine(this.cluster, this.device, this.#communicators, this.#stops, transfers, host)
   }
 
   describe(): DeviceInfo {
-    const { id, chip, cann } = this.device
+    const { id, physicalId, chip, cann } = this.device
     const missingSymbols = Object.keys(cann.symbols).filter((name) => cann.symbols[name] === null)
     return {
       id,
+      physicalId,
       chip,
+      sharesMemory: cann.hasSharing,
       cann: { root: cann.root, version: cann.version, missingSymbols },
       communicators: this.#communicators.list(),
       peers: this.remoteAccess.describe(),

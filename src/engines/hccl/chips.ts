@@ -3,6 +3,7 @@ import type { Capabilities } from '../../../schemas/engines.js'
 import type { HcclCall } from '../../base/addon/hccl.js'
 import { type Op, opNames, type Reduction, reduces, transferTypes } from '../../contract/collectives.js'
 import { type Dtype, dtypeNames } from '../../contract/dtypes.js'
+import { type Seat, takesUnevenCalls } from './layouts.js'
 
 export type Family = '910' | 'A2' | 'A3' | '310P' | 'unknown'
 
@@ -12,7 +13,7 @@ export interface Circumstances {
   op: Op
   dtype: Dtype
   reduction: Reduction
-  oneServer: boolean
+  seats: readonly Seat[]
   /** CANN's, by name. */
   symbols: Record<string, string | null>
 }
@@ -25,10 +26,15 @@ export function familyOf(chip: string): Family {
   return chip.startsWith('Ascend310P') ? '310P' : 'unknown'
 }
 
+/** A2 and A3 can abort a stream, and several processes can run HCCL on one of them. */
+export function isNewer(family: Family): boolean {
+  return family === 'A2' || family === 'A3'
+}
+
 function reducible(family: Family, reduction: Reduction): Dtype[] {
   // Sums of float32, whatever the float.
   if (reduction === 'avg') return ['float16', 'bfloat16', 'float32']
-  const newer = family === 'A2' || family === 'A3'
+  const newer = isNewer(family)
   const dtypes: Dtype[] = ['int8', 'int32', 'float16', 'float32']
   if (newer || family === '910') dtypes.push('int64')
   if (newer && reduction !== 'prod') dtypes.push('int16', 'bfloat16')
@@ -50,13 +56,13 @@ export function capabilitiesOf(chip: string): Capabilities {
   return { chip, ops: Object.fromEntries(ops), locations: ['host', 'device'], algorithms: [] }
 }
 
-function hasUnevenCall({ family, op, dtype, reduction, oneServer, symbols }: Circumstances): boolean {
-  const onChip = family === 'A2' || family === '310P' || (family === 'A3' && oneServer)
+function hasUnevenCall({ family, op, dtype, reduction, seats, symbols }: Circumstances): boolean {
+  const onChip = takesUnevenCalls(family, seats)
   if (op === 'allgatherv') return onChip && Boolean(symbols.HcclAllGatherV)
   if (!onChip || !symbols.HcclReduceScatterV || reduction === 'prod') return false
   if (family === '310P')
     return reduction === 'avg' || (reduction === 'sum' && dtype !== 'int8' && dtype !== 'int32')
-  return family === 'A3' || dtype !== 'int64'
+  return dtype !== 'int64'
 }
 
 /** An op that the chip lacks is composed: from HcclReduce or HcclAllReduce if it reduces, else HcclAlltoAllV. */

@@ -39,10 +39,13 @@ class Meeting {
   readonly agreement: Promise<Agreement>
   end!: (outcome: Promise<Agreement>) => void
 
+  readonly size: number
+
   constructor(
-    readonly size: number,
+    readonly members: readonly number[],
     readonly fromTable: boolean,
   ) {
+    this.size = members.length
     this.agreement = new Promise((resolve) => (this.end = resolve))
     this.agreement.catch(() => {})
   }
@@ -87,7 +90,7 @@ export class Communicators {
     // HCCL makes only one communicator from a rank table, so that is the world's with no options.
     const plain = Object.values(configOf(options)).every((value) => value === undefined)
     const fromTable = this.rankTable !== undefined && members.length === this.cluster.worldSize && plain
-    const meeting = new Meeting(members.length, fromTable)
+    const meeting = new Meeting(members, fromTable)
     this.#meetings.set(number, meeting)
     return () => {
       this.#meetings.delete(number)
@@ -96,7 +99,7 @@ export class Communicators {
   }
 
   /** While the job holds the members' slots. If `work` fails, the communicator is given up. */
-  async use(use: Use, work: (name: string, longestPairBytes: number) => Promise<void>): Promise<void> {
+  async use<T>(use: Use, work: (name: string, longestPairBytes: number) => Promise<T>): Promise<T> {
     const { number, members, options, signal } = use
     const key = JSON.stringify([members, configOf(options)])
     const arrival = { number, held: this.#held.get(key)?.name, longestPairBytes: use.longestPairBytes }
@@ -124,9 +127,11 @@ export class Communicators {
     this.#held.delete(key)
     this.#held.set(key, { name, ranks: [...members] })
     try {
-      await work(name, longestPairBytes)
+      return await work(name, longestPairBytes)
     } catch (error) {
-      void this.#destroy(key)
+      // HCCL's own streams may touch the job's memory until then. A lost member may have taken it off the list.
+      this.#held.delete(key)
+      await this.#destroyNamed(name)
       throw error
     }
   }
@@ -146,10 +151,12 @@ export class Communicators {
     })
   }
 
-  async #agree({ arrivals, fromTable }: Meeting): Promise<Agreement> {
+  async #agree({ arrivals, members, fromTable }: Meeting): Promise<Agreement> {
     const { number, held } = arrivals[0]!
     const longestPairBytes = Math.max(...arrivals.map((arrival) => arrival.longestPairBytes))
     if (held && arrivals.every((arrival) => arrival.held === held)) return { name: held, longestPairBytes }
+    // Root info that nobody uses keeps its listener waiting for minutes, and may spoil the next.
+    this.cluster.requireUp(members)
     const rootInfo = fromTable ? undefined : await makeRootInfo(this.device)
     return { name: `hcomd-${number.toString(36)}`, rootInfo, longestPairBytes }
   }
@@ -158,6 +165,10 @@ export class Communicators {
     const held = this.#held.get(key)
     if (!held) return
     this.#held.delete(key)
-    await destroyCommunicator(this.device, held.name).catch((error: Error) => this.log.warn(error.message))
+    await this.#destroyNamed(held.name)
+  }
+
+  #destroyNamed(name: string): Promise<void> {
+    return destroyCommunicator(this.device, name).catch((error: Error) => this.log.warn(error.message))
   }
 }

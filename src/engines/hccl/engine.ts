@@ -5,12 +5,25 @@ import type { Cluster } from '../../base/cluster/cluster.js'
 import type { Capabilities, Engine, Proposal, Run, Terms, Work } from '../../services/collectives/engine.js'
 import { HcomdError } from '../../contract/errors.js'
 import type { Usage } from '../../base/jobs/task.js'
+import { limits } from '../../contract/limits.js'
 import { callFor, capabilitiesOf, familyOf } from './chips.js'
 import type { Communicators } from './communicators.js'
+import { objectionToLayout, type Seat } from './layouts.js'
+import type { Stops } from './stops.js'
 import type { RemoteTransfers } from './transfers.js'
 
 /** The algorithm of a transfer between device memory and peers' host memory. */
 const REMOTE_ACCESS = 'remote-access'
+
+function cancelled(): HcomdError {
+  return new HcomdError('CANCELLED', 'the job was cancelled')
+}
+
+/** CANN 8's staged alltoall takes any message up to HCCL_BUFFSIZE to fit the communicator's buffer. */
+function chunkBytesOf({ algorithm, options }: Work): number {
+  const bufferMiB = algorithm.startsWith('HcclAlltoAll') ? options.hccl?.bufferMiB : undefined
+  return Math.min(limits.deviceChunkBytes, (bufferMiB ?? Infinity) * 2 ** 20)
+}
 
 export class HcclEngine implements Engine {
   readonly name = 'hccl'
@@ -21,6 +34,7 @@ export class HcclEngine implements Engine {
     private readonly cluster: Cluster,
     private readonly device: Device,
     private readonly communicators: Communicators,
+    private readonly stops: Stops,
     private readonly transfers: RemoteTransfers,
     private readonly host: Engine,
   ) {
@@ -30,7 +44,7 @@ export class HcclEngine implements Engine {
   choose(proposal: Proposal): string {
     const { op, dtype, reduction, members, locations, options } = proposal
     if (op === 'read' || op === 'write') {
-      if (locations.remote.has('device')) return 'HcclAlltoAllV'
+      if (locations.remote.has('device')) return this.#ifItFits('HcclAlltoAllV', this.#seatsOf(members))
       return locations.local.has('device') ? REMOTE_ACCESS : this.host.choose(proposal)
     }
     const { cann, chip } = this.device
@@ -40,8 +54,11 @@ export class HcclEngine implements Engine {
         `CANN ${cann.version} would ignore the group's hccl.algorithm; leave it out and set HCCL_ALGO for the ranks`,
       )
     }
-    const oneServer = new Set(members.map((rank) => this.cluster.serverIdOf(rank))).size === 1
-    return callFor({ family: familyOf(chip), op, dtype, reduction, oneServer, symbols: cann.symbols })
+    const seats = this.#seatsOf(members)
+    return this.#ifItFits(
+      callFor({ family: familyOf(chip), op, dtype, reduction, seats, symbols: cann.symbols }),
+      seats,
+    )
   }
 
   /** HCCL does not tell its steps or scratch, and staging takes nothing from the memory limit. */
@@ -53,28 +70,51 @@ export class HcclEngine implements Engine {
     if (this.#runsOnHost(work)) return this.host.prepare(work, terms)
     if (work.algorithm === REMOTE_ACCESS) return this.transfers.prepare(work, terms.number)
 
-    const job = new HcclJob(this.device, work, work.algorithm as HcclCall)
+    const job = new HcclJob(this.device, work, work.algorithm as HcclCall, chunkBytesOf(work))
     const controller = new AbortController()
     const { signal } = controller
     const use = { number: terms.number, members: work.operations[0]!.members, options: work.options, signal }
     const leave = this.communicators.expect(use)
+    const stop = this.stops.open(use.number, use.members, job)
     return {
       start: async () => {
         this.device.runsJob = true
-        await this.communicators
-          .use({ ...use, longestPairBytes: job.longestPairBytes }, (name, longestPairBytes) =>
-            job.run(name, longestPairBytes, signal),
-          )
+        const isWhole = await this.communicators
+          .use({ ...use, longestPairBytes: job.longestPairBytes }, (name, longestPairBytes) => {
+            stop.follow(signal)
+            return job.run(name, longestPairBytes, stop.abandoned)
+          })
+          .catch((error: unknown) => {
+            stop.fail()
+            throw error
+          })
           .finally(() => (this.device.runsJob = false))
+        if (!isWhole) throw cancelled()
         return { nonFinite: work.checkFinite ? await job.countNonFinite(signal) : undefined }
       },
       doneBytes: () => job.doneBytes,
-      cancel: () => controller.abort(new HcomdError('CANCELLED', 'the job was cancelled')),
+      cancel: () => controller.abort(cancelled()),
       close: () => {
         leave()
+        stop.close()
         void job.close()
       },
     }
+  }
+
+  #seatsOf(members: readonly number[]): Seat[] {
+    const { cluster } = this
+    cluster.requireUp(members)
+    return members.map((rank) => ({ server: cluster.serverIdOf(rank)!, device: cluster.deviceIdOf(rank)! }))
+  }
+
+  #ifItFits(call: HcclCall, seats: Seat[]): HcclCall {
+    const objection = objectionToLayout(familyOf(this.device.chip), call, seats)
+    if (!objection) return call
+    throw new HcomdError(
+      'UNSUPPORTED',
+      `${objection}; choose other ranks, or send "engine": "host" for host memory`,
+    )
   }
 
   #runsOnHost({ algorithm }: Work): boolean {

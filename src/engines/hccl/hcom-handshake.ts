@@ -1,10 +1,14 @@
-// Sets the `hcom` path up on all ranks together, as Hcom's world is the rank table's. The first time it is
-// rehearsed in child processes. It is set up afresh when a rank returns or a heap reaches another arena.
+// Sets the `hcom` path up on all ranks together, as Hcom's world is the rank table's. On a 910, whose
+// registration may crash, it is first rehearsed in child processes.
+// It is set up afresh when a rank returns or a heap reaches another arena.
+import type { Device } from '../../base/addon/device.js'
 import { onAll } from '../../base/cluster/all-ranks.js'
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import type { RankTable } from '../../base/cluster/rank-table/rank-table.js'
 import { HcomdError } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
+import { familyOf } from './chips.js'
+import type { Communicators } from './communicators.js'
 import { type HcomEnd, hcomEnd } from './hcom-end.js'
 import type { Landing, Offer } from './landing.js'
 import type { PeerRoutes } from './peer-routes.js'
@@ -28,7 +32,7 @@ export function planesOf(table: RankTable | undefined): ((a: number, b: number) 
 }
 
 export class HcomHandshake {
-  #rehearsed = false
+  #rehearsed: boolean
   #rehearsal: Rehearsal | undefined
   readonly #end: HcomEnd
   readonly #standing: Method<null, Standing>
@@ -39,12 +43,14 @@ export class HcomHandshake {
 
   constructor(
     private readonly cluster: Cluster,
-    device: number,
+    device: Device,
     landing: Landing,
+    communicators: Communicators,
     private readonly routes: PeerRoutes,
     table: RankTable | undefined,
   ) {
     const { rank, worldSize, ranks } = cluster
+    this.#rehearsed = familyOf(device.chip) !== '910'
     const inPlane = planesOf(table)
     const peers = typeof inPlane === 'string' ? [] : ranks.filter((peer) => inPlane(rank, peer))
     if (typeof inPlane === 'string') routes.ruleOut('hcom', inPlane)
@@ -61,7 +67,11 @@ export class HcomHandshake {
     }))
     this.#open = cluster.method('hcom.open', async ({ rehearse }: { rehearse: boolean }) => {
       await this.close()
-      if (rehearse) this.#rehearsal = new Rehearsal({ rank, worldSize, device, rankTable })
+      if (rehearse) {
+        // On a 910 only one process at a time can run HCCL.
+        await communicators.dropThoseWith(rank)
+        this.#rehearsal = new Rehearsal({ rank, worldSize, device: device.id, rankTable })
+      }
       return this.#step((end) => end.open())
     })
     this.#prove = cluster.method('hcom.prove', (offers: Offer[]) =>

@@ -26,17 +26,17 @@ export class Landing {
   ) {}
 
   static async open(device: Device, runtime: Runtime): Promise<Landing> {
-    const pool = await device.allocate(limits.landingPoolBytes)
-    return new Landing(new RemotePaths(device, runtime, pool), await Block.allocate(runtime, CANARY_BYTES))
+    return new Landing(new RemotePaths(device, runtime), await Block.allocate(runtime, CANARY_BYTES))
   }
 
   /** Gives the whole pool to one user at a time. Once `work` has begun, this settles only when it has. */
   use<T>(signal: AbortSignal, work: (pool: DeviceMemory) => Promise<T>): Promise<T> {
     let begun = false
-    const turn = this.#users.run(() => {
+    const turn = this.#users.run(async () => {
+      const pool = await this.paths.landing()
       signal.throwIfAborted()
       begun = true
-      return work(this.paths.landing)
+      return work(pool)
     })
     return unlessAborted(signal, turn).catch((error: unknown) => {
       if (begun) return turn

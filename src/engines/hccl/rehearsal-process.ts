@@ -19,11 +19,8 @@ async function setUp({ rank, worldSize, device: id, rankTable }: RehearsalSettin
     limitBytes: HEAP_BYTES,
     maxMessageBytes: 0,
   })
-  const device = new Device({
-    id,
-    stuckMs: limits.deviceCallMs,
-    onStuck: () => process.kill(process.pid, 'SIGKILL'),
-  })
+  const die = (): void => void process.kill(process.pid, 'SIGKILL')
+  const device = new Device({ id, stuckMs: limits.deviceCallMs, onStuck: die, onBroken: die })
   return hcomEnd(await Landing.open(device, runtime), rankTable)
 }
 

@@ -1,5 +1,6 @@
 // The device's access to peers' host memory. It tries `hcom`, then `one-sided`; a peer that neither reaches is
 // `staged`, which means that its users go over the host links and copy to the device.
+import { release } from 'node:os'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { BaseLogger } from 'pino'
 import type { DeviceInfo, RemoteAccessPath } from '../../../schemas/hccl.js'
@@ -10,12 +11,21 @@ import type { RankTable } from '../../base/cluster/rank-table/rank-table.js'
 import type { TransferType } from '../../contract/collectives.js'
 import { limits } from '../../contract/limits.js'
 import type { Jobs } from '../../base/jobs/jobs.js'
+import { type Family, familyOf } from './chips.js'
+import type { Communicators } from './communicators.js'
 import { HcomHandshake } from './hcom-handshake.js'
 import type { Landing } from './landing.js'
+import {
+  obstacleBetween,
+  obstacleToHcom,
+  obstacleToOneSided,
+  type RemoteAccessChoice,
+  type Site,
+} from './obstacles.js'
 import { OneSidedHandshake } from './one-sided-handshake.js'
 import { covers, type Need, type Path, PATHS, PeerRoutes, type ProvenRoute } from './peer-routes.js'
 
-/** A larger cluster has too many pairs, so each is probed on its first use. */
+/** Up to this size Hcom, which takes every rank's slot, is set up at the start. All else waits for its first use. */
 const EAGER_WORLD_SIZE = 16
 /** How long after a handshake begins its users wait for it, before they go staged. */
 const PATIENCE_MS = 5000
@@ -26,8 +36,7 @@ const REST_MS = 10_000
 export interface RemoteAccessSettings {
   dataDir: string
   rankTable?: RankTable
-  /** The first path to try. */
-  remoteAccess: RemoteAccessPath
+  remoteAccess: RemoteAccessChoice
 }
 
 function betterThan(path: RemoteAccessPath): readonly Path[] {
@@ -42,6 +51,7 @@ export class RemoteAccess {
   readonly #connecting = new Map<number, Promise<unknown>>()
   readonly #resting = new Map<number, string>()
   readonly #movedBytes = new Map<number, number>()
+  readonly #family: Family
   #stopped = false
 
   constructor(
@@ -49,21 +59,26 @@ export class RemoteAccess {
     private readonly jobs: Jobs,
     readonly device: Device,
     readonly landing: Landing,
-    settings: RemoteAccessSettings,
+    communicators: Communicators,
+    private readonly settings: RemoteAccessSettings,
     private readonly log: BaseLogger,
   ) {
     const routes = (this.routes = new PeerRoutes(settings.dataDir, log))
-    const skipped = betterThan(settings.remoteAccess)
-    for (const path of skipped) routes.ruleOut(path, `--remote-access is ${settings.remoteAccess}`)
-    if (!device.cann.hasHcom)
-      routes.ruleOut('hcom', 'this CANN lacks HcomRegRemoteAccessMem or the Hcom executor')
-    if (!device.cann.hasOneSided) routes.ruleOut('one-sided', 'this CANN lacks the one-sided calls')
+    this.#family = familyOf(device.chip)
+    const machine = { family: this.#family, cann: device.cann, kernel: release() }
+    for (const [path, obstacleTo] of [
+      ['hcom', obstacleToHcom],
+      ['one-sided', obstacleToOneSided],
+    ] as const) {
+      const obstacle = obstacleTo(settings.remoteAccess, machine)
+      if (obstacle) routes.ruleOut(path, obstacle)
+    }
     routes.ruleOutWhatCrashed()
-    this.#hcom = new HcomHandshake(cluster, device.id, landing, routes, settings.rankTable)
+    this.#hcom = new HcomHandshake(cluster, device, landing, communicators, routes, settings.rankTable)
     this.#oneSided = new OneSidedHandshake(cluster, device, landing, routes)
 
     cluster.on('state', (rank, state) => {
-      if (state === 'up') this.#probeAll()
+      if (state === 'up') this.#meet(rank)
       else if (rank !== cluster.rank) this.#forget(rank)
     })
   }
@@ -77,7 +92,7 @@ export class RemoteAccess {
       const remoteAccess = this.routes.pathTo(rank)
       const passedOver = betterThan(remoteAccess).map(
         (path) =>
-          `${path}: ${this.routes.objectionTo(path, rank) ?? this.#resting.get(rank) ?? 'not proven yet'}`,
+          `${path}: ${this.routes.objectionTo(path, rank) ?? this.#resting.get(rank) ?? 'not tried until it is first needed'}`,
       )
       return { rank, remoteAccess, passedOver, remoteBytes: this.#movedBytes.get(rank) ?? 0 }
     })
@@ -148,9 +163,18 @@ export class RemoteAccess {
     }, REST_MS).unref()
   }
 
-  #probeAll(): void {
-    if (this.cluster.worldSize > EAGER_WORLD_SIZE) return
-    for (const peer of this.#peers) void this.#connect(peer, {})
+  #meet(rank: number): void {
+    const { cluster, routes } = this
+    if (rank !== cluster.rank && !routes.objectionTo('one-sided')) {
+      const obstacle = obstacleBetween(this.#family, this.#siteOf(cluster.rank), this.#siteOf(rank))
+      if (obstacle) routes.refuse('one-sided', rank, obstacle)
+    }
+    if (cluster.worldSize > EAGER_WORLD_SIZE) return
+    for (const peer of this.#peers) if (!routes.objectionTo('hcom', peer)) void this.#connect(peer, {})
+  }
+
+  #siteOf(rank: number): Site {
+    return { server: this.cluster.serverIdOf(rank), superPod: this.settings.rankTable?.ranks[rank]!.superPod }
   }
 
   /** The handshake that is due, if any. Hcom's needs every rank, and is waited for. */

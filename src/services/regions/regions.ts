@@ -3,6 +3,7 @@ import type {
   PartState,
   RegionDefinition,
   RegionInfo,
+  RegionPut,
   RegionStatus,
   RegionTicket,
 } from '../../../schemas/regions.js'
@@ -10,10 +11,12 @@ import type { Device, DeviceMemory } from '../../base/addon/device.js'
 import { Block } from '../../base/addon/memory.js'
 import { Segment } from '../../base/addon/segments.js'
 import type { Catalog, Collection, Entry } from '../../base/catalog/catalog.js'
-import { combineFailures } from '../../base/cluster/all-ranks.js'
+import { combineFailures, onAll } from '../../base/cluster/all-ranks.js'
 import type { Cluster, Method } from '../../base/cluster/cluster.js'
 import { HcomdError, invalid } from '../../contract/errors.js'
+import { limits } from '../../contract/limits.js'
 import type { Attachments } from '../attachments/attachments.js'
+import { Berth, openImport } from './berth.js'
 import { RegionPart } from './part.js'
 import { Pieces } from './pieces.js'
 
@@ -26,6 +29,8 @@ export interface RegionSpec {
   location: 'host' | 'device'
   /** Never false, so that a repeat equals what earlier releases have stored. */
   attachable?: true
+  /** Workers hand the parts over. Their keys stay out of the catalog. */
+  imported?: true
 }
 
 export type Region = Entry<RegionSpec>
@@ -52,10 +57,11 @@ function dropped(): HcomdError {
 
 export class Regions {
   readonly pieces: Pieces
-  readonly #regions: Collection<RegionSpec, RegionPart>
+  readonly #regions: Collection<RegionSpec, Berth>
   readonly #hasPart: Method<string, boolean>
   /** Says whether the part was lost. */
   readonly #resetPart: Method<string, boolean>
+  readonly #giveBack: Method<string, void>
 
   constructor(
     private readonly cluster: Cluster,
@@ -65,11 +71,16 @@ export class Regions {
   ) {
     this.#regions = catalog.define('region', {
       ranksOf: ({ ranks }) => ranks,
-      create: async ({ spec }) => new RegionPart(await this.#allocate(spec)),
-      release: (part) => part.unpin(),
+      create: async ({ spec }) =>
+        new Berth(spec.imported ? undefined : new RegionPart(await this.#allocate(spec))),
+      release: (berth) => berth.close(),
     })
     this.pieces = new Pieces(cluster, (id, generation) => this.partOf(id, generation))
-    this.#hasPart = cluster.method('region.hasPart', (id: string) => this.#regions.partOf(id) !== undefined)
+    this.#hasPart = cluster.method(
+      'region.hasPart',
+      (id: string) => this.#regions.partOf(id)?.part !== undefined,
+    )
+    this.#giveBack = cluster.method('region.giveBack', (id: string) => this.#regions.partOf(id)?.giveBack())
     this.#resetPart = cluster.method('region.reset', async (id: string) => {
       if (this.#regions.partOf(id)) return false
       const region = this.#regions.withId(id)
@@ -79,12 +90,14 @@ export class Regions {
     })
   }
 
-  async put(name: string, definition: RegionDefinition): Promise<{ region: RegionInfo; created: boolean }> {
-    const { bytes, ranks = this.cluster.ranks, location = 'host', attachable } = definition
+  async put(name: string, definition: RegionDefinition): Promise<{ region: RegionPut; created: boolean }> {
+    const { bytes, ranks = this.cluster.ranks, location = 'host', attachable, key, offset } = definition
     const members = this.cluster.checkRanks(ranks)
     if (attachable && location === 'device') throw invalid('only a region in host memory can be attachable')
     if (location === 'device') this.#requireDevice()
     const spec = { bytes, ranks: members, location, attachable: attachable || undefined }
+    if (key !== undefined) return this.#import(name, { ...spec, imported: true }, key, offset ?? 0)
+    if (offset !== undefined) throw invalid('offset needs key')
     const { entry, created } = await this.#regions.put(name, spec)
     return { region: infoOf(entry), created }
   }
@@ -138,9 +151,11 @@ export class Regions {
   /** Gives the ranks whose parts were lost and are now zeros. Without `rank`, it leaves out those that are down. */
   async reset(name: string, rank?: number): Promise<number[]> {
     const { id, spec } = rank === undefined ? this.get(name) : this.getWithRank(name, rank)
-    const inReach = (each: number): boolean =>
-      each === this.cluster.rank || this.cluster.stateOf(each) === 'up'
-    const asked = rank === undefined ? spec.ranks.filter(inReach) : [rank]
+    if (spec.imported) {
+      const detail = `the region ${name} is in workers' memory, which a rank cannot replace; each worker repeats its PUT`
+      throw new HcomdError('UNSUPPORTED', detail)
+    }
+    const asked = rank === undefined ? this.#inReach(spec.ranks) : [rank]
     const failures: unknown[] = []
     const wasLost = await Promise.all(
       asked.map((each) => this.#resetPart(each, id).catch((error: unknown) => void failures.push(error))),
@@ -155,17 +170,28 @@ export class Regions {
     return this.#regions.list().map(infoOf)
   }
 
-  drop(name: string): Promise<void> {
+  /** Workers free their memory when this resolves, so no rank may be using it by then. */
+  async drop(name: string): Promise<void> {
+    const region = this.#regions.find(name)
+    if (region?.spec.imported) {
+      const options = { timeoutMs: limits.busyMs + STATE_TIMEOUT_MS }
+      await onAll(this.#inReach(region.spec.ranks), (rank) => this.#giveBack(rank, region.id, options))
+    }
     return this.#regions.drop(name)
   }
 
   /** This rank must be one of the region's. Whoever comes back to a part names the `generation` that it had. */
   partOf(id: string, generation?: string): RegionPart {
-    const part = this.#regions.partOf(id)
+    const part = this.#regions.partOf(id)?.part
     if (part && (generation ?? part.generation) === part.generation) return part
     const { rank } = this.cluster
-    const name = this.#regions.withId(id)?.name
-    if (name === undefined) throw dropped()
+    const region = this.#regions.withId(id)
+    if (!region) throw dropped()
+    const { name, spec } = region
+    if (spec.imported) {
+      const detail = `rank ${rank} has not got its worker's memory for the region ${name}; the worker sends it PUT /v1/regions/${name} with its key`
+      throw new HcomdError('DATA_LOST', detail, { ranks: [rank] })
+    }
     const remedy = part
       ? 'it was reset while this request was using it'
       : `POST /v1/regions/${name}/ranks/${rank}/reset gives it back as zeros`
@@ -194,6 +220,41 @@ export class Regions {
   async write(region: Region, rank: number, offset: number, bytes: Uint8Array): Promise<void> {
     requireRange(region, offset, bytes.byteLength)
     await this.pieces.write(rank, { id: region.id, offset }, bytes)
+  }
+
+  /** The key is tried first, so that a bad one makes no region and takes no part away. */
+  async #import(
+    name: string,
+    spec: RegionSpec,
+    key: string,
+    offset: number,
+  ): Promise<{ region: RegionPut; created: boolean }> {
+    const { rank } = this.cluster
+    if (spec.location !== 'device') throw invalid('key needs "location": "device"')
+    if (!spec.ranks.includes(rank))
+      throw invalid(`a key goes to the rank whose part it is, and ranks leaves out rank ${rank}`)
+    const given = await openImport(this.#requireDevice(), key, offset, spec.bytes)
+    const { entry, created, berth } = await this.#berthFor(name, spec).catch(async (error: unknown) => {
+      await given.memory.release()
+      throw error
+    })
+    const { generation } = await berth.take(given)
+    return { region: { ...infoOf(entry), generation }, created }
+  }
+
+  async #berthFor(
+    name: string,
+    spec: RegionSpec,
+  ): Promise<{ entry: Region; created: boolean; berth: Berth }> {
+    const { entry, created } = await this.#regions.put(name, spec)
+    await this.#regions.recreatePart(entry)
+    const berth = this.#regions.partOf(entry.id)
+    if (!berth) throw dropped()
+    return { entry, created, berth }
+  }
+
+  #inReach(ranks: readonly number[]): number[] {
+    return ranks.filter((rank) => rank === this.cluster.rank || this.cluster.stateOf(rank) === 'up')
   }
 
   async #allocate({ location, bytes, attachable }: RegionSpec): Promise<Block | DeviceMemory> {

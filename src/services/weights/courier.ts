@@ -115,7 +115,13 @@ export class Courier {
       reduction: 'sum',
       options: { algorithm: 'ring' },
     } as const
-    return { source, receivers, ...this.engines.admit(engine, { ...broadcast, members, bytes, locations }) }
+    try {
+      return { source, receivers, ...this.engines.admit(engine, { ...broadcast, members, bytes, locations }) }
+    } catch (error) {
+      // The older chips' HCCL does not take every set of ranks.
+      if (engine || HcomdError.from(error).code !== 'UNSUPPORTED') throw error
+      return this.route(source, receivers, bytes, 'host')
+    }
   }
 
   /** When it resolves, each receiver has checked the image and holds it. */

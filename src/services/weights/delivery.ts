@@ -113,7 +113,7 @@ export class Deliveries {
       const route = courier.route(holders[0]!, receivers, bytes)
       job.revise(
         targets.map((rank) => ({ rank, totalBytes: bytes })),
-        { algorithm: route.algorithm },
+        { engine: route.engine, algorithm: route.algorithm },
       )
       await courier.broadcast(job, parcel, route, (receiver, doneBytes) => {
         for (const rank of neighboursOf(receiver, targets)) arrived(rank, doneBytes)

@@ -1,4 +1,5 @@
 // Makes a checked, sealed image of a client's file: from a stream, or from a region's part.
+import { type DeviceMemory, piece } from '../../base/addon/device.js'
 import { Block, freeChunk } from '../../base/addon/memory.js'
 import { Segment } from '../../base/addon/segments.js'
 import type { Cluster } from '../../base/cluster/cluster.js'
@@ -107,6 +108,26 @@ export async function receive(
   }
 }
 
+async function copyOfDevice(
+  { runtime }: Cluster,
+  { source, offset, bytes }: { source: DeviceMemory; offset: number; bytes: number },
+  signal?: AbortSignal,
+): Promise<{ segment: Segment; checksum: number }> {
+  const segment = await Segment.create(runtime, bytes)
+  try {
+    // In chunks, between which other regions are read and written.
+    for (let at = 0; at < bytes; at += limits.deviceChunkBytes) {
+      signal?.throwIfAborted()
+      const length = Math.min(limits.deviceChunkBytes, bytes - at)
+      await source.readInto(piece(segment, at, length), offset + at, length)
+    }
+    return { segment, checksum: await segment.checksum() }
+  } catch (error) {
+    await segment.release()
+    throw error
+  }
+}
+
 /** The file starts at `offset`, and its header says where it ends. */
 export async function copyFrom(
   cluster: Cluster,
@@ -114,8 +135,6 @@ export async function copyFrom(
   signal?: AbortSignal,
 ): Promise<Image> {
   const source = part.memory
-  if (!(source instanceof Block))
-    throw new HcomdError('UNSUPPORTED', 'weights are published from host memory only')
   part.pin()
   let segment: Segment | undefined
   try {
@@ -124,7 +143,10 @@ export async function copyFrom(
     const head = await source.read(offset, headBytes)
     const { bytes, metadata } = checkHead(cluster, head, Infinity)
     requireRange(region, offset, bytes)
-    const copy = await Segment.copyOf(cluster.runtime, { source, offset, bytes }, signal)
+    const copy =
+      source instanceof Block
+        ? await Segment.copyOf(cluster.runtime, { source, offset, bytes }, signal)
+        : await copyOfDevice(cluster, { source, offset, bytes }, signal)
     segment = copy.segment
     const isAsChecked = head.equals(await segment.read(0, headBytes))
     if (!isAsChecked || head.readBigUInt64LE() !== BigInt(headBytes - LENGTH_PREFIX_BYTES))

@@ -44,7 +44,9 @@ struct Member {
     operation.self = self;
     operation.totalBytes = 1000;
     std::atomic<uint64_t> doneBytes = 0;
-    HcclJob{{operation}, call}.run(pipeline, comm, longestPairBytes, Deadline(60s), doneBytes);
+    CallGate gate;
+    const HcclJob job = {{operation}, call};
+    CHECK(job.run(pipeline, comm, longestPairBytes, Deadline(60s), gate, doneBytes));
     CHECK(doneBytes == 1000);
   }
 
@@ -191,10 +193,14 @@ TEST(averagesFusedHalvesWhoseSumWouldOverflow) {
 
 TEST(copiesBetweenAnyPiecesAfterAnAbort) {
   onEachMember([](Member& member) {
+    // The first call would wait for the others before it queued anything.
+    member.run({}, Call::kBarrier);
     if (member.self == 0) {
+      CallGate gate;
       std::atomic<uint64_t> doneBytes = 0;
       const HcclJob alone = {{Operation{.members = {0, 1, 2}}}, Call::kBarrier};
-      CHECK_THROWS(code::kTimeout, alone.run(member.pipeline, member.comm, 0, Deadline(20ms), doneBytes));
+      CHECK_THROWS(code::kTimeout,
+                   alone.run(member.pipeline, member.comm, 0, Deadline(20ms), gate, doneBytes));
     }
     for (uint64_t round = 0; round < 40; round++) {
       const uint64_t bytes = member.random() % 5000;

@@ -9,6 +9,7 @@ export interface Device {
   serverId: string
   deviceId: number
   hostAddress?: string
+  superPod?: number
   /** The device's entry, and where its rank was read. */
   entry: Field
   rankField: Field
@@ -30,7 +31,8 @@ function firstAddress(...fields: Field[]): string | undefined {
   return fields.find(({ ipFamily }) => ipFamily !== 0)?.value as string | undefined
 }
 
-function checkSuperPods(pods: Field, serverIds: string[]): void {
+/** Gives each pod's servers. */
+function readSuperPods(pods: Field, serverIds: string[]): unknown[][] {
   const members = pods.items().map((pod) =>
     pod
       .at('server_list')
@@ -50,6 +52,7 @@ function checkSuperPods(pods: Field, serverIds: string[]): void {
       ids[0]!.warn("HCCL needs a super pod's servers next to each other in $.server_list")
     }
   }
+  return members.map((ids) => ids.map(({ value }) => value))
 }
 
 function readServerList(root: Field): Device[] {
@@ -60,12 +63,13 @@ function readServerList(root: Field): Device[] {
     servers.map((server, index) => [serverIds[index], server.at('server_id')]),
     (id, repetition) => id.refuse(`${repetition}; give each server its own id`),
   )
-  if (root.at('super_pod_list').given) checkSuperPods(root.at('super_pod_list'), serverIds)
+  const pods = root.at('super_pod_list').given ? readSuperPods(root.at('super_pod_list'), serverIds) : []
 
   return servers.flatMap((server, index) => {
     const hostIp = server.at('host_ip')
     if (hostIp.given && !firstAddress(hostIp)) hostIp.warn(`${quote(hostIp.value)} is not an IP address`)
     const hostAddress = firstAddress(hostIp, server.at('host_nic_ip'), server.at('server_ip'))
+    const pod = pods.findIndex((ids) => ids.includes(serverIds[index]))
     return server
       .at('device')
       .items()
@@ -74,6 +78,7 @@ function readServerList(root: Field): Device[] {
         serverId: serverIds[index]!,
         deviceId: entry.at('device_id').integer('string', 0, MAX_ID),
         hostAddress,
+        superPod: pod < 0 ? undefined : pod,
         entry,
         rankField: entry.at('rank_id'),
       }))

@@ -15,6 +15,8 @@ export interface TableRank {
   localRank: number
   /** Where the table says that the host is reached, which is not the device's address. */
   hostAddress?: string
+  /** Its place in the table's list of super pods. */
+  superPod?: number
 }
 
 export interface RankTable {
@@ -123,9 +125,9 @@ function readChecked(path: string): RankTable {
   if (form !== '2.0') checkDeviceAddresses(devices, form)
 
   let firstRank = 0
-  const ranks = devices.map(({ rank, serverId, deviceId, hostAddress }) => {
+  const ranks = devices.map(({ rank, serverId, deviceId, hostAddress, superPod }) => {
     if (serverId !== devices[firstRank]!.serverId) firstRank = rank
-    return { rank, serverId, deviceId, localRank: rank - firstRank, hostAddress }
+    return { rank, serverId, deviceId, localRank: rank - firstRank, hostAddress, superPod }
   })
   return { path, form, ranks, warnings }
 }

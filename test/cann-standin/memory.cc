@@ -1,7 +1,8 @@
-// Contexts and memory.
+// Device memory, pinned host memory and copies.
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -11,7 +12,6 @@
 namespace standin {
 namespace {
 
-constexpr int32_t kDevices = 16;
 constexpr uint64_t kDeviceBytes = 4ULL << 30;
 constexpr int kHost = -1;
 
@@ -19,14 +19,13 @@ struct Allocation {
   // For the device, a second mapping: the one that the caller is given has no access.
   Bytes bytes;
   int device;
+  bool imported = false;
 };
 
 struct Runtime {
-  std::atomic<bool> initialised = false;
   std::mutex mutex;
   std::map<uintptr_t, Allocation> allocations;
   std::array<uint64_t, kDevices> usedBytes{};
-  std::array<char, kDevices> contexts{};
 };
 
 Runtime& runtime() { return immortal<Runtime>(); }
@@ -43,11 +42,12 @@ Allocation from(const void* pointer) {
   if (found == runtime().allocations.begin()) return {{}, kHost};
   const auto& [start, allocation] = *--found;
   if (address - start >= allocation.bytes.size()) return {{}, kHost};
-  return {allocation.bytes.subspan(address - start), allocation.device};
+  return {allocation.bytes.subspan(address - start), allocation.device, allocation.imported};
 }
 
 AclResult allocate(void** pointer, size_t bytes, int device) {
   require(bytes > 0, kAclInvalidParameter, "an allocation is empty");
+  Call::current().context->requireUnharmed();
   const std::lock_guard lock(runtime().mutex);
   if (device != kHost) {
     if (bytes > kDeviceBytes - runtime().usedBytes[device])
@@ -64,7 +64,7 @@ AclResult allocate(void** pointer, size_t bytes, int device) {
 AclResult deallocate(void* pointer, int device) {
   const std::lock_guard lock(runtime().mutex);
   const auto freed = runtime().allocations.extract(reinterpret_cast<uintptr_t>(pointer));
-  require(freed && freed.mapped().device == device, kAclInvalidParameter,
+  require(freed && freed.mapped().device == device && !freed.mapped().imported, kAclInvalidParameter,
           "the pointer is no such allocation");
   const Bytes bytes = freed.mapped().bytes;
   munmap(bytes.data(), bytes.size());
@@ -75,11 +75,20 @@ AclResult deallocate(void* pointer, int device) {
 }
 
 std::byte* side(const void* pointer, size_t bytes, bool onDevice, bool asynchronous) {
+  if (const Allocation found = from(pointer);
+      !asynchronous && found.imported && found.device != requireContext())
+    throw Refusal(kAclInvalidParameter, "the host cannot copy what was imported from another device");
   if (onDevice) return behind(pointer, bytes).data();
   require(!isDevicePointer(pointer), kAclInvalidParameter, "a copy's kind says host for a device pointer");
   require(!asynchronous || from(pointer).bytes.size() >= bytes, kAclInvalidParameter,
           "an asynchronous copy needs pinned host memory");
   return static_cast<std::byte*>(const_cast<void*>(pointer));
+}
+
+// Only on request, as one transfer makes thousands.
+void traceCopy(CopyKind kind, size_t bytes) {
+  if (variable("CANN_STANDIN_TRACE_COPIES").empty()) return;
+  trace(text("\"throughHost\":", kind == CopyKind::kDeviceToDevice ? "false" : "true", ",\"bytes\":", bytes));
 }
 
 // Checks a copy, and gives the function that makes it.
@@ -98,11 +107,6 @@ std::function<void()> checkedCopy(void* to, size_t room, const void* source, siz
 
 }  // namespace
 
-int requireContext() {
-  require(Call::current().device >= 0, kAclNoContext, "the thread has no context");
-  return Call::current().device;
-}
-
 bool isDevicePointer(const void* pointer) { return from(pointer).device != kHost; }
 
 Bytes behind(const void* devicePointer, uint64_t bytes) {
@@ -114,40 +118,35 @@ Bytes behind(const void* devicePointer, uint64_t bytes) {
   return found.bytes.first(bytes);
 }
 
-AclResult aclInit(const char*) { return runtime().initialised.exchange(true) ? kAclRepeatedInit : 0; }
-
-const char* aclrtGetSocName() {
-  constexpr const char* kNames[] = {"Ascend910A", "Ascend910B3", "Ascend910_9391", "Ascend310P3"};
-  return kNames[static_cast<size_t>(model())];
+bool hasDeviceAllocations() {
+  const int device = requireContext();
+  const std::lock_guard lock(runtime().mutex);
+  return runtime().usedBytes[device] > 0;
 }
 
-AclResult aclsysGetCANNVersion(Package, PackageVersion* version) {
-  std::strcpy(version->version, model() == Model::kCann9 ? "9.0 (stand-in)" : "8.1 (stand-in)");
+void* adoptImport(Bytes bytes, int owner) {
+  void* pointer = map(bytes.size(), PROT_NONE);
+  const std::lock_guard lock(runtime().mutex);
+  runtime().allocations[reinterpret_cast<uintptr_t>(pointer)] = {bytes, owner, true};
+  return pointer;
+}
+
+void dropImport(void* pointer) {
+  const std::lock_guard lock(runtime().mutex);
+  const Bytes bytes = runtime().allocations.extract(reinterpret_cast<uintptr_t>(pointer)).mapped().bytes;
+  munmap(bytes.data(), bytes.size());
+}
+
+bool isImported(const void* pointer) { return from(pointer).imported; }
+
+AclResult aclrtMemGetAddressRange(void* pointer, void** start, size_t* bytes) {
+  require(isDevicePointer(pointer), kAclInvalidParameter, "the pointer is no such allocation");
+  const std::lock_guard lock(runtime().mutex);
+  const auto& [address, allocation] =
+      *--runtime().allocations.upper_bound(reinterpret_cast<uintptr_t>(pointer));
+  *start = reinterpret_cast<void*>(address);
+  *bytes = allocation.bytes.size();
   return 0;
-}
-
-AclResult aclrtGetDeviceCount(uint32_t* count) {
-  require(runtime().initialised, kAclUninitialised, "aclInit has not been called");
-  *count = kDevices;
-  return 0;
-}
-
-AclResult aclrtSetDevice(int32_t device) {
-  require(runtime().initialised, kAclUninitialised, "aclInit has not been called");
-  require(device >= 0 && device < kDevices, kAclInvalidDevice, "there is no such device");
-  Call::current().device = device;
-  return 0;
-}
-
-AclResult aclrtCreateContext(Context* context, int32_t device) {
-  aclrtSetDevice(device);
-  *context = &runtime().contexts[device];
-  return 0;
-}
-
-AclResult aclrtSetCurrentContext(Context context) {
-  require(context != nullptr, kAclNoContext, "the context is null");
-  return aclrtSetDevice(static_cast<int32_t>(static_cast<char*>(context) - runtime().contexts.data()));
 }
 
 AclResult aclrtMalloc(void** pointer, size_t bytes, MallocPolicy) {
@@ -158,6 +157,9 @@ AclResult aclrtMalloc(void** pointer, size_t bytes, MallocPolicy) {
 
 AclResult aclrtFree(void* pointer) {
   trace(text("\"address\":", reinterpret_cast<uintptr_t>(pointer)));
+  expect(!isExported(pointer), "memory is freed before its key is closed");
+  expect(!isInUseByHccl(pointer, from(pointer).bytes.size()),
+         "memory is freed before the communicator whose aborted work uses it");
   return deallocate(pointer, requireContext());
 }
 
@@ -173,7 +175,8 @@ AclResult aclrtMemset(void* pointer, size_t room, int32_t value, size_t bytes) {
   const Bytes target = behind(pointer, bytes);
   // Whole pages are zeroed by dropping them, so that memory which a test never uses costs nothing.
   const size_t pageBytes = getpagesize();
-  const bool drops = value == 0 && reinterpret_cast<uintptr_t>(target.data()) % pageBytes == 0;
+  const bool drops = value == 0 && !isImported(pointer) && !isExported(pointer) &&
+                     reinterpret_cast<uintptr_t>(target.data()) % pageBytes == 0;
   const size_t dropped = drops ? bytes / pageBytes * pageBytes : 0;
   madvise(target.data(), dropped, MADV_DONTNEED);
   std::memset(target.data() + dropped, value, bytes - dropped);
@@ -181,13 +184,17 @@ AclResult aclrtMemset(void* pointer, size_t room, int32_t value, size_t bytes) {
 }
 
 AclResult aclrtMemcpy(void* to, size_t room, const void* source, size_t bytes, CopyKind kind) {
+  requireContext();
+  Call::current().context->requireUnharmed();
   checkedCopy(to, room, source, bytes, kind, false)();
+  traceCopy(kind, bytes);
   return 0;
 }
 
 AclResult aclrtMemcpyAsync(void* to, size_t room, const void* source, size_t bytes, CopyKind kind,
                            Stream stream) {
   enqueue(stream, [copy = checkedCopy(to, room, source, bytes, kind, true)](const Aborted&) { copy(); });
+  traceCopy(kind, bytes);
   return 0;
 }
 

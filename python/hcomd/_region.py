@@ -1,12 +1,13 @@
 from __future__ import annotations
 
+import builtins
 from collections.abc import Iterable
 from typing import Any
 
 from ._arrays import ArrayLike, bytes_of
 from ._attachment import Attachment
-from ._call import RAW_TYPE, Call, having, nothing, raw_body
-from ._fields import Json
+from ._call import RAW_TYPE, Call, having, json_body, nothing, raw_body
+from ._fields import Json, to_wire
 from ._http import Bytes, Reply
 from ._resource import Resource
 
@@ -21,6 +22,16 @@ class Region(Resource):
     ) -> Json:
         """Changes nothing when the region exists: a part that was lost stays so until `reset`."""
         return self._create(bytes=bytes, ranks=None if ranks is None else list(ranks), attachable=attachable, **options)
+
+    def hand_over(self, key: builtins.bytes, offset: int, bytes: int, *, ranks: Iterable[int] | None = None) -> str:
+        """Makes device memory that this process has exported the part of the first URL's rank. Gives its generation.
+
+        It creates the region if need be. Drop the region before the memory is freed.
+        """
+        place = {"location": "device", "key": key.hex(), "offset": offset, "bytes": bytes}
+        body = json_body(to_wire({**place, "ranks": None if ranks is None else list(ranks)}))
+        call = Call("PUT", self._path, "safe", body=body, own_rank=True)
+        return str(self._transport.send(call, having("generation"))["generation"])
 
     def reset(self, rank: int | None = None) -> list[int]:
         """Gives the lost part of `rank`, or every lost part, back as zeros. Gives the ranks whose parts were lost."""

@@ -54,12 +54,12 @@ def free_port():
 
 
 class Cluster:
-    def __init__(self, folder, size, args=(), limits=None, ca=None):
+    def __init__(self, folder, size, args=(), limits=None, ca=None, env=None):
         ports = set()
         while len(ports) < size:
             ports.add(free_port())
         self.urls = [f"{'https' if ca else 'http'}://127.0.0.1:{port}" for port in ports]
-        self.folder, self.args, self.limits, self.ca = folder, args, limits, ca
+        self.folder, self.args, self.limits, self.ca, self.env = folder, args, limits, ca, env or {}
         self.processes = [self._spawn(rank) for rank in range(size)]
         self._await_ready()
 
@@ -95,7 +95,7 @@ class Cluster:
             TOKEN,
             *self.args,
         ]
-        env = {name: value for name, value in os.environ.items() if not name.startswith("HCOMD_")}
+        env = {name: value for name, value in os.environ.items() if not name.startswith("HCOMD_")} | self.env
         if self.limits:
             env["NODE_OPTIONS"] = f"--import={(ROOT / 'test/support/lower-limits.js').as_uri()}"
             env["LOWER_LIMITS"] = json.dumps(self.limits)

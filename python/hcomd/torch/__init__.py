@@ -3,7 +3,8 @@
 from .._torch_plugin import register as _register
 from ._allocator import empty, zeros
 from ._bags import EmbeddingBagCollection
+from ._sharing import SharedTensor
 
-__all__ = ["EmbeddingBagCollection", "empty", "zeros"]
+__all__ = ["EmbeddingBagCollection", "SharedTensor", "empty", "zeros"]
 
 _register()

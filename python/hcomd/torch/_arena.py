@@ -28,6 +28,11 @@ def address_of(data: Bytes) -> int:
     return int(data.__array_interface__["data"][0])
 
 
+def companion_of(beacon: str, suffix: str) -> str:
+    """The name of a further region of the worker's, which is swept with its beacon."""
+    return f"with-{beacon}-{suffix}"
+
+
 @dataclass(frozen=True)
 class Place:
     region: str
@@ -145,11 +150,15 @@ class Arena:
 
     def _sweep(self) -> None:
         """Drops the segments that killed workers have left on this rank."""
-        for name in (region["name"] for region in self._client.regions()):
+        names = [region["name"] for region in self._client.regions()]
+        for name in names:
             if name.startswith(self._prefix):
                 region = self._client.region(name)
                 # Another worker may be sweeping too.
                 with contextlib.suppress(HcomdError):
                     is_lost = region.describe()["parts"][0]["state"] == "lost"
                     if is_lost or (region.read(self._rank, 0, 1)[0] == _WAS_ATTACHED and not region.describe()["pins"]):
+                        for other in names:
+                            if other.startswith(companion_of(name, "")):
+                                self._client.region(other).drop()
                         region.drop()

@@ -7,6 +7,8 @@ import itertools
 import math
 import os
 import threading
+import uuid
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,12 +17,15 @@ import torch.distributed as dist
 
 from .._client import Client
 from .._errors import HcomdError, invalid
+from ._arena import companion_of
 from ._circle import Circle
 from ._host import HostTensors
-from ._operation import Blocks, Operation
+from ._npu import NpuStaging, NpuTensors
+from ._operation import PIECE_BYTES, PIECES_IN_FLIGHT, Blocks, Operation
 from ._point_to_point import PointToPoint
 from ._reductions import Reduction, sum_sparse
 from ._rendezvous import Rendezvous
+from ._sharing import is_plain_npu
 from ._work import Lane, Tensors, Work
 
 # mypy: disable-error-code="override, assignment"
@@ -53,6 +58,8 @@ class ProcessGroup(dist.ProcessGroup):
         self._circle = Circle(station, f"torch-{group_id}", members, timeout, threading.Event())
         self._point_to_point = PointToPoint(self._circle, self._own, options.store)
         self._lane = Lane()
+        self._npu: NpuStaging | None = None
+        self._has_tried_npu = False
         self._rounds = itertools.count()
         self._lock = threading.Lock()
         self._pid = os.getpid()
@@ -72,6 +79,8 @@ class ProcessGroup(dist.ProcessGroup):
         self._circle.closing.set()
         self._lane.close()
         self._point_to_point.close()
+        if self._npu:
+            self._npu.close()
         self._circle.station.release()
 
     abort = shutdown
@@ -107,25 +116,27 @@ class ProcessGroup(dist.ProcessGroup):
             return self._submit(
                 "sparse all_reduce", tensor, HostTensors([]), lambda op: sum_sparse(op, tensor, own), [tensor]
             )
-        host = HostTensors(tensors)
+        host = self._bytes_of(tensors, reduction)
         return self._reduce("all_reduce", "allreduce", reduction, host, host.blocks, host)
 
     def reduce(self, tensors: Tensors, opts: Any) -> Work:
-        host = HostTensors([_only(tensors)])
+        reduction = _reduction_of(opts, _only(tensors))
+        host = self._bytes_of(tensors, reduction)
         result = host if opts.rootRank == self._own else HostTensors([])
-        return self._reduce(
-            "reduce", "reduce", _reduction_of(opts, tensors[0]), host, host.blocks, result, **self._root(opts)
-        )
+        return self._reduce("reduce", "reduce", reduction, host, host.blocks, result, **self._root(opts))
 
     def reduce_scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any = None) -> Work:
-        parts = self._for_each_worker(_only(inputs))
-        return self._reduce_scatter(HostTensors([_only(outputs)]), parts.blocks, opts)
+        reduction = _reduction_of(opts, _only(outputs))
+        parts = self._for_each_worker(_only(inputs), reduction)
+        return self._reduce_scatter(self._bytes_of(outputs, reduction), parts.blocks, reduction)
 
     def reduce_scatter_single(self, output: torch.Tensor, input: torch.Tensor, opts: Any = None) -> Work:
-        return self._reduce_scatter(_like(input, output), HostTensors([input]).split_evenly(self._size), opts)
+        reduction = _reduction_of(opts, output)
+        result = self._bytes_of([_like(input, output)], reduction)
+        return self._reduce_scatter(result, self._bytes_of([input], reduction).split_evenly(self._size), reduction)
 
     def broadcast(self, tensors: Tensors, opts: Any) -> Work:
-        host = HostTensors([_only(tensors)])
+        host = self._bytes_of([_only(tensors)])
         inputs, result = (host.blocks, HostTensors([])) if opts.rootRank == self._own else ([], host)
         root = self._root(opts)
         return self._submit(
@@ -141,11 +152,11 @@ class ProcessGroup(dist.ProcessGroup):
         return self._all_gather(result, result.blocks, _only(inputs))
 
     def all_gather_single(self, output: torch.Tensor, input: torch.Tensor, opts: Any = None) -> Work:
-        result = _like(input, output)
+        result = self._bytes_of([_like(input, output)])
         return self._all_gather(result, result.split_evenly(self._size), input)
 
     def gather(self, outputs: list[Tensors], inputs: Tensors, opts: Any) -> Work:
-        own = HostTensors([_only(inputs)]).blocks
+        own = self._bytes_of([_only(inputs)]).blocks
         result = self._for_each_worker(_only(outputs)) if opts.rootRank == self._own else HostTensors([])
         _require_equal(own, result.blocks)
         root = self._root(opts)
@@ -154,7 +165,7 @@ class ProcessGroup(dist.ProcessGroup):
         )
 
     def scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any) -> Work:
-        result = HostTensors([_only(outputs)])
+        result = self._bytes_of([_only(outputs)])
         own = result.blocks
         parts = self._for_each_worker(_only(inputs)).blocks if opts.rootRank == self._own else []
         _require_equal(own, parts)
@@ -170,9 +181,9 @@ class ProcessGroup(dist.ProcessGroup):
     def all_to_all_single(
         self, output: torch.Tensor, input: torch.Tensor, output_rows: list[int], input_rows: list[int], opts: Any = None
     ) -> Work:
-        result = _like(input, output)
+        result = self._bytes_of([_like(input, output)])
         return self._all_to_all(
-            result, self._by_rows(result, output_rows), self._by_rows(HostTensors([input]), input_rows)
+            result, self._by_rows(result, output_rows), self._by_rows(self._bytes_of([input]), input_rows)
         )
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> Work:
@@ -225,7 +236,7 @@ class ProcessGroup(dist.ProcessGroup):
 
         self._require_usable()
         with self._lock:
-            operation = Operation(self._circle, next(self._rounds), name, model)
+            operation = Operation(self._circle, next(self._rounds), name, model, self._npu)
             return self._lane.submit(Work(outputs or result.tensors), lambda: operation.perform(run_and_write_back))
 
     def _all_of(self, works: list[Work], outputs: Tensors) -> Work:
@@ -240,10 +251,33 @@ class ProcessGroup(dist.ProcessGroup):
             raise invalid(f"the root is {opts.rootRank}, but the group has {self._size} workers")
         return {"root": self._circle.members[opts.rootRank].rank}
 
-    def _for_each_worker(self, tensors: Tensors) -> HostTensors:
+    def _bytes_of(self, tensors: Tensors, reduction: Reduction | None = None) -> HostTensors:
+        """They stay on the NPU if the rank can reach them there. The members need not be alike in that."""
+        if all(map(is_plain_npu, tensors)) and not (reduction and reduction.needs_host):
+            npu = self._staging_beside(tensors[0])
+            if npu and all(tensor.device == npu.memory.device for tensor in tensors):
+                return NpuTensors(tensors)
+        return HostTensors(tensors)
+
+    def _staging_beside(self, model: torch.Tensor) -> NpuStaging | None:
+        self._require_usable()
+        station = self._circle.station
+        with self._lock:
+            if station.arena and not self._has_tried_npu:
+                self._has_tried_npu = True
+                name = companion_of(station.arena.beacon, uuid.uuid4().hex[:8])
+                try:
+                    # With room to align a piece's output.
+                    self._npu = NpuStaging(station, name, model, PIECES_IN_FLIGHT, PIECE_BYTES + 64)
+                except (HcomdError, RuntimeError, AttributeError) as error:
+                    # The last two are torch_npu's, with a CANN or in a version that cannot share.
+                    warnings.warn(f"hcomd: NPU tensors go through the host: {error}", stacklevel=1)
+        return self._npu
+
+    def _for_each_worker(self, tensors: Tensors, reduction: Reduction | None = None) -> HostTensors:
         if len(tensors) != self._size:
             raise invalid(f"the list has {len(tensors)} tensors, but the group has {self._size} workers")
-        return HostTensors(tensors)
+        return self._bytes_of(tensors, reduction)
 
     def _by_rows(self, host: HostTensors, rows: list[int]) -> Blocks:
         tensor = host.tensors[0]
@@ -270,9 +304,8 @@ class ProcessGroup(dist.ProcessGroup):
             host.tensors,
         )
 
-    def _reduce_scatter(self, result: HostTensors, parts: Blocks, opts: Any) -> Work:
+    def _reduce_scatter(self, result: HostTensors, parts: Blocks, reduction: Reduction) -> Work:
         _require_equal(result.blocks, [parts[self._own]])
-        reduction = _reduction_of(opts, result.tensors[0])
         return self._submit(
             f"reduce_scatter {reduction.name} {_layout_of(result.tensors[0], parts)}",
             None,
@@ -281,7 +314,7 @@ class ProcessGroup(dist.ProcessGroup):
         )
 
     def _all_gather(self, result: HostTensors, parts: Blocks, input: torch.Tensor) -> Work:
-        own = HostTensors([input]).blocks
+        own = self._bytes_of([input]).blocks
         _require_equal(own, [parts[self._own]])
         longest = max(part.size for part in parts)
         name = f"all_gather {_layout_of(input, parts)}"
@@ -303,10 +336,10 @@ class ProcessGroup(dist.ProcessGroup):
         return self._submit(f"all_to_all of {result.tensors[0].dtype}", None, result, run)
 
 
-def _like(input: torch.Tensor, output: torch.Tensor) -> HostTensors:
+def _like(input: torch.Tensor, output: torch.Tensor) -> torch.Tensor:
     if input.dtype != output.dtype:
         raise invalid(f"the input is {input.dtype}, but the output is {output.dtype}")
-    return HostTensors([output])
+    return output
 
 
 def _reduction_of(opts: Any, tensor: torch.Tensor) -> Reduction:

@@ -11,7 +11,7 @@ import torch
 
 from .._errors import HcomdError
 from .._http import Bytes
-from ._host import HostTensors
+from ._host import HostTensors, on_host
 from ._operation import Blocks, Operation
 
 _OF_NUMBERS = {"SUM": "sum", "PRODUCT": "prod", "MIN": "min", "MAX": "max"}
@@ -33,7 +33,8 @@ class Reduction:
     @staticmethod
     def of(op: Any, dtype: torch.dtype) -> Reduction:
         name = getattr(op, "op", op).name
-        plain = "uint8" if dtype == torch.bool else str(dtype.to_real()).removeprefix("torch.")
+        # A bool as int8, since HCCL cannot reduce uint8.
+        plain = "int8" if dtype == torch.bool else str(dtype.to_real()).removeprefix("torch.")
         if dtype.is_floating_point or dtype.is_complex:
             known = {} if dtype.itemsize == 1 else _OF_COMPLEX if dtype.is_complex else _OF_FLOATS
         else:
@@ -47,12 +48,16 @@ class Reduction:
         factor = float(op.__getstate__()[1])
         return Reduction(name, plain, "sum", lambda block: torch.frombuffer(block, dtype=dtype).mul_(factor))
 
+    @property
+    def needs_host(self) -> bool:
+        return self.scale is not None or self.reduce is None
+
     def run(self, operation: Operation, op: str, inputs: Blocks, outputs: Blocks, size: int, **root: int) -> None:
         """`op` is allreduce, reduce or reducescatter, among `size` members."""
         block_bytes = max(block.size for block in inputs)
         if self.scale and block_bytes:
-            inputs = [block.copy() for block in inputs]
-            for block in inputs:
+            inputs = [block.copy() for block in on_host(inputs)]
+            for block in on_host(inputs):
                 if block.size:
                     self.scale(block)
         if self.reduce:
@@ -60,7 +65,7 @@ class Reduction:
         parts = np.empty((size if outputs else 0, block_bytes), np.uint8)
         gathering = {"allreduce": "allgather", "reduce": "gather", "reducescatter": "alltoall"}[op]
         operation.move(gathering, inputs, list(parts), block_bytes, "uint8", **root)
-        for output in outputs:
+        for output in on_host(outputs):
             _BITWISE[self.name].reduce(parts[:, : output.size], axis=0, out=output)
 
 

@@ -60,12 +60,9 @@ class Collective {
     for (const auto* ranges : {&sends, &receives}) {
       for (const Range& range : *ranges) buffers.push_back(range.base);
     }
-    std::erase_if(comm->sideWork, [](const auto& work) { return work.use_count() == 1 && !*work; });
-    const auto use =
-        comm->sideWork.emplace_back(std::make_shared<std::shared_ptr<void>>(useOnSideStreams(buffers)));
-    enqueue(stream, [*this, use](const Aborted& aborted) {
+    enqueue(stream, [*this, work = comm->beginSideWork(buffers)](const Aborted& aborted) {
       run(aborted);
-      if (!aborted) use->reset();
+      work->ended = !aborted;
     });
     return Result::kSuccess;
   }

@@ -17,7 +17,6 @@ struct Live {
   std::set<int> devicesWithCommunicators;
   // The host ports of root info that this process has made and not used yet.
   std::map<std::string, std::shared_ptr<void>> listeners;
-  std::vector<std::weak_ptr<std::vector<const void*>>> sideStreamUses;
 };
 
 Live& live() { return immortal<Live>(); }
@@ -128,12 +127,10 @@ void requireOwnDevice(const RankTable& table, uint32_t rank) {
           "the table's device_id is not the physical id of this device");
 }
 
-std::shared_ptr<void> useOnSideStreams(std::vector<const void*> pointers) {
-  auto use = std::make_shared<std::vector<const void*>>(std::move(pointers));
+std::shared_ptr<SideWork> Communicator::beginSideWork(std::vector<const void*> buffers) {
   const std::lock_guard lock(live().mutex);
-  std::erase_if(live().sideStreamUses, [](const auto& each) { return each.expired(); });
-  live().sideStreamUses.push_back(use);
-  return use;
+  std::erase_if(sideWork, [](const auto& work) { return work->ended.load(); });
+  return sideWork.emplace_back(new SideWork{std::move(buffers)});
 }
 
 bool isInUseByHccl(const void* pointer, uint64_t bytes) {
@@ -141,9 +138,10 @@ bool isInUseByHccl(const void* pointer, uint64_t bytes) {
     return reinterpret_cast<uintptr_t>(used) - reinterpret_cast<uintptr_t>(pointer) < bytes;
   };
   const std::lock_guard lock(live().mutex);
-  return std::ranges::any_of(live().sideStreamUses, [&](const auto& each) {
-    const auto use = each.lock();
-    return use && std::ranges::any_of(*use, isInside);
+  return std::ranges::any_of(live().communicators, [&](const auto& entry) {
+    return std::ranges::any_of(entry.second->sideWork, [&](const auto& work) {
+      return !work->ended && std::ranges::any_of(work->buffers, isInside);
+    });
   });
 }
 

@@ -11,6 +11,13 @@ struct Seat {
   uint64_t machine, superPod, device;
 };
 
+// Device addresses that HCCL's own streams may touch, until the work has ended or its communicator is
+// destroyed. An abort reaches only the caller's stream.
+struct SideWork {
+  std::vector<const void*> buffers;
+  std::atomic<bool> ended = false;
+};
+
 struct Communicator {
   struct OneSidedPeer {
     std::shared_ptr<Registry> registered = std::make_shared<Registry>();
@@ -21,6 +28,7 @@ struct Communicator {
   // Checks the handle, and that the calling thread is the one that submits to its device.
   static std::shared_ptr<Communicator> of(Comm comm);
 
+  std::shared_ptr<SideWork> beginSideWork(std::vector<const void*> buffers);
   bool isOnOneMachine() const;
   // Blocks the calling thread until the peers are in such a call too, or for HCCL_CONNECT_TIMEOUT.
   void meetInCall(const std::vector<uint32_t>& peers) const;
@@ -43,17 +51,13 @@ struct Communicator {
   // The last call that queued work.
   Call lastCall;
   std::map<uint32_t, OneSidedPeer> oneSided;
-  // Of queued work. An abort reaches only the caller's stream, so what it cuts short stays here.
-  std::vector<std::shared_ptr<std::shared_ptr<void>>> sideWork;
+  std::vector<std::shared_ptr<SideWork>> sideWork;
 };
 
 // The device's port for HCCL. Only A2 and A3 have more than one, and only for communicators from root info.
 std::shared_ptr<void> claimNetwork(bool fromRankTable);
 // Refuses a table that gives this rank another device than the thread's.
 void requireOwnDevice(const RankTable& table, uint32_t rank);
-
-// Device addresses that HCCL's own streams may touch until the result is dropped.
-std::shared_ptr<void> useOnSideStreams(std::vector<const void*> pointers);
 
 // Refuses a thread other than the first that submitted to HCCL on this device.
 void requireSubmitter();

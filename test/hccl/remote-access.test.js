@@ -200,6 +200,16 @@ await t.test('hcom, on a first-generation chip with a rank table of two servers'
   const { code } = await root.kill('SIGTERM')
   t.equal(code, 0)
   t.equal(cluster.calls('HcomExecFinalize').at(-1).pid, root.pid, 'the executor is finalised at the end')
+
+  await t.test('gives up its communicators for the rehearsal, as the chip serves one process', async (t) => {
+    await owner.kill()
+    await root.start()
+    await root.must('PUT', '/v1/groups/alone', { ranks: [0] })
+    await root.must('POST', '/v1/collectives?wait=true', { op: 'barrier', group: 'alone' })
+    await owner.start()
+    await cluster.reaches(0, 1, 'hcom')
+    t.same((await root.must('GET', '/v1/device')).communicators, [])
+  })
   t.same(cluster.violations(), [])
 })
 

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs'
 import t from 'tap'
 import { callFor, capabilitiesOf, familyOf } from '../../dist/src/engines/hccl/chips.js'
 import { planesOf } from '../../dist/src/engines/hccl/hcom-handshake.js'
+import { objectionToLayout } from '../../dist/src/engines/hccl/layouts.js'
 import { startCluster } from '../support/cluster.js'
 import { ROOT, runHcomd, tempDir } from '../support/processes.js'
 import { STANDIN, startOnStandin } from './standin.js'
@@ -99,6 +100,30 @@ await t.test('chips', async (t) => {
       callFor({ ...uneven, ...change }),
     ),
     ['HcclAllGatherV', 'HcclAlltoAllV', 'HcclAlltoAllV', 'HcclAlltoAllV'],
+  )
+})
+
+await t.test("the older chips' sets of members", async (t) => {
+  const fits = (family, call, ...servers) =>
+    !objectionToLayout(
+      family,
+      call,
+      servers.flatMap((devices, server) => devices.map((device) => ({ server, device }))),
+    )
+  const on910 = (...servers) => fits('910', 'HcclAllReduce', ...servers)
+  t.same(
+    [on910([5]), on910([4, 7]), on910([0, 1, 2, 3, 4, 5, 6, 7]), on910([3, 4], [0, 1])],
+    Array(4).fill(true),
+  )
+  t.same([on910([3, 4]), on910([0, 1, 2, 4]), on910([0, 1, 2]), on910([0, 1], [0])], Array(4).fill(false))
+  const five = [0, 1, 2, 3, 4]
+  t.same(
+    [
+      fits('310P', 'HcclAllReduce', five),
+      fits('310P', 'HcclAlltoAllV', five.slice(1)),
+      fits('310P', 'HcclAlltoAllV', five),
+    ],
+    [true, true, false],
   )
 })
 

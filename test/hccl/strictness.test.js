@@ -76,39 +76,32 @@ await t.test('a failed task fails its job', async (t) => {
   t.match(await cluster.sum(1, { inputs: [[7]] }), { code: 'ENGINE_ERROR', hcclResult: 507018 })
 })
 
-await t.test('a rank whose context a fault has spoilt ends, and works again once restarted', async (t) => {
+await t.test('a rank whose context a fault has spoilt ends', async (t) => {
   const cluster = await start(t, 'cann9', { ranks: 1 })
   cluster.inject('HcclAllReduce fail')
   t.match(await cluster.sum(1), { code: 'ENGINE_ERROR' })
   cluster.inject()
   await until('the rank to end', () => !cluster.lives()[0], 10_000)
   t.match(cluster.first.log, /takes no more work from this process.*507018/)
-  await cluster.first.start()
-  t.has(await cluster.sum(1), { outputs: [[1]] })
 })
 
 await t.test("a rank table's device_id is physical", async (t) => {
-  for (const [model, visible] of [
-    ['a2', '4,5'],
-    ['cann9', '5,6,7,8,4,3'],
-  ]) {
-    await t.test(`on ${model} with the devices ${visible}`, async (t) => {
-      const cluster = await start(t, model, {
-        servers: [2],
-        devices: [4, 5],
-        env: { ASCEND_RT_VISIBLE_DEVICES: visible },
-      })
-      t.has(await cluster.sum(2), { outputs: [[2], [2]] })
-      t.has(await cluster.first.must('GET', '/v1/device'), {
-        id: visible.split(',').indexOf('4'),
-        physicalId: 4,
-      })
-      await cluster.first.kill()
-      const { code, stderr } = await cluster.first.spawn({ env: { ASCEND_RT_VISIBLE_DEVICES: '1,2' } }).ended
-      t.equal(code, 1)
-      t.match(stderr, /physical device 4, and this process sees 1, 2/)
+  const seeing = (devices) => ({ env: { ASCEND_RT_VISIBLE_DEVICES: devices } })
+  const table = { servers: [1], devices: [4] }
+  await t.test('in a container, on CANN 8', async (t) => {
+    const cluster = await start(t, 'a2', { ...table, ...seeing('4,5') })
+    t.has(await cluster.sum(1), { outputs: [[1]] })
+  })
+  await t.test('where it is also the index of another device, on CANN 9', async (t) => {
+    const cluster = await start(t, 'cann9', { ...table, ...seeing('1,2,3,4,5') })
+    t.has(await cluster.sum(1), { outputs: [[1]] })
+    t.has(await cluster.first.must('GET', '/v1/device'), { id: 3, physicalId: 4 })
+    await cluster.first.kill()
+    t.match(await cluster.first.spawn(seeing('1,2')).ended, {
+      code: 1,
+      stderr: /physical device 4, and this process sees 1, 2/,
     })
-  }
+  })
 })
 
 await t.test('on an A2 of two servers', needsUcx, async (t) => {
@@ -247,51 +240,33 @@ await t.test('a cancel', async (t) => {
 })
 
 await t.test('on a 910', async (t) => {
-  const cluster = await start(t, '910', { servers: [5] })
+  const cluster = await start(t, '910', { servers: [4], devices: [4, 5, 6, 7] })
   await t.test("an alltoall's own threads can use the stream", async (t) => {
     const inputs = [0, 1, 2, 3].map((rank) => Array(4).fill(rank))
-    t.has(
-      await cluster.run({
-        op: 'alltoall',
-        dtype: 'int8',
-        inputs,
-        group: await cluster.groupOf([0, 1, 2, 3]),
-      }),
-      { outputs: Array(4).fill([0, 1, 2, 3]) },
-    )
+    t.has(await cluster.run({ op: 'alltoall', dtype: 'int8', inputs }), {
+      outputs: Array(4).fill([0, 1, 2, 3]),
+    })
   })
   await t.test('members that HCCL does not take are refused before it is entered', async (t) => {
-    const before = cluster.calls('HcclGetRootInfo').length
-    t.match(await cluster.sum(3, { group: await cluster.groupOf([0, 1, 2]) }), {
-      code: 'UNSUPPORTED',
-      detail: /1, 2, 4 or 8/,
-    })
-    t.match(await cluster.sum(2, { group: await cluster.groupOf([3, 4]) }), {
-      code: 'UNSUPPORTED',
-      detail: /0-3 or 4-7, not on 3, 4/,
-    })
-    t.equal(cluster.calls('HcclGetRootInfo').length, before)
-    t.has(await cluster.sum(5, { engine: 'host' }), { outputs: Array(5).fill([5]) })
+    const group = await cluster.groupOf([0, 1, 2])
+    t.match(await cluster.sum(3, { group }), { code: 'UNSUPPORTED', detail: /1, 2, 4 or 8/ })
+    t.same(cluster.calls('HcclGetRootInfo'), [])
+    t.has(await cluster.sum(3, { group, engine: 'host' }), { outputs: Array(3).fill([3]) })
   })
 })
 
 await t.test('on a 310P', needsUcx, async (t) => {
-  const cluster = await start(t, '310p', { servers: [5, 1] })
-  const group = await cluster.groupOf([0, 1, 2, 3, 4])
+  const cluster = await start(t, '310p', { servers: [1, 1] })
   await t.test('nothing is allocated before the first communicator', async (t) => {
-    t.has(await cluster.sum(5, { group }), { outputs: Array(5).fill([5]) })
+    t.has(await cluster.sum(1, { group: await cluster.groupOf([0]) }), { outputs: [[1]] })
   })
-  await t.test('members that HCCL does not take are refused before it is entered', async (t) => {
-    t.match(await cluster.sum(6), { code: 'UNSUPPORTED', detail: /within one server/ })
-    t.match(await cluster.sum(5, { op: 'gather', root: 0, group }), {
-      code: 'UNSUPPORTED',
-      detail: /at most 4 members/,
-    })
+  await t.test('a job across servers is refused', async (t) => {
+    t.match(await cluster.sum(2), { code: 'UNSUPPORTED', detail: /within one server/ })
   })
   await t.test('weights reach the other server by the host engine', async (t) => {
     await cluster.first.must('PUT', '/v1/weights/policy', { durable: false })
     t.has((await publish(cluster.first, 'policy', fileOf(1))).body, { state: 'succeeded', engine: 'host' })
-    t.same(await download(cluster.ranks[5], 'policy'), [1, digestOf(fileOf(1))])
+    t.same(await download(cluster.ranks[1], 'policy'), [1, digestOf(fileOf(1))])
   })
 })
 

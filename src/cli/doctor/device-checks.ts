@@ -7,7 +7,7 @@ import { skipIfUnsupported } from './collective-checks.js'
 import { bandwidthOf, type Report, requireSame, Skipped } from './report.js'
 
 /** More than one chunk. */
-const DEVICE_BYTES = 2 * limits.deviceChunkBytes + 4096
+const DEVICE_BYTES = limits.deviceChunkBytes + 4096
 const HOST_BYTES = 4 << 20
 /** A device ends one before a cancel could arrive. */
 const JOBS_TO_CANCEL = 32

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
+import { provokeFault } from '../../dist/src/cli/doctor/worker-checks.js'
 import { runHcomd, tempDir } from '../support/processes.js'
 import { STANDIN, startOnStandin } from './standin.js'
 
@@ -58,13 +59,12 @@ await t.test('on a faulty one it names what fails', async (t) => {
 })
 
 await t.test(
-  'with no cluster it still provokes a fault, and fails if the device keeps quiet about it',
+  'a fault that the device keeps quiet about fails the check, which needs no cluster',
   async (t) => {
-    cluster.inject('aclrtSetStreamFailureMode nothing', 'aclrtSynchronizeStreamWithTimeout nothing')
-    const { CANN_STANDIN_FAULTS } = cluster.envOf(0)
-    const env = { ASCEND_HOME_PATH: STANDIN, CANN_STANDIN: '910', CANN_STANDIN_FAULTS }
     await cluster.kill()
-    const quiet = await runHcomd(['doctor'], { env })
-    t.match(quiet, { code: 1, stdout: /FAILED +a device fault is reported: .* counted as a success/ })
+    const { CANN_STANDIN_FAULTS } = cluster.envOf(0)
+    Object.assign(process.env, { ASCEND_HOME_PATH: STANDIN, CANN_STANDIN: '910', CANN_STANDIN_FAULTS })
+    cluster.inject('aclrtSetStreamFailureMode nothing', 'aclrtSynchronizeStreamWithTimeout nothing')
+    await t.rejects(provokeFault(), /counted as a success/)
   },
 )

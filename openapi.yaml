@@ -177,15 +177,25 @@ components:
       type: object
       required:
         - id
+        - physicalId
         - chip
+        - sharesMemory
         - cann
         - communicators
         - peers
       properties:
         id:
           type: integer
+          description: Its index among the devices that the rank sees
+        physicalId:
+          type: integer
+          description: As in a rank table and in npu-smi
         chip:
           type: string
+        sharesMemory:
+          type: boolean
+          description: Whether this CANN has the calls for a region in a worker's device
+            memory
         cann:
           type: object
           required:
@@ -1095,6 +1105,9 @@ components:
         attachable:
           type: boolean
           description: Left out unless it is true
+        imported:
+          type: boolean
+          description: Its parts are workers' memory. Left out unless it is true
     RegionDefinition:
       type: object
       required:
@@ -1123,6 +1136,17 @@ components:
           type: boolean
           default: false
           description: Processes on a rank's machine may map its part
+        key:
+          type: string
+          writeOnly: true
+          description: "With `location: device`: this rank's part is a worker's own memory
+            on its NPU. The key from aclrtIpcMemGetExportKey, in hex. It is
+            never stored or shown"
+        offset:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+          description: "With `key`: where the part starts in the exported allocation"
       additionalProperties: false
     RegionStatus:
       type: object
@@ -1152,6 +1176,9 @@ components:
         attachable:
           type: boolean
           description: Left out unless it is true
+        imported:
+          type: boolean
+          description: Its parts are workers' memory. Left out unless it is true
         parts:
           type: array
           items:
@@ -3936,10 +3963,11 @@ paths:
   /v1/regions/{name}:
     put:
       operationId: putRegion
-      summary: Create a zero-filled region
+      summary: Create a zero-filled region, or one in workers' device memory
       tags:
         - Regions
-      description: "Repeating it changes nothing: a lost part stays lost until it is reset."
+      description: "Repeating it changes nothing: a lost part stays lost until it is
+        reset. With `key`, each worker sends it to its own rank."
       requestBody:
         required: true
         content:
@@ -3965,13 +3993,75 @@ paths:
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/RegionInfo"
+                type: object
+                required:
+                  - name
+                  - id
+                  - bytes
+                  - ranks
+                  - location
+                properties:
+                  name:
+                    type: string
+                  id:
+                    type: string
+                  bytes:
+                    type: integer
+                  ranks:
+                    type: array
+                    items:
+                      type: integer
+                  location:
+                    enum:
+                      - host
+                      - device
+                    default: host
+                  attachable:
+                    type: boolean
+                    description: Left out unless it is true
+                  imported:
+                    type: boolean
+                    description: Its parts are workers' memory. Left out unless it is true
+                  generation:
+                    type: string
+                    description: "With `key`: of this rank's part, for joins"
         "201":
           description: Default Response
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/RegionInfo"
+                type: object
+                required:
+                  - name
+                  - id
+                  - bytes
+                  - ranks
+                  - location
+                properties:
+                  name:
+                    type: string
+                  id:
+                    type: string
+                  bytes:
+                    type: integer
+                  ranks:
+                    type: array
+                    items:
+                      type: integer
+                  location:
+                    enum:
+                      - host
+                      - device
+                    default: host
+                  attachable:
+                    type: boolean
+                    description: Left out unless it is true
+                  imported:
+                    type: boolean
+                    description: Its parts are workers' memory. Left out unless it is true
+                  generation:
+                    type: string
+                    description: "With `key`: of this rank's part, for joins"
         default:
           $ref: "#/components/responses/Problem"
       x-right: admin
@@ -4005,6 +4095,7 @@ paths:
       summary: Drop a region
       tags:
         - Regions
+      description: Workers' device memory may be freed once this has succeeded.
       parameters:
         - schema:
             type: string

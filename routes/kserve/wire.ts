@@ -5,7 +5,7 @@ import { InferRequest } from '../../schemas/kserve.js'
 import { convertFloats, formatJsonRows } from '../../src/base/addon/floats.js'
 import { type KeyType, bytesOf, viewAs } from '../../src/contract/dtypes.js'
 import { HcomdError, invalid, quote } from '../../src/contract/errors.js'
-import { parseJson } from '../../src/contract/json.js'
+import { exactItems, parseJson } from '../../src/contract/json.js'
 import { limits, requireWithin } from '../../src/contract/limits.js'
 import type { Tensor } from '../../src/contract/safetensors.js'
 import type { Arrays } from '../../src/services/tables/arrays.js'
@@ -116,7 +116,7 @@ export function keysOfInference({ inputs, tensorBytes }: Inference, keyType: Key
     throw invalid(`${tensorBytes.length} bytes follow the JSON, but binary_data_size is ${quote(sizeBytes)}`)
   }
   if (data) {
-    const keys = data.flat()
+    const keys = exactItems(data).flatMap((item) => (Array.isArray(item) ? exactItems(item) : item))
     const isEven =
       data.every((row) => !Array.isArray(row)) ||
       data.every((row) => Array.isArray(row) && row.length === shape[1])

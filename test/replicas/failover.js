@@ -83,6 +83,19 @@ t.test('three ranks on two servers, with two copies', async (t) => {
     await untilWhole(second)
   })
 
+  await t.test('a rank that is stopped waits for a copy that has fallen behind', async (t) => {
+    third.signal('SIGSTOP')
+    t.equal((await table.add(second, 'without a backup')).status, 200)
+    const counts = await table.read(second)
+    const stopping = first.kill('SIGTERM')
+    await sleep(200)
+    third.signal('SIGCONT')
+    t.equal((await stopping).code, 0)
+    t.strictSame(await table.read(second), counts)
+    await first.start()
+    await untilWhole(second)
+  })
+
   await t.test(
     'a rolling restart fails no request, keyed or not, and /readyz waits for the copies',
     async (t) => {

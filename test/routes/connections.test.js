@@ -19,13 +19,18 @@ const app = await createServer(pino({ level: 'silent' }), { admit() {} }, budget
 let open = 0
 const begun = []
 app.server.on('connection', (socket) => ++open && socket.on('close', () => open--))
-app.get('/large', () => large)
+// Routes without a right must be open and unlisted.
+const unlisted = (config) => ({ schema: { hide: true }, config: { open: true, ...config } })
+app.get('/large', unlisted(), () => large)
 app.get(
   '/gated/:number',
+  unlisted(),
   ({ params }) => new Promise((resolve) => begun.push(() => resolve(`<${params.number}>`))),
 )
-app.get('/socket', { websocket: true }, (socket) => socket.on('message', () => socket.send('had it')))
-app.post('/body', { config: { rawBody: 'bytes' } }, ({ body }) => String(body.length))
+app.get('/socket', { ...unlisted(), websocket: true }, (socket) =>
+  socket.on('message', () => socket.send('had it')),
+)
+app.post('/body', unlisted({ rawBody: 'bytes' }), ({ body }) => String(body.length))
 const url = new URL(await app.listen({ host: '127.0.0.1', port: 0 }))
 t.teardown(() => app.close())
 
@@ -108,7 +113,7 @@ t.test('pipelined requests take turns, and past the limit are refused', async (t
     for (const answer of begun.splice(0).reverse()) answer()
     return socket.resume().text.match(/HTTP\/1.1/g)?.length === numbers.length
   })
-  t.strictSame(socket.text.match(/(?<=<)\d+|BUSY/g), [
+  t.strictSame(socket.text.match(/(?<=<)\d+|(?<="code":")BUSY/g), [
     ...numbers.slice(0, 117).map(String),
     'BUSY',
     'BUSY',

@@ -71,6 +71,8 @@ t.test('JSON, with 64-bit ids as bare numbers', async (t) => {
     id: 'q',
     outputs: [{ name: 'VECTORS', datatype: 'FP32', shape: [2, 2], data: [0.5, 'NaN', 1, 2] }],
   })
+  const inRows = request.replace('[2]', '[1, 2]').replace(`[${BIG}, 7]`, '[$&]')
+  t.strictSame((await infer('ids', inRows)).body.outputs[0].data, [0.5, 'NaN', 1, 2], 'in rows too')
   const outputOf = async (request) => (await infer('words', request)).body.outputs[0]
   t.strictSame((await outputOf({ inputs: [keys('BYTES', 0, { data: [] })] })).data, [])
   const withAbsent = {
@@ -119,7 +121,7 @@ t.test('a bad request gets its cause in "error"', async (t) => {
     [404, /keys\[0\] is 99/, 'ids', one(keys('INT64', 1, { data: [99] }))],
     [400, /not JSON/, 'ids', ''],
     [400, /must be one of KEYS/, 'ids', one({ ...seven, name: 'INPUT0' })],
-    [400, /must be \[n\]/, 'ids', one({ ...seven, shape: [1, 1] })],
+    [400, /must be \[n\] or \[B, n\]/, 'ids', one({ ...seven, shape: [1, 1, 1] })],
     [400, /shape \[2\], but its data has 1/, 'ids', one({ ...seven, shape: [2] })],
     [400, /either data or/, 'ids', one(keys('INT64', 1))],
     [400, /string keys; send BYTES/, 'words', one(seven)],

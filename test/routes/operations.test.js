@@ -72,7 +72,7 @@ t.test('by default a change is logged and a lookup is not', async (t) => {
   await quiet.put('/v1/tables/last', { dim: 1, keyType: 'string' }, { 'x-request-id': 'mine-1' })
   t.has(await logged(quiet, ({ reqId }) => reqId === 'mine-1'), {
     msg: 'PUT /v1/tables/last',
-    status: 201,
+    names: ['last'],
     rank: 0,
   })
   t.notMatch(quiet.log, /lookup/)

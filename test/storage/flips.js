@@ -30,7 +30,7 @@ async function contentsOf(path) {
     budget,
     log: pino({ level: 'silent' }),
   })
-  const hooks = new TableParts({ ...owner, runtime, budget, readiness: {} }, folder)
+  const hooks = new TableParts({ ...owner, runtime, budget, readiness: {} }, folder, undefined, () => {})
   const contents = [folder.loadCatalog()]
   for (const entry of folder.loadCatalog().entries.filter(({ kind }) => kind === 'table')) {
     const table = await hooks.restore(entry)

@@ -97,6 +97,10 @@ export class Ledger {
     return this.catalog.authority.reachKeeper(async () => {})
   }
 
+  get keeper(): number {
+    return this.catalog.authority.keeper
+  }
+
   withId(id: string): WeightsEntry {
     const entry = this.entries.withId(id)
     if (!entry) throw dropped()

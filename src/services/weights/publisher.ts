@@ -107,7 +107,7 @@ export class Publisher {
         engine: this.engine,
       },
       ranks: targets.map((rank) => ({ rank, totalBytes })),
-      members: [0],
+      members: [this.parts.ledger.keeper],
       timeoutMs,
       script: async (job) => {
         try {

@@ -14,6 +14,7 @@ import {
 } from '../../../base/replication/protocol.js'
 import { Serial } from '../../../base/serial.js'
 import { HcomdError, unavailable } from '../../../contract/errors.js'
+import { limits } from '../../../contract/limits.js'
 import type { LocalTable } from '../local-table.js'
 import type { Reporter } from '../reports.js'
 import { type CatchUpHost, CatchUps } from './catch-ups.js'
@@ -43,7 +44,6 @@ interface Events {
 }
 
 const REVIEW_MS = 250
-const HAND_OVER_MS = 2000
 /** For the calls that peers sent before they heard of a handover. */
 const LINGER_MS = 50
 const WARN_EVERY_MS = 60_000
@@ -188,17 +188,16 @@ export class Replication extends EventEmitter<Events> implements DriverHost, Cat
     for (const { rank } of this.cluster.membership.others) this.#sayLeaving(rank, null)
   }
 
-  /** Hands each shard to a backup that stays, if it has one, and then serves none. */
+  /** Hands each shard to a rank that stays, waiting for one that is still catching up, and then serves none. */
   async stop(): Promise<void> {
     const { rank } = this.cluster
     const stays = (other: number) =>
-      other !== rank && this.cluster.stateOf(other) === 'up' && !this.isLeaving(other)
-    const canGo = ({ latest }: ShardDriver) =>
-      latest?.record.primary === rank && latest.record.inSync.some((copy) => stays(copy.rank))
+      other !== rank && this.cluster.stateOf(other) !== 'down' && !this.isLeaving(other)
+    const canGo = ({ latest, wanted }: ShardDriver) => latest?.record.primary === rank && wanted.some(stays)
     const handsOver = this.drivers.some(canGo)
     this.#leaving.add(rank)
     for (const driver of this.drivers) driver.step({ type: 'tick' })
-    for (const end = performance.now() + HAND_OVER_MS; this.drivers.some(canGo) && performance.now() < end;)
+    for (const end = performance.now() + limits.drainMs; this.drivers.some(canGo) && performance.now() < end;)
       await sleep(2)
     if (handsOver) await sleep(LINGER_MS)
     await Promise.all(this.drivers.map((driver) => driver.close()))

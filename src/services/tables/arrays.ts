@@ -16,7 +16,7 @@ import type { Tensor } from '../../contract/safetensors.js'
 
 /** A request has either `tensors`, or the others as its schema has checked them. */
 export interface Arrays {
-  keys?: JsonInteger[]
+  keys?: (JsonInteger | bigint)[]
   vectors?: JsonFloat[][]
   offsets?: number[]
   weights?: JsonFloat[]

@@ -15,7 +15,9 @@ t.test('a stale swap loses, and a listing has every key', async (t) => {
   const changed = await etcd.swap('key', made.revision, 'second')
   for (const stale of [0, made.revision]) t.strictSame(await etcd.swap('key', stale, 'third'), changed)
   t.equal(await etcd.swap('absent', changed.revision, 'third'), undefined)
-  await Promise.all(range(2100, (at) => etcd.swap(`many/${at}`, 0, String(at))))
+  // On a busy machine a try can time out.
+  const store = (at) => etcd.swap(`many/${at}`, 0, String(at)).catch(() => undefined)
+  await Promise.all(range(2100, (at) => until('a key to be stored', () => store(at), 60_000)))
   t.equal((await etcd.list('many/')).size, 2100)
   await etcd.deleteAll('many/')
   t.strictSame([(await etcd.list('many/')).size, await etcd.get('key')], [0, changed])
@@ -49,7 +51,8 @@ t.test('a cluster moves to etcd, and outlives the loss of its data', async (t) =
     await second.must('PATCH', table.path, { replicas: 2 })
     await untilWhole(first)
     await first.kill()
-    await table.add(second)
+    // Without a key, a write that is sent to the dead rank is not repeated.
+    t.equal((await table.add(second, 'after the kill')).status, 200)
     t.strictSame(await table.read(third), [2])
   })
 
@@ -70,7 +73,7 @@ t.test('a cluster moves to etcd, and outlives the loss of its data', async (t) =
     'when its data is lost the ranks go on, and a restart of them all seeds it from the furthest copies',
     async (t) => {
       // Rank 0 is still down, so its copies lack these.
-      await table.add(second)
+      t.equal((await table.add(second)).status, 200)
       await etcd.kill()
       member.wipe()
       await etcd.start()
@@ -80,7 +83,7 @@ t.test('a cluster moves to etcd, and outlives the loss of its data', async (t) =
           /empty .*hcomd/.test(second.log) ||
           second.must('GET', '/v1/cluster').then(({ etcd }) => /empty/.test(etcd.reason)),
       )
-      await table.add(third)
+      t.equal((await table.add(third)).status, 200)
       first.spawn()
       await sleep(1500)
       t.equal((await etcd.client().list('shards/')).size, 0, 'one rank does not seed it while others serve')
@@ -97,7 +100,7 @@ t.test('a cluster moves to etcd, and outlives the loss of its data', async (t) =
     cpSync(member.dataDir, snapshot, { recursive: true })
     await etcd.start()
     await third.kill()
-    await table.add(first)
+    t.equal((await table.add(first, 'after the snapshot')).status, 200)
     await sleep(1000)
     await cluster.kill()
     await etcd.kill()

@@ -312,7 +312,7 @@ t.test('copies are added, required, lost and given up', async (t) => {
     t.equal((await table.read(third)).length, 1, 'its folder can still be put back')
 
     await third.kill()
-    await table.add(first)
+    await table.add(first, 'after the kill')
     await second.kill()
     await third.start()
     await lose()

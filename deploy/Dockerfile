@@ -19,6 +19,7 @@ COPY --from=build /opt/hcomd/package.json ./
 COPY --from=build /opt/hcomd/node_modules node_modules
 COPY --from=build /opt/hcomd/dist dist
 COPY --from=build /opt/hcomd/build/Release/*.node build/Release/
+COPY --from=build /opt/hcomd/build/bundle build/bundle
 COPY --from=build /opt/hcomd/src/console/static src/console/static
 RUN ln -s /opt/hcomd/dist/src/cli/main.js /usr/local/bin/hcomd && install -d -o 10001 -g 10001 /var/lib/hcomd
 USER 10001:10001

@@ -1,5 +1,6 @@
 // etcd, through its JSON gateway. Every read is linearizable, and every call goes on to the next member if one fails.
-import { Agent } from 'undici'
+import { createRequire } from 'node:module'
+import type * as Undici from 'undici'
 import { HcomdError, quote } from '../../contract/errors.js'
 import { Limiter } from '../serial.js'
 
@@ -57,7 +58,7 @@ export class Etcd {
   #distrust: string | undefined
   #current = 0
   #token: Promise<string> | undefined
-  #agent: Agent | undefined
+  #agent: Undici.Agent | undefined
   readonly #limiter = new Limiter(CALLS_AT_ONCE)
 
   constructor(readonly settings: EtcdSettings) {
@@ -65,6 +66,8 @@ export class Etcd {
   }
 
   useTls(tls: EtcdSettings['tls']): void {
+    // Late, so that a rank without etcd does not load it.
+    const { Agent } = createRequire(import.meta.url)('undici') as typeof Undici
     void this.#agent?.close()
     this.#agent = new Agent({ connect: { ...tls, timeout: TRY_MS } })
   }

@@ -5,6 +5,7 @@
 #include <exception>
 #include <type_traits>
 
+#include "binding/fiber.h"
 #include "binding/js_thread.h"
 #include "binding/workers.h"
 
@@ -33,7 +34,8 @@ struct Addon {
   Workers longWorkers{2, Workers::Priority::kLow};
   // Filling and checking gigabytes of weights, and compacting shards, which must leave the cores to lookups.
   Workers segmentWorkers{4, Workers::Priority::kLow};
-  // A rank has one engine slot, so one thread runs all its jobs.
+  // A rank has one engine slot, so one fiber and one thread run all its jobs.
+  Fiber hostFiber;
   Workers hostEngine{1};
 };
 

@@ -7,15 +7,23 @@
 #include "binding/runtime.h"
 #include "binding/values.h"
 #include "collectives/host_job.h"
+#include "collectives/vote.h"
 #include "invariant.h"
 
 namespace hcomd::binding {
 namespace {
 
-// While it runs, the JavaScript thread touches only `doneBytes` and `deadline`.
+// Handing a job to the engine's thread and back takes longer than a short job does. So a job of up to this
+// many bytes, whose members share memory, starts on the event loop. It moves if the others keep it waiting.
+constexpr uint64_t kShortJobBytes = 8 << 20;
+constexpr std::chrono::microseconds kEventLoopWait{400};
+constexpr uint64_t kBytesPerMicrosecond = 8 << 10;
+
+// While it runs, the JavaScript thread touches only `began`, `doneBytes` and `deadline`.
 struct BoundJob {
   HostJob job;
   std::vector<std::shared_ptr<void>> pins;
+  std::atomic<bool> began = false;
   std::atomic<uint64_t> doneBytes = 0;
 
   // Set when it is armed.
@@ -23,6 +31,12 @@ struct BoundJob {
   std::unique_ptr<JobResources> resources;
   std::shared_ptr<Runtime> runtime;
   bool checkFinite = false;
+  std::optional<Rank> leader;
+
+  // Set when it has ended.
+  Usage usage;
+  std::optional<NonFiniteCounter> nonFinite;
+  std::exception_ptr failure;
 };
 
 Napi::Object usageToJs(Napi::Env env, Usage usage) {
@@ -64,6 +78,8 @@ Napi::Value arm(const Arguments& arguments) {
   }
   bound->runtime = runtime;
   bound->checkFinite = options.Get("checkFinite").ToBoolean();
+  if (const Napi::Value leader = options.Get("leader"); !leader.IsUndefined())
+    bound->leader = toUnsigned(leader);
   bound->deadline =
       std::make_unique<Deadline>(std::chrono::milliseconds(toUnsigned(options.Get("timeoutMs"))));
   bound->resources = std::make_unique<JobResources>(JobResources{toUnsigned(options.Get("number")), self,
@@ -72,19 +88,51 @@ Napi::Value arm(const Arguments& arguments) {
   return arguments.Env().Undefined();
 }
 
+void perform(BoundJob& bound) noexcept {
+  try {
+    if (bound.leader) vote(*bound.resources, *bound.leader);
+    bound.began = true;
+    bound.usage = bound.job.run(*bound.resources);
+    if (bound.checkFinite) bound.nonFinite = countNonFinite(bound.job.operations);
+  } catch (const std::exception&) {
+    bound.failure = std::current_exception();
+  }
+}
+
+Finish resultOf(const BoundJob& bound) {
+  if (bound.failure) std::rethrow_exception(bound.failure);
+  return [usage = bound.usage, nonFinite = bound.nonFinite](Napi::Env env) {
+    auto outcome = usageToJs(env, usage);
+    if (nonFinite) outcome.Set("nonFinite", toObject(env, *nonFinite));
+    return outcome;
+  };
+}
+
 Napi::Value runJob(const Arguments& arguments) {
   const auto bound = unwrap<BoundJob>(arguments[0]);
   invariant(static_cast<bool>(bound->resources), "a job ran before it was armed");
-  return runOn(Addon::of(arguments.Env()).hostEngine, arguments, [bound]() -> Finish {
-    const Usage usage = bound->job.run(*bound->resources);
-    std::optional<NonFiniteCounter> nonFinite;
-    if (bound->checkFinite) nonFinite = countNonFinite(bound->job.operations);
-    return [usage, nonFinite](Napi::Env env) {
-      auto outcome = usageToJs(env, usage);
-      if (nonFinite) outcome.Set("nonFinite", toObject(env, *nonFinite));
-      return outcome;
-    };
+  Addon& addon = Addon::of(arguments.Env());
+  uint64_t bytes = 0;
+  for (const Operation& operation : bound->job.operations) bytes += operation.totalBytes;
+  const auto isNear = [](const auto& connection) { return !connection || connection->sharesMemory(); };
+  if (bytes > kShortJobBytes || !std::ranges::all_of(bound->resources->connections, isNear)) {
+    return runOn(addon.hostEngine, arguments, [bound] {
+      perform(*bound);
+      return resultOf(*bound);
+    });
+  }
+  Fiber& fiber = addon.hostFiber;
+  bound->deadline->borrowThread(kEventLoopWait + std::chrono::microseconds(bytes / kBytesPerMicrosecond),
+                                [&fiber] { fiber.pause(); });
+  if (fiber.start([job = bound.get()] { perform(*job); })) return resultOf(*bound)(arguments.Env());
+  return runOn(addon.hostEngine, arguments, [bound, &fiber] {
+    fiber.resume();
+    return resultOf(*bound);
   });
+}
+
+Napi::Value began(const Arguments& arguments) {
+  return Napi::Boolean::New(arguments.Env(), unwrap<BoundJob>(arguments[0])->began);
 }
 
 Napi::Value doneBytes(const Arguments& arguments) {
@@ -116,6 +164,7 @@ void exportCollectives(Napi::Object exports) {
   define(exports, "planHostJob", plan);
   define(exports, "armHostJob", arm);
   define(exports, "runHostJob", runJob);
+  define(exports, "hostJobBegan", began);
   define(exports, "hostJobDoneBytes", doneBytes);
   define(exports, "cancelHostJob", cancel);
   define(exports, "closeHostJob", close);

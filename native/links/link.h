@@ -40,6 +40,9 @@ struct LeaseNote {
   uint64_t era = 0;
 };
 
+// Of a vote on a job: a member's to the leader, and the leader's answer.
+enum class Signal : uint8_t { kReady, kGo };
+
 // One job's two ordered streams of blocks, to a peer and from it. The receiver pulls: on `shm` it reads the
 // sender's memory in place, on `ucx` the bytes land where it said. Blocks are never empty.
 //
@@ -94,6 +97,14 @@ class Connection {
   // Both ends give the same `job`, a number below 2^53 that no other job of theirs has. A connection has one
   // lane at a time: the engine slots see that both ends are done with one before the next opens.
   virtual std::unique_ptr<Lane> openLane(uint64_t job, const Deadline& deadline) = 0;
+
+  // Only where memory is shared. A signal leaves the lane alone, and stands until the next of its kind.
+  virtual void signal(Signal /*signal*/, uint64_t /*job*/) {}
+  // Whether it came before `end`. Throws as a lane does.
+  virtual bool awaitSignal(Signal /*signal*/, uint64_t /*job*/, const Deadline& /*deadline*/,
+                           Clock::time_point /*end*/) {
+    return false;
+  }
 
   // The peer's heap, if this link maps it and what it holds can be trusted: the peer's process lives and
   // the grant holds. Otherwise empty. Ask again after reading, before using what was read.

@@ -49,6 +49,8 @@ struct alignas(64) Outbox {
   std::atomic<uint64_t> written;
   std::atomic<uint64_t> consumed;
   LeasePost lease;
+  // Jobs' numbers, by Signal.
+  std::array<std::atomic<uint64_t>, 2> signals;
   alignas(64) LanePost lane;
   // A stream of messages, each after its length as a uint64.
   alignas(64) std::array<std::byte, kRingBytes> ring;

@@ -46,6 +46,7 @@ ShmConnection::ShmConnection(LinkHost host, std::shared_ptr<SharedFile> ownBoard
   outbox_.consumed = 0;
   outbox_.lease.askedAt = outbox_.lease.granted = 0;
   outbox_.lane.job = kNoJob;
+  for (auto& job : outbox_.signals) job = kNoJob;
   outbox_.epoch = epoch;
   peerBoard_.messageBell.ring();
 }
@@ -103,6 +104,23 @@ std::optional<LeaseNote> ShmConnection::peerLeaseNote() const {
 
 std::unique_ptr<Lane> ShmConnection::openLane(uint64_t job, const Deadline& deadline) {
   return std::make_unique<ShmLane>(shared_from_this(), job, deadline);
+}
+
+void ShmConnection::signal(Signal signal, uint64_t job) {
+  const std::lock_guard lock(outboxMutex_);
+  if (closed()) return;
+  outbox_.signals[static_cast<size_t>(signal)] = job;
+  peerBoard_.laneBell.ring();
+}
+
+bool ShmConnection::awaitSignal(Signal signal, uint64_t job, const Deadline& deadline,
+                                Clock::time_point end) {
+  bool came = false;
+  waitUntil(deadline, [&] {
+    came = inbox_.signals[static_cast<size_t>(signal)] == job && peerIsCurrent();
+    return came || Clock::now() >= end;
+  });
+  return came;
 }
 
 void ShmConnection::send(OutgoingMessage message) {

@@ -36,18 +36,14 @@ ShmLane::~ShmLane() {
 }
 
 uint64_t ShmLane::awaitPeerCount(const std::atomic<uint64_t>& count, uint64_t least) {
-  Bell& bell = connection_->ownBoard_.laneBell;
   const auto isThisJob = [&] { return connection_->peerIsCurrent() && (theirs_.job & ~kWithdrawn) == job_; };
-  while (true) {
-    const uint32_t rings = bell.rings();
-    if (isThisJob()) {
-      const uint64_t reached = count;
-      if (reached >= least && isThisJob()) return reached;
-    }
-    if (connection_->closed()) throw unavailable(connection_->peer());
-    deadline_.check(connection_->peer());
-    if (!bell.ringsSoon(rings)) bell.sleep(rings, Deadline::kPollInterval);
-  }
+  uint64_t reached = 0;
+  connection_->waitUntil(deadline_, [&] {
+    if (!isThisJob()) return false;
+    reached = count;
+    return reached >= least && isThisJob();
+  });
+  return reached;
 }
 
 void ShmLane::requireStillOffered() const {

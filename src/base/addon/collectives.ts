@@ -20,7 +20,11 @@ export interface RunOptions {
   number: number
   timeoutMs: number
   checkFinite: boolean
+  /** The members first vote, and this rank counts. */
+  leader?: number
 }
+
+type Result = Usage & { nonFinite?: NonFinite }
 
 type JobHandle = Handle<'host job'>
 
@@ -28,7 +32,8 @@ interface Functions {
   createHostJob(work: EncodedOperations, servers: readonly number[], algorithm: Algorithm): JobHandle
   planHostJob(job: JobHandle): Usage
   armHostJob(job: JobHandle, runtime: RuntimeHandle, options: RunOptions, scratch?: BlockHandle): void
-  runHostJob(job: JobHandle): Promise<Usage & { nonFinite?: NonFinite }>
+  runHostJob(job: JobHandle): Result | Promise<Result>
+  hostJobBegan(job: JobHandle): boolean
   hostJobDoneBytes(job: JobHandle): number
   cancelHostJob(job: JobHandle): void
   closeHostJob(job: JobHandle): void
@@ -53,9 +58,13 @@ export class HostJob {
     this.#native.armHostJob(this.#handle, runtime.handle, options, scratch?.handle)
   }
 
-  /** On the engine's thread, which takes one job at a time. */
-  run(): Promise<Usage & { nonFinite?: NonFinite }> {
+  /** One job at a time. A short one may have ended when this returns; the rest is done on the engine's thread. */
+  async run(): Promise<Result> {
     return this.#native.runHostJob(this.#handle)
+  }
+
+  began(): boolean {
+    return this.#native.hostJobBegan(this.#handle)
   }
 
   doneBytes(): number {

@@ -1,10 +1,11 @@
-// The accepting rank's side of one job. Every member prepares; then the job takes their slots in ascending
-// order, which rules out deadlock; then they run. The highest member starts as soon as it has its slot, so a
-// job on two ranks costs the lower of them one round trip.
+// The accepting rank's side of one job. Where it can, it has all members take their slots at once and vote, which
+// costs one message each. Otherwise, or if that fails, every member prepares; then the job takes their slots in
+// ascending order, which rules out deadlock; then they run. The highest member starts as soon as it has its slot.
 import type { Job } from '../../../schemas/jobs.js'
 import { hasEnded } from '../../contract/collectives.js'
 import { HcomdError, type Outcome } from '../../contract/errors.js'
 import { invariant } from '../invariant.js'
+import { coordinatorOf } from './ids.js'
 import { type JobHost, LiveJob, type RankProgress } from './live-job.js'
 import type { Member, Step } from './member.js'
 import type { JobRecord, TaskRequest } from './request.js'
@@ -27,6 +28,7 @@ type Participant = TaskRequest['ranks'][number] &
 export class Coordinator extends LiveJob<TaskRequest> {
   protected readonly ranks: Participant[]
   readonly #runs: Promise<void>[] = []
+  #voting: Promise<boolean> | undefined
   #echo: HcomdError | undefined
   #onStart: (() => void) | undefined
 
@@ -57,11 +59,56 @@ export class Coordinator extends LiveJob<TaskRequest> {
 
   protected stop(): Promise<unknown> {
     for (const { rank, ordered } of this.ranks) if (ordered) this.member.abort(rank, this.id)
-    return Promise.all(this.#runs)
+    return Promise.resolve(this.#voting).then(() => Promise.all(this.#runs))
   }
 
   protected async drive(): Promise<void> {
     const members = this.ranks.filter(({ spec }) => spec !== undefined)
+    const own = this.#leaderAmong(members)
+    if (!own || !(await (this.#voting = this.#startByVote(own, members)))) await this.#startInOrder(members)
+    if (this.failure) return
+    this.times.started ??= performance.now()
+    this.state = 'running'
+    this.publish()
+
+    await Promise.all(this.#runs)
+    if (this.#echo) throw this.#echo
+  }
+
+  /** This rank, if a vote is worth trying. An inline job's order could be overtaken by the abort of that try. */
+  #leaderAmong(members: Participant[]): Participant | undefined {
+    const { votes, inline, slowToPrepare } = this.request
+    if (!votes || inline || slowToPrepare || members.length === 1 || this.member.slot.queueLength > 0)
+      return undefined
+    return members.find(({ rank }) => rank === coordinatorOf(this.number))
+  }
+
+  /** False if no member has begun, for whatever reason: a fault that lasts shows again on the ordered way. */
+  async #startByVote(own: Participant, members: Participant[]): Promise<boolean> {
+    const triedAt = performance.now()
+    // This rank goes last, as it may wait for the others on its event loop.
+    const voters = [...members.filter((each) => each !== own), own]
+    const runs = voters.map((each) =>
+      this.#ask(each, (step, options) => this.member.run(each.rank, step, options), true),
+    )
+    let passed: boolean | undefined
+    for (const run of runs) run.catch(() => passed === undefined && this.member.abort(own.rank, this.id))
+    // A member reports progress only after the vote, and then does so before it answers with an error.
+    passed = await new Promise<boolean>((resolve) => {
+      this.#onStart = () => resolve(true)
+      runs.at(-1)!.then(this.#onStart, () => resolve(false))
+    })
+    this.#onStart = undefined
+    if (passed) this.times.prepared = this.times.started = triedAt
+    voters.forEach((each, at) => {
+      if (passed) return void this.#follow(Object.assign(each, { mayRun: true }), runs[at]!)
+      this.member.abort(each.rank, this.id)
+      each.ordered = each.awaited = false
+    })
+    return passed
+  }
+
+  async #startInOrder(members: Participant[]): Promise<void> {
     // Two members check on the way to their slots, which still has both agree before either runs.
     if (members.length > 2 || this.request.inline || this.request.slowToPrepare) {
       await Promise.all(members.map((each) => this.#prepare(each)))
@@ -78,24 +125,19 @@ export class Coordinator extends LiveJob<TaskRequest> {
     this.#onStart = undefined
     if (this.failure) return
     for (const each of members) void this.#run(each, false)
-    this.times.started ??= performance.now()
-    this.state = 'running'
-    this.publish()
-
-    await Promise.all(this.#runs)
-    if (this.#echo) throw this.#echo
   }
 
   async #ask<Result>(
     participant: Participant,
     call: (step: Step, options: { timeoutMs: number }) => Promise<Result>,
+    votes?: boolean,
   ): Promise<Result> {
     if (this.failure) throw this.failure
     const { id, number, members } = this
     const timeoutMs = this.remainingMs() + MEMBER_SLACK_MS
     const { ordered, spec } = participant
     const { task: kind, heldBytes, key } = this.request
-    const order = ordered ? undefined : { kind, number, members, timeoutMs, spec, heldBytes, key: key?.name }
+    const order = ordered ? undefined : { kind, number, members, timeoutMs, spec, heldBytes, key: key?.name, votes }
     participant.ordered = participant.awaited = true
     const result = await call({ id, order }, { timeoutMs })
     participant.awaited = false
@@ -113,12 +155,17 @@ export class Coordinator extends LiveJob<TaskRequest> {
 
   #run(participant: Participant, announce: boolean): Promise<void> {
     const { rank } = participant
-    const running = this.#ask(participant, async (step, options) => {
+    const run = this.#ask(participant, async (step, options) => {
       participant.mayRun = true
       if (!this.request.inline) return this.member.run(rank, { announce, ...step }, options)
       const { result, payload } = await this.member.runInline(rank, { announce, ...step }, undefined, options)
       return { payload, ...result }
-    }).then(
+    })
+    return this.#follow(participant, run)
+  }
+
+  #follow(participant: Participant, run: Promise<TaskResult>): Promise<void> {
+    const running = run.then(
       (result) => {
         participant.result = result ?? {}
         participant.nonFinite = participant.result.nonFinite

@@ -22,6 +22,8 @@ export interface Order {
   heldBytes?: number
   /** The job's Idempotency-Key, which it has claimed here. */
   key?: string
+  /** Take the slot only if it is free, and vote. */
+  votes?: boolean
 }
 
 /** The first step that reaches a member carries the order, and prepares it there. */
@@ -65,9 +67,9 @@ class Task {
   }
 
   async prepare(prepare: Prepare<unknown>, payload: Uint8Array | undefined): Promise<void> {
-    const { spec, number, timeoutMs } = this.order
+    const { spec, number, timeoutMs, votes = false } = this.order
     try {
-      this.#run = await prepare(spec, { number, timeoutMs, coordinator: this.coordinator, payload })
+      this.#run = await prepare(spec, { number, timeoutMs, coordinator: this.coordinator, votes, payload })
       if (this.#abortedBy) throw this.#abortedBy
     } catch (error) {
       this.#close()
@@ -81,6 +83,8 @@ class Task {
   }
 
   async run(report: (doneBytes: number) => void, announce = false): Promise<TaskResult> {
+    // Slots are taken in any order here, so waiting for one could deadlock.
+    if (this.order.votes && this.host.slot.queueLength > 0) this.abort(new HcomdError('BUSY', 'the slot is taken'))
     await this.reserve()
     // The job may have failed while its order was on the way, and its client may have refilled the memory since.
     while (!this.#abortedBy) {
@@ -93,12 +97,13 @@ class Task {
     const run = this.#run!
     this.#running = true
     // Also while nothing moves: silence tells the coordinator whom to name at the deadline.
-    const ticker = setInterval(() => report(run.doneBytes()), PROGRESS_MS)
+    const tell = (): void => void (run.isVoting?.() || report(run.doneBytes()))
+    const ticker = setInterval(tell, PROGRESS_MS)
     try {
       if (announce) report(0)
       return await run.start()
     } catch (error) {
-      report(run.doneBytes())
+      tell()
       throw this.#abortedBy ?? error
     } finally {
       clearInterval(ticker)
@@ -208,9 +213,10 @@ export class Member implements TaskHost {
     // The coordinator has counted its own.
     const heldBytes = from === this.cluster.rank ? 0 : (order.heldBytes ?? 0) + (payload?.byteLength ?? 0)
     const hold = this.cluster.budget.take('queuedJobBytes', heldBytes)
-    const task = new Task(order, from, this, () => {
+    const task: Task = new Task(order, from, this, () => {
       hold.release()
-      this.#tasks.delete(id)
+      // After a vote that failed, the job's next task may have come already.
+      if (this.#tasks.get(id) === task) this.#tasks.delete(id)
     })
     this.#tasks.set(id, task)
     await task.prepare(this.kinds.get(order.kind)!, payload)

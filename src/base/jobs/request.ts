@@ -27,6 +27,8 @@ export interface TaskRequest<Spec = unknown> extends RequestBase {
   inline?: Dtype
   /** Preparing may take long, so no slot may be held meanwhile. */
   slowToPrepare?: boolean
+  /** Its runs can begin with a vote. */
+  votes?: boolean
   /** What it writes in regions. `input` is an output that takes the place of an input and depends on every member's. */
   writes?: 'output' | 'input'
 }

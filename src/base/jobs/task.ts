@@ -12,10 +12,13 @@ export interface TaskResult extends Partial<Usage> {
 /** One member's prepared task in a job. */
 export interface Run {
   /**
-   * Called at most once, when every member has prepared and the job holds all their slots. This rank's slot
-   * is held until the promise settles, which must not be before the engine has let go of the memory.
+   * Called at most once, when every member has prepared and the job holds all their slots, or is to find that out
+   * by a vote. This rank's slot is held until the promise settles, which must not be before the engine has let go
+   * of the memory.
    */
   start(): Promise<TaskResult>
+  /** It has not heard that the vote has passed, and so has changed nothing. */
+  isVoting?(): boolean
   /** Bytes really done, rising to the sum of the operations' `totalBytes`. Polled while it runs. */
   doneBytes(): number
   /** Makes a started run reject soon. May be repeated. */
@@ -35,6 +38,8 @@ export interface TaskContext {
   timeoutMs: number
   /** The rank that accepted the job. */
   coordinator: number
+  /** The run begins with a vote, which the coordinator counts. */
+  votes: boolean
   /** This member's inline input. */
   payload: Uint8Array | undefined
 }

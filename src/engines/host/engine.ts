@@ -18,6 +18,8 @@ import type { Capabilities, Engine, Proposal, Run, Terms, Work } from '../../ser
 
 /** Below this, the number of steps between servers matters more than the bytes in them. */
 const SMALL_BYTES = 256 * 1024
+/** A longer job would hardly gain by a vote, and is known to be running sooner without one. */
+const VOTED_BYTES = 16 << 20
 /** Lane::kWindow: the most shares that two-level can put on one delegate. */
 const MOST_SHARES = 64
 
@@ -88,6 +90,10 @@ export class HostEngine implements Engine {
     return wishes.find((wish) => wish && candidates.includes(wish)) ?? candidates[0]!
   }
 
+  votes({ members, bytes }: Proposal): boolean {
+    return bytes <= VOTED_BYTES && members.every((rank) => this.cluster.linkTo(rank) !== 'ucx')
+  }
+
   plan(work: Work): Usage {
     const job = this.#jobFor(work)
     try {
@@ -112,7 +118,7 @@ export class HostEngine implements Engine {
       close()
       throw error
     }
-    return { start: () => job.run(), doneBytes: () => job.doneBytes(), cancel: () => job.cancel(), close }
+    return { start: () => job.run(), isVoting: () => terms.leader !== undefined && !job.began(), doneBytes: () => job.doneBytes(), cancel: () => job.cancel(), close }
   }
 
   #jobFor(work: Work): HostJob {

@@ -271,6 +271,7 @@ export class Admission {
       facts: { ...facts, regions: regions && [...new Set(regions.map(({ name }) => name))] },
       ranks,
       writes: regions && writesOf(ranks),
+      votes: this.engines.get(engine).votes?.(proposal),
       timeoutMs: request.timeoutMs ?? DEFAULT_TIMEOUT_MS,
       heldBytes: sum(layout.moves?.map((row) => sum(row.map(({ length }) => length))) ?? []) * ITEM_BYTES,
       inputBytes,

@@ -37,6 +37,8 @@ export interface Terms {
   number: number
   /** What is left of the job's time. The job is also cancelled when it runs out. */
   timeoutMs: number
+  /** Set if the members are to vote: the rank that counts. */
+  leader?: number
 }
 
 export interface Engine {
@@ -45,6 +47,8 @@ export interface Engine {
   readonly capabilities: Capabilities
   /** On the accepting rank: the algorithm to run and echo. Throws UNSUPPORTED for what the table cannot say. */
   choose(proposal: Proposal): string
+  /** On the accepting rank: whether the engine can have the members vote, which saves rounds of messages. */
+  votes?(proposal: Proposal): boolean
   /** On each member, for a plan: the memories are undefined. Figures that the engine cannot give are left out. */
   plan(work: Work): Partial<Usage>
   /**

@@ -46,6 +46,10 @@ export class RegionRun implements Run, Writer {
     return this.run.start()
   }
 
+  isVoting(): boolean {
+    return this.run.isVoting?.() ?? false
+  }
+
   doneBytes(): number {
     return this.run.doneBytes()
   }

@@ -93,9 +93,9 @@ export class Tasks {
     return home.regions.map((id, memory) => (used.has(memory) ? this.regions.partOf(id) : undefined))
   }
 
-  async #prepare(spec: TaskSpec, { payload, number, timeoutMs, coordinator }: TaskContext): Promise<Run> {
+  async #prepare(spec: TaskSpec, { payload, number, timeoutMs, coordinator, votes }: TaskContext): Promise<Run> {
     const prepare = (memories: Work['memories']): Run | Promise<Run> =>
-      this.engines.get(spec.engine).prepare({ memories, ...spec }, { number, timeoutMs })
+      this.engines.get(spec.engine).prepare({ memories, ...spec }, { number, timeoutMs, leader: votes ? coordinator : undefined })
     const ticketId = typeof spec.home === 'object' ? spec.home.ticket : undefined
     const ticket = ticketId === undefined ? undefined : this.#ticket(ticketId)
     const parts = this.#regionsOf(spec)
@@ -145,6 +145,7 @@ export class Tasks {
         if (!ticket.ended) ticket.output = loan.retain()
         return result
       },
+      isVoting: () => run.isVoting?.() ?? false,
       doneBytes: () => run.doneBytes(),
       cancel: () => run.cancel(),
       close: () => {

@@ -8,8 +8,8 @@ export const suite: Suite = async (bench) => {
   const cluster = await warmedUp(await startCluster(bench))
   for (const rewrite of [false, true]) {
     for (const { bytes, runs, bar } of [
-      { bytes: 64 * MiB, runs: rewrite ? 7 : 20, bar: 0.5 },
-      { bytes: 4 * MiB, runs: rewrite ? 50 : 300, bar: 1.5 },
+      { bytes: 64 * MiB, runs: rewrite ? 7 : 20, bar: 0.35 },
+      { bytes: 4 * MiB, runs: rewrite ? 50 : 300, bar: 1 },
     ]) {
       const size = { bytes, runs, rewrite }
       await bench.compare({

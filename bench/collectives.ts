@@ -130,13 +130,21 @@ export const suite: Suite = async (bench) => {
     await larger.stop()
   }
 
-  // Last, as it alone needs torch.
-  await bench.compare({
-    name: 'allreduce of 4 KiB',
-    unit: 'ms',
-    ours: collective(cluster, FLOAT_ALLREDUCE, { bytes: 4096, runs: 2000 }),
-    peerName: 'torch.distributed on Gloo',
-    peer: gloo(bench, 'gloo_allreduce.py', 2, [4096, 2000]),
-    bar: 1.5,
-  })
+  // Last, as they alone need torch.
+  for (const [ranks, bar] of [
+    [2, 1],
+    [4, 1.2],
+  ] as const) {
+    const name = `allreduce of 4 KiB on ${ranks} ranks`
+    if (!bench.wants(name)) continue
+    const members = ranks === 2 ? cluster : await warmedUp(await startCluster(bench, { ranks }))
+    await bench.compare({
+      name,
+      unit: 'ms',
+      ours: collective(members, FLOAT_ALLREDUCE, { bytes: 4096, runs: 2000 }),
+      peerName: 'torch.distributed on Gloo',
+      peer: gloo(bench, 'gloo_allreduce.py', ranks, [ranks, 4096, 2000]),
+      bar,
+    })
+  }
 }

@@ -53,14 +53,15 @@ async function embeddings(bench: Bench): Promise<void> {
 
 async function allReduces(bench: Bench): Promise<void> {
   const cases = [
-    { name: 'Python: all_reduce of 25 MiB', memory: 'ordinary', bytes: 25 * MiB, bar: 0.8 },
+    { name: 'Python: all_reduce of 25 MiB', memory: 'ordinary', bytes: 25 * MiB, bar: 0.6 },
     {
       name: 'Python: all_reduce of 25 MiB from the allocator',
       memory: 'allocator',
       bytes: 25 * MiB,
       bar: 0.5,
     },
-    { name: 'Python: all_reduce of 4 KiB', memory: 'ordinary', bytes: 4096 },
+    { name: 'Python: all_reduce of 1 MiB', memory: 'ordinary', bytes: MiB, bar: 1 },
+    { name: 'Python: all_reduce of 4 KiB', memory: 'ordinary', bytes: 4096, bar: 1.5 },
   ].filter(({ name }) => bench.wants(name))
   if (cases.length === 0) return
   const { urls } = await warmedUp(await startCluster(bench))
@@ -72,7 +73,7 @@ async function allReduces(bench: Bench): Promise<void> {
       Math.max(...(await Promise.all(workers.map((worker) => worker.call<number>(...command)))))
   await ms('hcomd', 'ordinary', 4096, 2000)()
   for (const { name, memory, bytes, bar } of cases) {
-    const runs = bytes < MiB ? 300 : 30
+    const runs = bytes <= MiB ? 300 : 30
     const sides = { ours: ms('hcomd', memory, bytes, runs), peer: ms('gloo', 'ordinary', bytes, runs) }
     await bench.compare({ name, unit: 'ms', peerName: 'Gloo', ...sides, bar })
   }

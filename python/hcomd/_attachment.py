@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import mmap
 import os
+import select
 import socket
 import weakref
 
@@ -82,6 +83,13 @@ class Attachment:
         if self._memory is None:
             raise ValueError("this attachment has been closed")
         return self._memory
+
+    @property
+    def is_orphaned(self) -> bool:
+        """The rank has ended, so the bytes are no longer its part. It sends nothing more while it lives."""
+        watch = select.poll()
+        watch.register(self._pin, select.POLLIN)
+        return bool(watch.poll(0))
 
     def close(self) -> None:
         self._memory = None

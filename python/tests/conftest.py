@@ -52,3 +52,10 @@ def environment(monkeypatch):
     monkeypatch.setenv("HCOMD_TOKEN", TOKEN)
     for variable in ("HCOMD_URL", "LOCAL_RANK"):
         monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.fixture(params=["neighbours", "joins"])
+def way(request, monkeypatch):
+    """That the backend's short collectives take."""
+    if request.param == "joins":
+        monkeypatch.setattr("hcomd.torch._neighbours.MOST_READ_BYTES", -1)

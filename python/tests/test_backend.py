@@ -11,7 +11,7 @@ from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
 from torch.nn.parallel import DistributedDataParallel
 
 import hcomd.torch
-from hcomd.torch import _operation
+from hcomd.torch import _neighbours, _operation
 from support import fails
 from workers import in_group
 
@@ -121,7 +121,7 @@ def compare(gloo, call, dtype, count, *op, make=torch.empty):
     assert_equal(ours, theirs, f"{call.__name__} {op} of {count} {dtype}")
 
 
-def test_each_collective_and_dtype_equals_gloos(urls):
+def test_each_collective_and_dtype_equals_gloos(urls, way):
     def worker(rank):
         gloo = dist.new_group(backend="gloo")
         for dtype in [*INTEGERS, *FLOATS, torch.bool]:
@@ -151,8 +151,32 @@ def strided(count, dtype):
     return torch.empty(count, 2, dtype=dtype)[:, 0]
 
 
-def test_pieces_allocated_tensors_and_far_workers_give_the_same(urls, monkeypatch):
+def test_neighbours_need_no_job_and_give_the_bits_of_one(urls, client, monkeypatch):
+    def newest_job():
+        return client.request("GET", "/v1/jobs?limit=1")["items"][0]["id"]
+
+    def worker(rank):
+        values = torch.randn(999, generator=torch.Generator().manual_seed(rank)) * 100
+        values[:4] = torch.tensor([float("nan") if rank == 1 else 1, float("inf") * (rank - 0.5), 3e38, 6e4])
+
+        def results():
+            ops = (ReduceOp.SUM, ReduceOp.AVG, ReduceOp.PRODUCT, ReduceOp.MIN, ReduceOp.MAX)
+            tensors = [(values.to(dtype, copy=True), op) for dtype in FLOATS for op in ops]
+            return [dist.all_reduce(tensor, op) or tensor for tensor, op in tensors]
+
+        dist.barrier()
+        before, direct = newest_job(), results()
+        assert newest_job() == before
+        monkeypatch.setattr(_neighbours, "MOST_READ_BYTES", -1)
+        torch.testing.assert_close(direct, results(), rtol=0, atol=0, equal_nan=True)
+        assert newest_job() != before
+
+    in_group(urls, worker)
+
+
+def test_pieces_allocated_tensors_and_far_workers_give_the_same(urls, monkeypatch, way):
     monkeypatch.setattr(_operation, "PIECE_BYTES", 1024)
+    monkeypatch.setattr(_neighbours, "SLOT_BYTES", 384)
 
     def worker(rank):
         gloo = dist.new_group(backend="gloo")
@@ -183,6 +207,7 @@ def test_the_allocator_copies_nothing_and_frees(cluster, client, monkeypatch):
             return [each["bytes"] for each in client.regions() if each["name"].startswith(f"torch-rank{rank}-")]
 
         monkeypatch.setattr(_operation, "_pack", None)
+        monkeypatch.setattr(_neighbours, "MOST_READ_BYTES", -1)
         for _ in range(3):
             tensor = hcomd.torch.zeros(5, 1 << 20).add_(rank + 1)
             dist.all_reduce(tensor)
@@ -240,13 +265,15 @@ def test_groups_objects_and_async(urls):
     in_group(urls, worker)
 
 
-def test_what_does_not_fit_is_refused_on_all_and_the_group_goes_on(cluster, monkeypatch):
+def test_what_does_not_fit_is_refused_on_all_and_the_group_goes_on(cluster, monkeypatch, way):
     monkeypatch.setattr(_operation, "PIECE_BYTES", 1024)
 
     def worker(rank):
         for call in [
             lambda: dist.all_reduce(torch.ones(256 * (1 + rank))),
             lambda: dist.all_reduce(torch.ones(256 * (3 + rank))),
+            lambda: dist.all_reduce(torch.ones(1 + rank * (9 << 20))),
+            lambda: dist.broadcast(torch.ones(2), rank),
             lambda: dist.broadcast(torch.ones(2, dtype=[torch.int32, torch.float32][rank]), 0),
             lambda: dist.all_reduce(torch.ones(2)) if rank else dist.barrier(),
             lambda: dist.all_to_all_single(torch.ones(2), torch.ones(2), [1, 1], [2 * rank, 2 - 2 * rank]),

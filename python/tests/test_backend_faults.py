@@ -11,7 +11,7 @@ import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 
 import hcomd.torch
-from hcomd.torch import _circle
+from hcomd.torch import _circle, _process_group
 from hcomd.torch._rendezvous import Rendezvous
 from support import fails, in_processes, within
 from workers import in_group
@@ -54,7 +54,7 @@ def test_a_killed_worker_is_named_at_once_and_the_next_job_starts_clean(cluster,
     assert [each for each in client.regions() if each["name"].startswith("torch-")] == []
 
 
-def test_an_absent_worker_is_named_within_torchs_timeout(cluster):
+def test_an_absent_worker_is_named_within_torchs_timeout(cluster, way):
     def worker(rank):
         brief = dist.new_group(timeout=timedelta(seconds=1))
         if rank == 0:
@@ -75,6 +75,7 @@ def test_an_absent_worker_is_named_within_torchs_timeout(cluster):
 
 def test_a_timeout_may_be_longer_than_a_joins(cluster, monkeypatch):
     monkeypatch.setattr(_circle, "LONGEST_JOIN_SECONDS", 1.5)
+    monkeypatch.setattr(_process_group, "meet_neighbours", lambda _, all_agree: all_agree(False) or None)
 
     def worker(rank):
         time.sleep(2.2 * rank)
@@ -83,8 +84,29 @@ def test_a_timeout_may_be_longer_than_a_joins(cluster, monkeypatch):
     assert in_group(cluster.urls[:2], worker) == [3, 3]
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_rank_that_is_lost_in_a_step_gives_an_exception(mortal, client, name, number):
+def test_a_group_goes_on_after_a_timeout_and_never_mixes_two_calls(cluster):
+    failed = multiprocessing.Event()
+
+    def worker(rank):
+        brief = dist.new_group(timeout=timedelta(seconds=1))
+        first, second = torch.tensor(1 + rank), torch.tensor(10 + 10 * rank)
+        if rank == 0:
+            with fails("TIMEOUT"):
+                dist.all_reduce(first, group=brief)
+            failed.set()
+        else:
+            failed.wait(30)
+            dist.all_reduce(first, group=brief)
+        dist.all_reduce(second, group=brief)
+        return first.item(), second.item()
+
+    assert in_group(cluster.urls[:2], worker) == [(1, 30), (3, 30)]
+
+
+@pytest.mark.parametrize(
+    ("number", "way"), [(signal.SIGKILL, "neighbours"), (signal.SIGSTOP, "joins")], indirect=["way"]
+)
+def test_a_rank_that_is_lost_in_a_step_gives_an_exception(mortal, client, name, number, way):
     client.table(name).create(2, "index", rows=30, optimizer={"type": "sgd", "lr": 1})
 
     def worker(rank):
@@ -96,6 +118,8 @@ def test_a_rank_that_is_lost_in_a_step_gives_an_exception(mortal, client, name, 
         dist.barrier()
         if rank == 1:
             os.kill(mortal.processes[2].pid, number)
+            while number == signal.SIGKILL and not hcomd.torch._station.Station.current.arena.has_lost_its_rank:
+                time.sleep(0.01)
         with pytest.raises(RuntimeError, match="torch rank 1 is on rank 2"), within(12):
             loss.backward()
         if number == signal.SIGKILL:

@@ -70,7 +70,9 @@ class BodyReader {
     askForBody(stream)
     stream.on('data', onData)
     stream.on('end', () => finish(null, chunks.take()))
-    stream.on('close', () => finish(invalid('the connection closed before the body ended')))
+    stream.on('close', () => {
+      if (this.#unfinished.has(finish)) finish(invalid('the connection closed before the body ended'))
+    })
   }
 
   #pace(stream: IncomingMessage, bytes: number): void {

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Agent } from 'undici'
 import { HcomdError, invalid, quote } from '../contract/errors.js'
 import { TABLE_ID_HEADER } from '../contract/table-ids.js'
+import { exchange, type Reply, type ReplyHeaders } from './exchange.js'
 import { errorOfReply, foreignReply, noAnswer, outcomeOf } from './failures.js'
 
 export interface ClientOptions {
@@ -47,7 +48,7 @@ export const RAW_TYPE = 'application/octet-stream'
 
 /** Gives what a reply's body says, and throws if that is not what a rank would send. */
 type Decode<T> = (body: Buffer<ArrayBuffer>, headers: ReplyHeaders) => T
-export type ReplyHeaders = Record<string, string | string[] | undefined>
+export type { ReplyHeaders }
 
 function parseUrl(text: string): URL {
   const url = URL.parse(text)
@@ -142,27 +143,23 @@ export class Transport {
   }
 
   async #sendOnce<T>(url: URL, call: Call, headers: Record<string, string>, decode: Decode<T>): Promise<T> {
-    let status: number
-    let replyHeaders: ReplyHeaders
-    let body: Buffer<ArrayBuffer>
+    const request = {
+      origin: url.origin,
+      path: this.target(url, call.path, call.query),
+      method: call.method,
+      headers,
+      body: typeof call.body?.data === 'function' ? call.body.data() : call.body?.data,
+      headersTimeout: this.timeoutMs + (call.waitMs ?? 0),
+      bodyTimeout: this.timeoutMs,
+    }
+    let reply: Reply
     try {
-      const reply = await this.#agent.request({
-        origin: url.origin,
-        path: this.target(url, call.path, call.query),
-        method: call.method,
-        headers,
-        body: typeof call.body?.data === 'function' ? call.body.data() : call.body?.data,
-        signal: call.signal,
-        headersTimeout: this.timeoutMs + (call.waitMs ?? 0),
-        bodyTimeout: this.timeoutMs,
-      })
-      status = reply.statusCode
-      replyHeaders = reply.headers
-      body = Buffer.from(await reply.body.arrayBuffer())
+      reply = await exchange(this.#agent, request, call.signal)
     } catch (cause) {
       call.signal?.throwIfAborted()
       throw noAnswer(url, cause)
     }
+    const { status, headers: replyHeaders, body } = reply
     if (status >= 300) throw errorOfReply(url, status, body)
     try {
       const type = String(replyHeaders['content-type'])

@@ -42,7 +42,7 @@ function freeze(t, rank) {
 /** A job on ranks 0 to 2 that is running and cannot end: rank 1 is frozen once it has given its slot. */
 async function stuckJob(t, fields) {
   freeze(t, 3)
-  const blocker = await ranks[2].must('POST', START, { op: 'barrier', group: 'g23' })
+  const blocker = await ranks[0].must('POST', START, { op: 'barrier', group: 'g23' })
   const { id } = await ranks[0].must('POST', START, sum('g012', fields))
   const isBlocked = async () =>
     (await ranks[1].post(WAIT, { op: 'barrier', group: 'g1', timeoutMs: 100 })).body.detail?.includes(
@@ -160,6 +160,31 @@ await t.test(
     )
   },
 )
+
+await t.test('a vote that a frozen member misses holds up nobody, and its job runs once', async (t) => {
+  await fill([1, 2])
+  freeze(t, 1)
+  const { id } = await ranks[0].must('POST', START, sum('g012'))
+  t.has(await ranks[2].post(WAIT, { op: 'barrier', group: 'g02', timeoutMs: 5000 }), { status: 200 })
+  t.has((await ranks[2].post(WAIT, sum('g012', { timeoutMs: 300 }))).body, { ranks: [1], outcome: 'none' })
+  ranks[1].signal('SIGCONT')
+  await reach(id, 'succeeded')
+  for (const rank of [0, 1, 2]) t.strictSame(await contentOf(rank), [3, 6])
+})
+
+await t.test('jobs whose votes collide each run once', async (t) => {
+  await fill([1, 3])
+  const doubleTenTimes = async (rank) => {
+    for (let turn = 0; turn < 10; turn++) {
+      await Promise.all([
+        ranks[rank].must('POST', WAIT, sum('g01')),
+        ranks[2].must('POST', WAIT, { op: 'barrier', group: 'g012' }),
+      ])
+    }
+  }
+  await Promise.all([0, 1].map(doubleTenTimes))
+  for (const rank of [0, 1]) t.strictSame(await contentOf(rank), [2 ** 20, 3 * 2 ** 20])
+})
 
 await t.test('a job waits for those that it comes after, holding no slot', async (t) => {
   await fill([1, 2])

@@ -95,6 +95,10 @@ class Arena:
         self.beacon = self._segments[0].region.name
         """A region that is pinned for as long as this worker lives."""
 
+    @property
+    def has_lost_its_rank(self) -> bool:
+        return not self._segments or self._segments[0].attachment.is_orphaned
+
     def allocate(self, size: int) -> Bytes:
         """The block is free again once the array and all its views are gone."""
         rounded = max(_ALIGNMENT, size + -size % _ALIGNMENT)

@@ -18,6 +18,7 @@ from .._http import Bytes
 from ._arena import Place, address_of
 from ._circle import LONGEST_JOIN_SECONDS, Circle, Join
 from ._host import on_host
+from ._neighbours import Neighbours
 from ._npu import Block, NpuBlock, NpuStaging
 
 # Of a piece's input and output together. A join costs as much as copying 10 MiB, so smaller pieces lose more than their
@@ -76,8 +77,15 @@ class Operation:
     """For one thread. Members that differ in `name`, or in the dtype or size of `model`, get MISMATCH."""
 
     def __init__(
-        self, circle: Circle, round: int, name: str, model: torch.Tensor | None, npu: NpuStaging | None = None
+        self,
+        circle: Circle,
+        round: int,
+        name: str,
+        model: torch.Tensor | None,
+        npu: NpuStaging | None = None,
+        neighbours: Neighbours | None = None,
     ) -> None:
+        self._neighbours = neighbours
         self._circle = circle
         self._npu = npu
         self._arena = circle.station.arena
@@ -88,12 +96,18 @@ class Operation:
     def perform(self, steps: Callable[[Operation], None]) -> None:
         try:
             steps(self)
-        except HcomdError as error:
-            self._circle.explain(error, self._signature)
+        except BaseException as error:
+            # Only then have all members stopped at the same step.
+            if self._neighbours and not (isinstance(error, HcomdError) and error.code == "MISMATCH"):
+                self._neighbours.board.abandon()
+            if isinstance(error, HcomdError):
+                self._circle.explain(error, self._signature)
             raise
 
     def barrier(self) -> None:
-        self._run([_Piece(self._begin({"op": "barrier"}))])
+        fields = {"op": "barrier"}
+        if not (self._neighbours and self._neighbours.move(self._signature, fields, ([], []), 0)):
+            self._run([_Piece(self._begin(fields))])
 
     def gather_numbers(self, numbers: Sequence[int]) -> Array:
         """Gives a row for each member."""
@@ -111,10 +125,14 @@ class Operation:
             [side[at] for at in self._circle.order] if len(side) == size else side for side in (inputs, outputs)
         )
         fields = {"op": op, "dtype": dtype, **more}
+        on_npu = any(isinstance(block, NpuBlock) for block in (*inputs, *outputs))
+        if self._neighbours:
+            blocks = None if on_npu else (on_host(inputs), on_host(outputs))
+            if self._neighbours.move(self._signature, fields, blocks, block_bytes):
+                return
         blocks_in_piece = 1 if op in (*_IN_PLACE, "sendrecv") else 2 * size if op == "alltoall" else size + 1
         piece_count = max(1, math.ceil(block_bytes / (PIECE_BYTES // blocks_in_piece // 64 * 64)))
         step = max(1, math.ceil(block_bytes / piece_count / 64)) * 64
-        on_npu = any(isinstance(block, NpuBlock) for block in (*inputs, *outputs))
         start = self._start_on_npu if on_npu else self._start
         first: list[_Piece] = []
         if piece_count > (2 if blocks_in_piece == 1 else 1):

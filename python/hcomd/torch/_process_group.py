@@ -20,6 +20,7 @@ from .._errors import HcomdError, invalid
 from ._arena import companion_of
 from ._circle import Circle
 from ._host import HostTensors
+from ._neighbours import Neighbours, meet_neighbours
 from ._npu import NpuStaging, NpuTensors
 from ._operation import PIECE_BYTES, PIECES_IN_FLIGHT, Blocks, Operation
 from ._point_to_point import PointToPoint
@@ -60,13 +61,14 @@ class ProcessGroup(dist.ProcessGroup):
         self._lane = Lane()
         self._npu: NpuStaging | None = None
         self._has_tried_npu = False
+        self._neighbours: Neighbours | None = None
         self._rounds = itertools.count()
         self._lock = threading.Lock()
         self._pid = os.getpid()
         atexit.register(self.shutdown)
         try:
-            # Nobody may leave, and take the store along, while another still reads it.
-            self.barrier().wait()
+            # This also keeps each from leaving, and taking the store along, while another still reads it.
+            self._neighbours = meet_neighbours(self._circle, self._all_agree)
         except BaseException:
             self.shutdown()
             raise
@@ -79,6 +81,8 @@ class ProcessGroup(dist.ProcessGroup):
         self._circle.closing.set()
         self._lane.close()
         self._point_to_point.close()
+        if self._neighbours:
+            self._neighbours.board.close()
         if self._npu:
             self._npu.close()
         self._circle.station.release()
@@ -104,7 +108,7 @@ class ProcessGroup(dist.ProcessGroup):
     group_desc = property(getGroupDesc)
 
     def barrier(self, opts: Any = None) -> Work:
-        return self._submit("barrier", None, HostTensors([]), Operation.barrier)
+        return self._submit("barrier", None, HostTensors([]), Operation.barrier, opts=opts)
 
     def allreduce(self, tensors: Tensors, opts: Any = None) -> Work:
         tensor = _only(tensors)
@@ -117,13 +121,13 @@ class ProcessGroup(dist.ProcessGroup):
                 "sparse all_reduce", tensor, HostTensors([]), lambda op: sum_sparse(op, tensor, own), [tensor]
             )
         host = self._bytes_of(tensors, reduction)
-        return self._reduce("all_reduce", "allreduce", reduction, host, host.blocks, host)
+        return self._reduce("all_reduce", "allreduce", reduction, host, host.blocks, host, opts)
 
     def reduce(self, tensors: Tensors, opts: Any) -> Work:
         reduction = _reduction_of(opts, _only(tensors))
         host = self._bytes_of(tensors, reduction)
         result = host if opts.rootRank == self._own else HostTensors([])
-        return self._reduce("reduce", "reduce", reduction, host, host.blocks, result, **self._root(opts))
+        return self._reduce("reduce", "reduce", reduction, host, host.blocks, result, opts, **self._root(opts))
 
     def reduce_scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any = None) -> Work:
         reduction = _reduction_of(opts, _only(outputs))
@@ -145,15 +149,16 @@ class ProcessGroup(dist.ProcessGroup):
             result,
             lambda operation: operation.move("broadcast", inputs, result.blocks, host.blocks[0].size, "uint8", **root),
             tensors,
+            opts,
         )
 
     def allgather(self, outputs: list[Tensors], inputs: Tensors, opts: Any = None) -> Work:
         result = self._for_each_worker(_only(outputs))
-        return self._all_gather(result, result.blocks, _only(inputs))
+        return self._all_gather(result, result.blocks, _only(inputs), opts)
 
     def all_gather_single(self, output: torch.Tensor, input: torch.Tensor, opts: Any = None) -> Work:
         result = self._bytes_of([_like(input, output)])
-        return self._all_gather(result, result.split_evenly(self._size), input)
+        return self._all_gather(result, result.split_evenly(self._size), input, opts)
 
     def gather(self, outputs: list[Tensors], inputs: Tensors, opts: Any) -> Work:
         own = self._bytes_of([_only(inputs)]).blocks
@@ -215,6 +220,11 @@ class ProcessGroup(dist.ProcessGroup):
         self._require_usable()
         return self._point_to_point.receive_from_any(_only(tensors), tag)
 
+    def _all_agree(self, own: bool) -> bool:
+        # Not bool or uint8, which HCCL cannot reduce.
+        self.allreduce([agreed := torch.tensor([own], dtype=torch.int8, device="cpu")], dist.ReduceOp.MIN).wait()
+        return bool(agreed)
+
     def _require_usable(self) -> None:
         self._circle.require_open()
         if os.getpid() != self._pid:
@@ -227,8 +237,9 @@ class ProcessGroup(dist.ProcessGroup):
         result: HostTensors,
         run: Callable[[Operation], None],
         outputs: Tensors | None = None,
+        opts: Any = None,
     ) -> Work:
-        """The members must agree on `name`, and on the dtype and size of `model`."""
+        """The members must agree on `name`, and on the dtype and size of `model`. `opts` say if the caller waits."""
 
         def run_and_write_back(operation: Operation) -> None:
             run(operation)
@@ -236,8 +247,11 @@ class ProcessGroup(dist.ProcessGroup):
 
         self._require_usable()
         with self._lock:
-            operation = Operation(self._circle, next(self._rounds), name, model, self._npu)
-            return self._lane.submit(Work(outputs or result.tensors), lambda: operation.perform(run_and_write_back))
+            operation = Operation(self._circle, next(self._rounds), name, model, self._npu, self._neighbours)
+            work, task = Work(outputs or result.tensors), lambda: operation.perform(run_and_write_back)
+            if getattr(opts, "asyncOp", True) or not self._lane.try_borrow():
+                return self._lane.submit(work, task)
+        return self._lane.run_borrowed(work, task)
 
     def _all_of(self, works: list[Work], outputs: Tensors) -> Work:
         def wait() -> None:
@@ -294,6 +308,7 @@ class ProcessGroup(dist.ProcessGroup):
         host: HostTensors,
         inputs: Blocks,
         result: HostTensors,
+        opts: Any,
         **root: int,
     ) -> Work:
         return self._submit(
@@ -302,6 +317,7 @@ class ProcessGroup(dist.ProcessGroup):
             result,
             lambda operation: reduction.run(operation, op, inputs, result.blocks, self._size, **root),
             host.tensors,
+            opts,
         )
 
     def _reduce_scatter(self, result: HostTensors, parts: Blocks, reduction: Reduction) -> Work:
@@ -313,12 +329,12 @@ class ProcessGroup(dist.ProcessGroup):
             lambda operation: reduction.run(operation, "reducescatter", parts, result.blocks, self._size),
         )
 
-    def _all_gather(self, result: HostTensors, parts: Blocks, input: torch.Tensor) -> Work:
+    def _all_gather(self, result: HostTensors, parts: Blocks, input: torch.Tensor, opts: Any) -> Work:
         own = self._bytes_of([input]).blocks
         _require_equal(own, [parts[self._own]])
         longest = max(part.size for part in parts)
         name = f"all_gather {_layout_of(input, parts)}"
-        return self._submit(name, None, result, lambda operation: operation.move("allgather", own, parts, longest))
+        return self._submit(name, None, result, lambda op: op.move("allgather", own, parts, longest), opts=opts)
 
     def _all_to_all(self, result: HostTensors, outputs: Blocks, inputs: Blocks) -> Work:
         def run(operation: Operation) -> None:

@@ -35,6 +35,8 @@ class Member:
     """torch's global rank."""
     rank: int
     """hcomd's."""
+    url: str
+    server: str | None
     beacon: str | None
 
 
@@ -80,21 +82,22 @@ class Rendezvous:
             raise invalid(f"the HCOMD_URL of worker {others[0]} is of another cluster than worker {self._workers[0]}'s")
         chosen = self._choose(choices)
 
-        def settle() -> str | None:
+        def settle() -> tuple[str | None, str | None]:
             nonlocal station
             rank, url = chosen[self._own]
             station = station or Station(client_like(client, url), rank, len(clusters[0]))
             station.acquire()
-            return station.arena.beacon if station.arena else None
+            return station.server, station.arena.beacon if station.arena else None
 
         try:
-            beacons = self._values_of(self._gather(group_id, _outcome_of(settle)))
+            homes = self._values_of(self._gather(group_id, _outcome_of(settle)))
         except BaseException:
             if station:
                 station.release()
             raise
         assert station
-        return group_id, station, list(map(Member, self._workers, (rank for rank, _ in chosen), beacons))
+        each = zip(self._workers, chosen, homes, strict=True)
+        return group_id, station, [Member(worker, rank, url, *home) for worker, (rank, url), home in each]
 
     def _choose(self, choices: Sequence[Sequence[Any]]) -> Sequence[tuple[int, str]]:
         """By the first rule that gives each worker a rank to itself."""

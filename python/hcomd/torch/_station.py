@@ -33,11 +33,24 @@ class Station:
         self.rank = rank
         self.users = 0
         self._groups = {tuple(range(world_size)): _WORLD_GROUP}
-        self._prober = client_like(client, client.urls[0], retries=0, timeout=_PROBE_SECONDS)
+        self._prober = self.impatient_client(client.urls[0])
+        self.server: str | None = client.cluster()["ranks"][rank]["server_id"]
         self.arena: Arena | None = None
         """None if the rank is on another machine."""
         with contextlib.suppress(NotLocal):
             self.arena = Arena(client, rank)
+
+    def impatient_client(self, url: str) -> Client:
+        return client_like(self.client, url, retries=0, timeout=_PROBE_SECONDS)
+
+    def require_up(self, ranks: Iterable[int]) -> None:
+        """Raises only for a rank that is known to be lost, not for one that is slow."""
+        lost = [self.rank] if self.arena and self.arena.has_lost_its_rank else []
+        with contextlib.suppress(HcomdError):
+            states = self._prober.cluster()["ranks"]
+            lost += [rank for rank in ranks if states[rank]["state"] == "down"]
+        if lost:
+            raise HcomdError(f"rank {', '.join(map(str, lost))} is down", "RANK_UNAVAILABLE", status=503, ranks=lost)
 
     def group_of(self, ranks: Iterable[int]) -> str:
         """Its name depends on the ranks alone, so jobs share it and leave no more behind than there are such sets."""

@@ -72,11 +72,24 @@ class Lane:
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
         self._closing = False
+        self._is_taken = False
+
+    def try_borrow(self) -> bool:
+        """For a caller that would only wait, and so saves two changes of thread. Then it must call `run_borrowed`."""
+        with self._changed:
+            if self._is_taken or self._queue:
+                return False
+            self._is_taken = True
+            return True
+
+    def run_borrowed(self, work: Work, task: Callable[[], None]) -> Work:
+        self._run(work, task)
+        return work
 
     def submit(self, work: Work, task: Callable[[], None]) -> Work:
         with self._changed:
             self._queue.append((work, task))
-            self._changed.notify()
+            self._changed.notify_all()
             if not self._thread:
                 self._thread = threading.Thread(target=self._serve, name="hcomd-lane", daemon=True)
                 self._thread.start()
@@ -86,7 +99,8 @@ class Lane:
         """Returns once every task has ended."""
         with self._changed:
             self._closing = True
-            self._changed.notify()
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not self._is_taken)
             thread = self._thread
         if thread:
             thread.join()
@@ -95,10 +109,15 @@ class Lane:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._queue or self._closing, _LINGER_SECONDS)
+                self._changed.wait_for(lambda: not (self._is_taken and self._queue))
                 if not self._queue:
                     self._thread = None
                     return
-            self._run(*self._queue.popleft())
+                self._is_taken = True
+                work, task = self._queue.popleft()
+            self._run(work, task)
+            # They hold the tensors.
+            del work, task
 
     def _run(self, work: Work, task: Callable[[], None]) -> None:
         try:
@@ -114,3 +133,8 @@ class Lane:
                 each.ended.set_exception(error)
         else:
             work.ended.set_result(None)
+        finally:
+            with self._changed:
+                self._is_taken = False
+                if self._queue or self._closing:
+                    self._changed.notify_all()

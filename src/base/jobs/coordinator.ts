@@ -21,7 +21,7 @@ type Participant = TaskRequest['ranks'][number] &
     awaited: boolean
     heardAt: number
     /** It has been told to run, and has not refused. */
-    mayRun?: boolean
+    mayRun: boolean
     result?: TaskResult
   }
 
@@ -44,6 +44,7 @@ export class Coordinator extends LiveJob<TaskRequest> {
       ordered: false,
       awaited: false,
       heardAt: 0,
+      mayRun: false,
       ...rank,
     }))
   }
@@ -64,8 +65,11 @@ export class Coordinator extends LiveJob<TaskRequest> {
 
   protected async drive(): Promise<void> {
     const members = this.ranks.filter(({ spec }) => spec !== undefined)
-    const own = this.#leaderAmong(members)
-    if (!own || !(await (this.#voting = this.#startByVote(own, members)))) await this.#startInOrder(members)
+    const earlier = this.member.slot.keptPlace
+    if (earlier) await earlier.left
+    const own = earlier ? undefined : this.#leaderAmong(members)
+    const passed = own && (await (this.#voting = this.#startByVote(own, members)))
+    if (!passed) await this.#startInOrder(members)
     if (this.failure) return
     this.times.started ??= performance.now()
     this.state = 'running'
@@ -78,14 +82,14 @@ export class Coordinator extends LiveJob<TaskRequest> {
   /** This rank, if a vote is worth trying. An inline job's order could be overtaken by the abort of that try. */
   #leaderAmong(members: Participant[]): Participant | undefined {
     const { votes, inline, slowToPrepare } = this.request
-    if (!votes || inline || slowToPrepare || members.length === 1 || this.member.slot.queueLength > 0)
-      return undefined
+    if (!votes || inline || slowToPrepare || members.length === 1 || this.member.busy) return undefined
     return members.find(({ rank }) => rank === coordinatorOf(this.number))
   }
 
   /** False if no member has begun, for whatever reason: a fault that lasts shows again on the ordered way. */
   async #startByVote(own: Participant, members: Participant[]): Promise<boolean> {
     const triedAt = performance.now()
+    const leavePlace = this.member.slot.keepPlace(this.number)
     // This rank goes last, as it may wait for the others on its event loop.
     const voters = [...members.filter((each) => each !== own), own]
     const runs = voters.map((each) =>
@@ -99,9 +103,15 @@ export class Coordinator extends LiveJob<TaskRequest> {
       runs.at(-1)!.then(this.#onStart, () => resolve(false))
     })
     this.#onStart = undefined
-    if (passed) this.times.prepared = this.times.started = triedAt
+    if (passed) {
+      this.times.prepared = this.times.started = triedAt
+      leavePlace()
+    } else {
+      setImmediate(leavePlace)
+    }
     voters.forEach((each, at) => {
-      if (passed) return void this.#follow(Object.assign(each, { mayRun: true }), runs[at]!)
+      each.mayRun = passed
+      if (passed) return void this.#follow(each, runs[at]!)
       this.member.abort(each.rank, this.id)
       each.ordered = each.awaited = false
     })
@@ -137,7 +147,9 @@ export class Coordinator extends LiveJob<TaskRequest> {
     const timeoutMs = this.remainingMs() + MEMBER_SLACK_MS
     const { ordered, spec } = participant
     const { task: kind, heldBytes, key } = this.request
-    const order = ordered ? undefined : { kind, number, members, timeoutMs, spec, heldBytes, key: key?.name, votes }
+    const order = ordered
+      ? undefined
+      : { kind, number, members, timeoutMs, spec, heldBytes, key: key?.name, votes }
     participant.ordered = participant.awaited = true
     const result = await call({ id, order }, { timeoutMs })
     participant.awaited = false

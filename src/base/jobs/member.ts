@@ -78,13 +78,16 @@ class Task {
   }
 
   async reserve(): Promise<void> {
+    const kept = this.host.slot.keptPlace
+    if (kept && kept.job !== this.order.number) await kept.left
     if (!this.#abortedBy) await (this.#turn ??= this.host.slot.request()).reached
     if (this.#abortedBy) throw this.#abortedBy
   }
 
   async run(report: (doneBytes: number) => void, announce = false): Promise<TaskResult> {
     // Slots are taken in any order here, so waiting for one could deadlock.
-    if (this.order.votes && this.host.slot.queueLength > 0) this.abort(new HcomdError('BUSY', 'the slot is taken'))
+    if (this.order.votes && !this.host.slot.isFreeFor(this.order.number))
+      this.abort(new HcomdError('BUSY', 'the slot is taken'))
     await this.reserve()
     // The job may have failed while its order was on the way, and its client may have refilled the memory since.
     while (!this.#abortedBy) {

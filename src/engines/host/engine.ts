@@ -118,7 +118,13 @@ export class HostEngine implements Engine {
       close()
       throw error
     }
-    return { start: () => job.run(), isVoting: () => terms.leader !== undefined && !job.began(), doneBytes: () => job.doneBytes(), cancel: () => job.cancel(), close }
+    return {
+      start: () => job.run(),
+      isVoting: () => terms.leader !== undefined && !job.began(),
+      doneBytes: () => job.doneBytes(),
+      cancel: () => job.cancel(),
+      close,
+    }
   }
 
   #jobFor(work: Work): HostJob {

@@ -93,9 +93,14 @@ export class Tasks {
     return home.regions.map((id, memory) => (used.has(memory) ? this.regions.partOf(id) : undefined))
   }
 
-  async #prepare(spec: TaskSpec, { payload, number, timeoutMs, coordinator, votes }: TaskContext): Promise<Run> {
+  async #prepare(
+    spec: TaskSpec,
+    { payload, number, timeoutMs, coordinator, votes }: TaskContext,
+  ): Promise<Run> {
     const prepare = (memories: Work['memories']): Run | Promise<Run> =>
-      this.engines.get(spec.engine).prepare({ memories, ...spec }, { number, timeoutMs, leader: votes ? coordinator : undefined })
+      this.engines
+        .get(spec.engine)
+        .prepare({ memories, ...spec }, { number, timeoutMs, leader: votes ? coordinator : undefined })
     const ticketId = typeof spec.home === 'object' ? spec.home.ticket : undefined
     const ticket = ticketId === undefined ? undefined : this.#ticket(ticketId)
     const parts = this.#regionsOf(spec)

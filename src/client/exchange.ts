@@ -1,0 +1,50 @@
+// One request and its whole reply. undici's `request` would make a stream of the body, which costs more than a
+// short reply does.
+import type { Dispatcher } from 'undici'
+
+export type ReplyHeaders = Record<string, string | string[] | undefined>
+
+export interface Reply {
+  status: number
+  headers: ReplyHeaders
+  /** In memory of its own. */
+  body: Buffer<ArrayBuffer>
+}
+
+export function exchange(
+  dispatcher: Dispatcher,
+  request: Dispatcher.DispatchOptions,
+  signal: AbortSignal | undefined,
+): Promise<Reply> {
+  let onAbort: () => void
+  const reply = new Promise<Reply>((resolve, reject) => {
+    let controller: Dispatcher.DispatchController | undefined
+    let head: Omit<Reply, 'body'>
+    const chunks: Buffer[] = []
+    onAbort = () => {
+      controller?.abort(signal!.reason as Error)
+      reject(signal!.reason as Error)
+    }
+    signal?.throwIfAborted()
+    signal?.addEventListener('abort', onAbort)
+    dispatcher.dispatch(request, {
+      onRequestStart(started) {
+        controller = started
+        if (signal?.aborted) onAbort()
+      },
+      onResponseStart(_, status, headers) {
+        head = { status, headers }
+      },
+      onResponseData(_, chunk) {
+        chunks.push(chunk)
+      },
+      onResponseEnd() {
+        const body = Buffer.allocUnsafeSlow(chunks.reduce((bytes, { length }) => bytes + length, 0))
+        chunks.reduce((at, chunk) => at + chunk.copy(body, at), 0)
+        resolve({ status: head.status, headers: head.headers, body })
+      },
+      onResponseError: (_, error) => reject(error),
+    })
+  })
+  return signal ? reply.finally(() => signal.removeEventListener('abort', onAbort)) : reply
+}

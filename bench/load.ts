@@ -2,10 +2,9 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Bench, Measure } from './harness.js'
+import { type Bench, type Measure, ROUND_SECONDS } from './harness.js'
 
 export const CONNECTIONS = 8
-export const ROUND_SECONDS = 2
 const SAMPLE_EVERY_MS = 100
 
 export interface Load {

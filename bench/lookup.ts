@@ -1,18 +1,15 @@
-// Lookups of random rows beside Redis MGET: 2 ranks, with every request sent to one of them.
-import { readFileSync } from 'node:fs'
-import { setTimeout as sleep } from 'node:timers/promises'
+// Lookups of random rows beside MGET: 2 ranks, with every request sent to one of them.
 import { Client } from '../src/client/index.js'
 import { bytesOf } from '../src/contract/dtypes.js'
 import { startCluster } from './cluster.js'
+import { idlePercent } from './cpu.js'
 import type { Bench, Measure, Suite } from './harness.js'
 import { httpLoad, times } from './load.js'
-import { Redis } from './redis.js'
+import { LookupPeers } from './lookup-peers.js'
 import { type BenchTable, ROW_BYTES, checkLookup, keysOf, loadTable, randomRows } from './rows.js'
 import { rpcLookups } from './rpc-lookups.js'
 
 export const ROWS = 1_000_000
-const IDLE_SECONDS = 10
-const TICKS_PER_SECOND = 100
 
 /** Rows per second. The prepared requests hold as many keys as the table has rows, so no cache can hold theirs. */
 export function lookupLoad(
@@ -37,19 +34,9 @@ export function lookupLoad(
   return times(keys, load)
 }
 
-function cpuTicks(pid: number): number {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ').slice(11, 13)
-  return Number(user) + Number(system)
-}
-
-export async function idlePercent(pids: number[]): Promise<number[]> {
-  const before = pids.map(cpuTicks)
-  await sleep(IDLE_SECONDS * 1000)
-  return pids.map((pid, i) => (100 * (cpuTicks(pid) - before[i]!)) / TICKS_PER_SECOND / IDLE_SECONDS)
-}
-
 export const suite: Suite = async (bench) => {
-  const { urls, processes } = await startCluster(bench)
+  const cluster = await startCluster(bench)
+  const { urls, processes } = cluster
   const client = new Client(urls[0])
   const index: BenchTable = { name: 'index', keyType: 'index', rows: ROWS }
   const hashed: BenchTable = { name: 'uint64', keyType: 'uint64', rows: ROWS }
@@ -63,41 +50,24 @@ export const suite: Suite = async (bench) => {
       ROW_BYTES * 1.05 + (table === hashed ? 40 : 0),
     )
   }
-  const redis = await Redis.start(bench, ROWS)
+  const peers = await LookupPeers.start(bench, ROWS)
 
   const cases = [
-    [index, 1024, 5],
+    [index, 1024, 8],
     [hashed, 1024, 4],
-    [index, 128, 2],
+    [index, 128, 3],
     [index, 16, 0.7],
   ] as const
   for (const [table, keys, bar] of cases) {
     const name = `lookup of ${keys} ${table.keyType} keys`
-    if (!bench.wants(name)) continue
-    const ours = lookupLoad(bench, urls[0]!, table, keys)
-    await ours()
-    await bench.compare({
-      name,
-      unit: 'rows/s',
-      ours,
-      peerName: 'Redis MGET',
-      peer: times(keys, redis.mget(keys)),
-      bar,
-    })
+    if (bench.wants(name))
+      await peers.compare({ name, cluster, ours: lookupLoad(bench, urls[0]!, table, keys), keys, bar })
   }
-  const overRpc = rpcLookups(urls[0]!, index, 16)
+  const ours = times(16, rpcLookups(urls[0]!, index, 16))
   for (const pipelined of [false, true]) {
     const name = `lookup of 16 index keys over /v1/rpc${pipelined ? ', peer pipelined' : ''}`
-    if (!bench.wants(name)) continue
-    await overRpc()
-    await bench.compare({
-      name,
-      unit: 'rows/s',
-      ours: times(16, overRpc),
-      peerName: 'Redis MGET',
-      peer: times(16, redis.mget(16, pipelined)),
-      bar: pipelined ? undefined : 0.7,
-    })
+    if (bench.wants(name))
+      await peers.compare({ name, cluster, ours, keys: 16, pipelined, bar: pipelined ? undefined : 1.2 })
   }
   if (bench.wants('idle rank'))
     bench.report('idle rank', '% of a core', await idlePercent(processes.map(({ pid }) => pid!)), 1)

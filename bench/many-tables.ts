@@ -2,8 +2,8 @@
 import { readdirSync } from 'node:fs'
 import { Client } from '../src/client/index.js'
 import { startCluster } from './cluster.js'
-import { type Bench, type Measure, quantile } from './harness.js'
-import { CONNECTIONS, ROUND_SECONDS } from './load.js'
+import { type Bench, type Measure, quantile, ROUND_SECONDS } from './harness.js'
+import { CONNECTIONS } from './load.js'
 import { type BenchTable, checkLookup, loadTable, rowRanges } from './rows.js'
 import { type PreparedWrite, Writer, prepareWrite } from './writes.js'
 

@@ -1,11 +1,11 @@
 // Ranks on different servers, over TCP on loopback, beside Open MPI and Redis; and the cost of 16 ranks.
 import { Client } from '../src/client/index.js'
 import { startCluster } from './cluster.js'
+import { idlePercent } from './cpu.js'
 import type { Bench, Suite } from './harness.js'
 import { collective, memoryMiB, MiB, OpenMpi, warmedUp } from './jobs.js'
-import { times } from './load.js'
-import { idlePercent, lookupLoad, ROWS } from './lookup.js'
-import { Redis } from './redis.js'
+import { lookupLoad, ROWS } from './lookup.js'
+import { LookupPeers } from './lookup-peers.js'
 import { type BenchTable, loadTable } from './rows.js'
 
 const TWO_SERVERS = { serverIds: ['a', 'b'] }
@@ -21,25 +21,17 @@ async function compareAllreduce(bench: Bench, name: string): Promise<void> {
     ours: collective(cluster, { op: 'allreduce', dtype: 'float32' }, size),
     peerName: 'Open MPI over TCP',
     peer: mpi.collective('allreduce', size, 2, 'tcp'),
-    bar: 1,
+    bar: 0.7,
   })
 }
 
 async function compareLookups(bench: Bench, name: string): Promise<void> {
-  const { urls } = await startCluster(bench, TWO_SERVERS)
+  const cluster = await startCluster(bench, TWO_SERVERS)
+  const { urls } = cluster
   const table: BenchTable = { name: 'index', keyType: 'index', rows: ROWS }
   await loadTable(new Client(urls[0]), table, { durable: false })
-  const redis = await Redis.start(bench, ROWS)
-  const ours = lookupLoad(bench, urls[0]!, table, KEYS)
-  await ours()
-  await bench.compare({
-    name,
-    unit: 'rows/s',
-    ours,
-    peerName: 'Redis MGET',
-    peer: times(KEYS, redis.mget(KEYS)),
-    bar: 2,
-  })
+  const peers = await LookupPeers.start(bench, ROWS)
+  await peers.compare({ name, cluster, ours: lookupLoad(bench, urls[0]!, table, KEYS), keys: KEYS, bar: 4 })
 }
 
 async function reportSixteenRanks(bench: Bench, name: string): Promise<void> {

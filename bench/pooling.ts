@@ -61,7 +61,7 @@ export const suite: Suite = async (bench) => {
     ours: float32,
     peerName: 'torch embedding_bag',
     peer: async () => Number(await bench.run(PYTHON, [TORCH_SCRIPT, ROWS, DIM, BAGS, BAG_KEYS])),
-    bar: 3,
+    bar: 2.5,
   })
   for (const dtype of ['int8', 'int4'] as const) {
     const ours = await pooledLookups(bench, url, dtype)

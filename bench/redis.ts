@@ -1,12 +1,14 @@
-// The peer for lookups and writes: redis-server on loopback, with the same rows, driven by redis-benchmark.
+// The peer for lookups and writes: Redis or Valkey on loopback, with the same rows, driven by redis-benchmark.
 import { once } from 'node:events'
 import { type Socket, connect } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { bytesOf } from '../src/contract/dtypes.js'
 import { freePort } from './cluster.js'
-import type { Bench, Measure } from './harness.js'
-import { CONNECTIONS, ROUND_SECONDS, whileChecking } from './load.js'
+import { type Bench, type Measure, ROUND_SECONDS } from './harness.js'
+import { CONNECTIONS, whileChecking } from './load.js'
 import { ROW_BYTES, randomRows, rowRanges, vectorsOf } from './rows.js'
+
+export const VALKEY = process.env.BENCH_VALKEY ?? 'valkey-server'
 
 /** As redis-benchmark spells `key:__rand_int__`. */
 const keyOf = (row: number) => `key:${String(row).padStart(12, '0')}`
@@ -19,25 +21,35 @@ function encodeArray(items: (string | Buffer)[]): Buffer {
 }
 
 export class Redis {
+  /** How many redis-benchmark has sent. */
+  loadedRequests = 0
+
   private constructor(
     private readonly bench: Bench,
+    readonly pid: number,
     readonly port: number,
     private readonly socket: Socket,
     private readonly rows: number,
   ) {}
 
-  static async start(bench: Bench, rows: number, settings: string[] = []): Promise<Redis> {
+  static async start(
+    bench: Bench,
+    rows: number,
+    settings: string[] = [],
+    program = 'redis-server',
+  ): Promise<Redis> {
     const port = await freePort()
     const flags = ['--bind', '127.0.0.1', '--port', port, '--save', '', '--dir', bench.tempDir(), ...settings]
-    const server = bench.spawn('redis-server', flags, { stdio: 'ignore' })
+    const server = bench.spawn(program, flags, { stdio: 'ignore' })
     await once(server, 'spawn')
     let socket: Socket
     while (!(await once((socket = connect(port, '127.0.0.1')), 'connect').catch(() => false))) {
-      if (server.exitCode !== null) throw new Error('redis-server did not start')
+      if (server.exitCode !== null) throw new Error(`${program} did not start`)
       await sleep(20)
     }
     const redis = new Redis(
       bench,
+      server.pid!,
       port,
       socket.on('error', () => {}),
       rows,
@@ -70,6 +82,7 @@ export class Redis {
     const run = async (requests: number) => {
       const flags = ['-p', this.port, ...inFlight, '-n', Math.ceil(requests), '-r', this.rows, '--csv']
       const output = await whileChecking(this.bench.run('redis-benchmark', [...flags, ...command]), check)
+      this.loadedRequests += Math.ceil(requests)
       return Number(output.trim().split('\n').at(-1)!.split('","')[1])
     }
     let rate: number | undefined

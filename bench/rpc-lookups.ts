@@ -4,8 +4,8 @@ import { connect } from 'node:net'
 import { WebSocket } from 'ws'
 import { bytesOf } from '../src/contract/dtypes.js'
 import { LENGTH_PREFIX_BYTES, encodeSafetensors } from '../src/contract/safetensors.js'
-import type { Measure } from './harness.js'
-import { CONNECTIONS, ROUND_SECONDS } from './load.js'
+import { type Measure, ROUND_SECONDS } from './harness.js'
+import { CONNECTIONS } from './load.js'
 import { type BenchTable, ROW_BYTES, keysOf, randomRows } from './rows.js'
 
 /** Requests per second. Every reply's length and last row are checked. */

@@ -6,10 +6,10 @@ import { dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { freePort } from './cluster.js'
 import type { Bench } from './harness.js'
+import { VALKEY } from './redis.js'
 import { longestPauseMs } from './pauses.js'
 
-const SERVER = process.env.BENCH_VALKEY ?? 'valkey-server'
-const CLI = join(dirname(SERVER), 'valkey-cli')
+const CLI = join(dirname(VALKEY), 'valkey-cli')
 /** Half of our lease. A replica waits 0.5 to 1 s more before it stands, whatever this is. */
 const NODE_TIMEOUT_MS = 500
 const REPLY_MS = 100
@@ -51,7 +51,7 @@ export class ValkeyCluster {
         ...{ 'cluster-replica-validity-factor': 0, 'repl-diskless-sync-delay': 0 },
       }
       const flags = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, value])
-      nodes.push({ port, flags, process: bench.spawn(SERVER, flags, { stdio: 'ignore' }) })
+      nodes.push({ port, flags, process: bench.spawn(VALKEY, flags, { stdio: 'ignore' }) })
     }
     await sleep(1000)
     await bench.run(CLI, [
@@ -92,7 +92,7 @@ export class ValkeyCluster {
     const kept = new Set((await this.#ask(this.nodes[at]!, 'LRANGE', list, '0', '-1')).split('\n'))
     this.lostWrites.push(acknowledged.filter((value) => !kept.has(value)).length)
     if (signal === 'SIGSTOP') victim.process.kill('SIGCONT')
-    else victim.process = this.bench.spawn(SERVER, victim.flags, { stdio: 'ignore' })
+    else victim.process = this.bench.spawn(VALKEY, victim.flags, { stdio: 'ignore' })
     return pauseMs
   }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "kernels/cpu.h"
+#include "kernels/prefetch.h"
 #include "kernels/unaligned.h"
 
 namespace hcomd {
@@ -38,8 +39,7 @@ HCOMD_AVX2 void sumSideBySide(const std::byte* pieces, uint32_t* sums, std::byte
   crcs.fill(UINT32_MAX);
   for (size_t line = 0; line < kChecksumPieceBytes; line += kLineBytes) {
     for (size_t piece = 0; piece < kPiecesAtOnce; piece++)
-      __builtin_prefetch(pieces + piece * kChecksumPieceBytes +
-                         (line + kPrefetchBytes) % kChecksumPieceBytes);
+      prefetch(pieces + piece * kChecksumPieceBytes + (line + kPrefetchBytes) % kChecksumPieceBytes);
     for (size_t at = line; at < line + kLineBytes; at += kWordBytes) {
       for (size_t piece = 0; piece < kPiecesAtOnce; piece++) {
         uint64_t word = loadAt<uint64_t>(pieces + piece * kChecksumPieceBytes + at, 0);

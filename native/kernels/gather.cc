@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "kernels/decoders.h"
+#include "kernels/prefetch.h"
 
 namespace hcomd {
 namespace {
@@ -53,7 +54,7 @@ void pool(Lanes lanes, const RowReader reader, size_t dim, const Pooling pooling
     float* pooled = output.at(bag);
     // The hardware does not foresee rows that lie apart.
     for (size_t j = 0; output.stride > dim && bag + kBagsAhead < pooling.bagCount() && j < dim; j += 16)
-      __builtin_prefetch(output.at(bag + kBagsAhead) + j, 1);
+      prefetch<true>(output.at(bag + kBagsAhead) + j);
     uint32_t size = 0;
     for (size_t i = pooling.offsets[bag], end = pooling.offsets[bag + 1]; i < end; i++) {
       if (reader.stopsAt(i)) return;

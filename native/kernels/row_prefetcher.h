@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "kernels/prefetch.h"
+
 namespace hcomd {
 
 // Rows that lie anywhere in memory; null for an absent one.
@@ -15,7 +17,7 @@ class RowPrefetcher {
   RowPrefetcher(RowPointers rows, size_t rowBytes)
       : rows_(rowBytes > 0 ? rows : RowPointers()),
         bytes_(std::clamp<size_t>(rowBytes, 1, 512)),
-        distance_(std::min<size_t>(4096 / bytes_, 32)) {
+        distance_(std::min<size_t>(8192 / bytes_, 32)) {
     for (size_t i = 0; i < distance_; i++) fetch(i);
   }
 
@@ -24,8 +26,8 @@ class RowPrefetcher {
  private:
   void fetch(size_t row) const {
     if (row >= rows_.size() || rows_[row] == nullptr) return;
-    for (size_t offset = 0; offset < bytes_; offset += 64) __builtin_prefetch(rows_[row] + offset);
-    __builtin_prefetch(rows_[row] + bytes_ - 1);
+    for (size_t offset = 0; offset < bytes_; offset += 64) prefetch(rows_[row] + offset);
+    prefetch(rows_[row] + bytes_ - 1);
   }
 
   RowPointers rows_;

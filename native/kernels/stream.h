@@ -3,12 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/prefetch.h"
+
 // For passes over more memory than the cache holds.
 namespace hcomd {
 
 // Registered memory has small pages, and a CPU's own prefetcher stops at the end of each.
 inline void prefetchNextPage(const void* reading) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(reading) + 4096));
+  prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(reading) + 4096));
 }
 
 // A memcpy that leaves the target out of the cache, and so need not fetch it first. The C library does that

@@ -25,8 +25,9 @@ Keys::Keys(const TableShape& shape, size_t count, std::span<const std::byte> byt
   }
   if (bytes.size() != count * fixedBytes + textBytes) throw malformed();
 
-  for (size_t i = 0; !shape.hashed() && i < count; i++) {
-    if (wordAt(i) < shape.rows) continue;
+  if (shape.hashed()) return;
+  for (size_t i = 0; i < count; i++) {
+    if (loadAt<uint64_t>(bytes.data(), i) < shape.rows) continue;
     throw Error(code::kOutOfRange, text("keys[", i, "] is ", static_cast<int64_t>(wordAt(i)),
                                         ", but this table's keys are 0 to ", shape.rows - 1));
   }

@@ -1,6 +1,7 @@
 #include "tables/gradients.h"
 
 #include "kernels/lanes.h"
+#include "kernels/prefetch.h"
 #include "memory/shared_file.h"
 #include "tables/key_numbers.h"
 
@@ -71,7 +72,7 @@ class Summer {
     for (size_t row = 0; row < rows; row++) {
       const std::byte* gradient = &lookup.gradients[row * strideBytes];
       for (size_t j = 0; row + kRowsAhead < rows && j < std::min<size_t>(dim_, 128); j += 16)
-        __builtin_prefetch(gradient + kRowsAhead * strideBytes + j * sizeof(float));
+        prefetch(gradient + kRowsAhead * strideBytes + j * sizeof(float));
       const size_t begin = pooling ? pooling->offsets[row] : row;
       const size_t end = pooling ? pooling->offsets[row + 1] : row + 1;
       uint32_t size = 0;

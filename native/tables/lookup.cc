@@ -13,6 +13,8 @@ constexpr int kTries = 2;
 struct Source {
   std::span<const std::byte> heap;
   std::optional<ShardView> view;
+  // Of an index table.
+  const std::byte* firstRow = nullptr;
   bool opened = false;
   size_t keysSeen = 0;
 };
@@ -82,8 +84,28 @@ class Attempt {
     return presence == kAbsent ? nullptr : &answer[i * valueBytes];
   }
 
+  // Where a row's address is arithmetic. The copies let the loop keep all but the keys in registers.
+  void locateIndexRows() {
+    const TableShape shape = lookup_.shape;
+    const Keys keys = lookup_.keys;
+    const size_t valueBytes = shape.row.valueBytes();
+    const std::span sources(sources_);
+    const std::span rows(rows_);
+    for (size_t i = 0; i < rows.size(); i++) {
+      const uint64_t key = keys.wordAt(i);
+      const uint64_t row = shape.indexRowOf(key);
+      const auto shard = static_cast<ShardNumber>(key - row * shape.shardCount);
+      const std::byte*& first = sources[shard].firstRow;
+      if (first == nullptr) [[unlikely]] {
+        if (const ShardView* view = viewOf(shard)) first = view->rowAt(0);
+      }
+      rows[i] = first != nullptr ? first + row * valueBytes : nextAnsweredRow(shard);
+    }
+  }
+
   void locateRows() {
     const TableShape& shape = lookup_.shape;
+    if (!shape.hashed()) return locateIndexRows();
     forEachKey(
         shape, lookup_.keys, [&](uint64_t word) { return viewOf(shape.shardOf(word)); },
         [&](size_t i, uint64_t word) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "kernels/prefetch.h"
 #include "tables/batch.h"
 #include "tables/shard_layout.h"
 
@@ -52,8 +53,8 @@ class ShardView {
 
   void prefetchSlot(uint64_t word) const {
     const auto* slot = reinterpret_cast<const std::byte*>(index_ + homeSlot(word, slots_));
-    __builtin_prefetch(slot);
-    __builtin_prefetch(slot + 2 * sizeof(IndexSlot));
+    prefetch(slot);
+    prefetch(slot + 2 * sizeof(IndexSlot));
   }
 
   // The slot that holds key `i`, or else the empty slot where it would go.

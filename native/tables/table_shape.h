@@ -26,7 +26,8 @@ inline uint64_t mix(uint64_t word) {
   return word ^ (word >> 31);
 }
 
-inline uint64_t hashString(std::string_view bytes) {
+// Not inlined, so that what chooses between this and an integer key is.
+[[gnu::noinline]] inline uint64_t hashString(std::string_view bytes) {
   uint64_t hash = mix(bytes.size());
   for (size_t start = 0; start < bytes.size(); start += sizeof hash) {
     uint64_t word = 0;

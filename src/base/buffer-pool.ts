@@ -14,7 +14,7 @@ let trimming: NodeJS.Timeout | undefined
 
 /** The length of the buffer that holds `bytes`. */
 export function bufferBytesFor(bytes: number): number {
-  return bytes > 2 ** LARGEST_BITS
+  return bytes > 1 << LARGEST_BITS
     ? bytes
     : 1 << Math.max(SMALLEST_BITS, 32 - Math.clz32(Math.max(0, bytes - 1)))
 }
@@ -41,5 +41,5 @@ function trim(): void {
 }
 
 function idleOf(length: number): Buffer[] | undefined {
-  return length <= 2 ** LARGEST_BITS ? idle[31 - Math.clz32(length)] : undefined
+  return length <= 1 << LARGEST_BITS ? idle[31 - Math.clz32(length)] : undefined
 }

@@ -9,6 +9,7 @@ export const SAFETENSORS_TYPE = 'application/x-safetensors'
 export const LENGTH_PREFIX_BYTES = 8
 /** The format's own cap on a header. */
 const MAX_HEADER_BYTES = 100_000_000
+const OVERFLOWING_ELEMENTS = 2 ** 64
 
 /** Every dtype of the format: a file may hold those that hcomd does not read beside the wanted tensor. */
 const BITS = new Map<string, number>([
@@ -58,7 +59,7 @@ function isSizeList(value: unknown): value is number[] {
 /** A fraction if packed elements do not fill their last byte, and Infinity if counting them overflows 64 bits. */
 function byteLengthOf({ dtype, shape }: TensorShape): number {
   let elements = 1
-  for (const size of shape) if ((elements *= size) >= 2 ** 64) return Infinity
+  for (const size of shape) if ((elements *= size) >= OVERFLOWING_ELEMENTS) return Infinity
   return (elements * BITS.get(dtype)!) / 8
 }
 

@@ -1,6 +1,7 @@
 #include "kernels/gather.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "kernels/decoders.h"
@@ -12,12 +13,12 @@ namespace {
 // Gives the rows in order, with stand-ins, and asks `GoOn` on the way.
 class RowReader {
  public:
-  RowReader(const ScatteredRows& rows, const GoOn& goOn)
+  RowReader(const ScatteredRows& rows, const GoOn& goOn, size_t dim)
       : rows_(rows),
         pointers_(rows.pointers),
         goOn_(goOn),
-        askingMask_(std::bit_floor((size_t{1} << 20) / rows.dim) - 1),
-        prefetcher_(rows.pointers, encodedBytes(rows.encoding, rows.dim)) {}
+        askingMask_(std::bit_floor((size_t{1} << 20) / dim) - 1),
+        prefetcher_(rows.pointers, encodedBytes(rows.encoding, dim)) {}
 
   bool stopsAt(size_t i) const { return ((i + 1) & askingMask_) == 0 && !goOn_(); }
 
@@ -47,11 +48,15 @@ void combineRow(Lanes lanes, const Row& row, size_t dim, float* pooled, const Co
   for (; j < dim; j++) combine(pooled[j], row.at(j));
 }
 
-template <typename Lanes, typename Row>
-void pool(Lanes lanes, const RowReader reader, size_t dim, const Pooling pooling, FloatRows output) {
+// With a `kDim` that is not zero the loops over a row are unrolled, and a bag's result stays in registers.
+template <typename Lanes, typename Row, size_t kDim>
+void pool(Lanes lanes, const ScatteredRows& rows, const GoOn& goOn, const Pooling pooling, FloatRows output) {
   constexpr size_t kBagsAhead = 4;
+  const size_t dim = kDim > 0 ? kDim : rows.dim;
+  const RowReader reader(rows, goOn, dim);
   for (size_t bag = 0; bag < pooling.bagCount(); bag++) {
-    float* pooled = output.at(bag);
+    std::array<float, kDim> registers{};
+    float* pooled = kDim > 0 ? registers.data() : output.at(bag);
     // The hardware does not foresee rows that lie apart.
     for (size_t j = 0; output.stride > dim && bag + kBagsAhead < pooling.bagCount() && j < dim; j += 16)
       prefetch<true>(output.at(bag + kBagsAhead) + j);
@@ -78,20 +83,21 @@ void pool(Lanes lanes, const RowReader reader, size_t dim, const Pooling pooling
     if (size > 1 && pooling.mode == PoolingMode::kMean) {
       for (size_t j = 0; j < dim; j++) pooled[j] /= static_cast<float>(size);
     }
+    if (kDim > 0) std::copy_n(pooled, dim, output.at(bag));
   }
 }
 
 }  // namespace
 
 void copyRows(const ScatteredRows& rows, std::byte* output, const GoOn& goOn) {
-  const RowReader reader(rows, goOn);
+  const RowReader reader(rows, goOn, rows.dim);
   const size_t rowBytes = encodedBytes(rows.encoding, rows.dim);
   for (size_t i = 0; i < rows.pointers.size() && !reader.stopsAt(i); i++)
     std::memcpy(output + i * rowBytes, reader.at(i), rowBytes);
 }
 
 void decodeRows(const ScatteredRows& rows, FloatRows output, const GoOn& goOn) {
-  const RowReader reader(rows, goOn);
+  const RowReader reader(rows, goOn, rows.dim);
   for (size_t i = 0; i < rows.pointers.size() && !reader.stopsAt(i); i++)
     decodeRow(rows.encoding, rows.dim, reader.at(i), output.at(i));
 }
@@ -115,7 +121,12 @@ void Pooling::validate(size_t rowCount) const {
 
 void poolRows(const ScatteredRows& rows, const Pooling& pooling, FloatRows output, const GoOn& goOn) {
   withDecoder(rows.encoding, [&]<typename Lanes, typename Row>(Lanes lanes, std::type_identity<Row>) {
-    pool<Lanes, Row>(lanes, RowReader(rows, goOn), rows.dim, pooling, output);
+    if constexpr (!std::is_same_v<Lanes, PortableLanes>) {
+      if (rows.dim == 32) return pool<Lanes, Row, 32>(lanes, rows, goOn, pooling, output);
+      if (rows.dim == 64) return pool<Lanes, Row, 64>(lanes, rows, goOn, pooling, output);
+      if (rows.dim == 128) return pool<Lanes, Row, 128>(lanes, rows, goOn, pooling, output);
+    }
+    pool<Lanes, Row, 0>(lanes, rows, goOn, pooling, output);
   });
 }
 

@@ -11,7 +11,7 @@ namespace hcomd {
 namespace {
 
 constexpr std::array<size_t, 3> kWidths = {4, 8, 16};
-constexpr std::array<size_t, 6> kDims = {2, 8, 18, 64, 94, 300};
+constexpr std::array<size_t, 8> kDims = {2, 8, 18, 32, 64, 94, 128, 300};
 
 std::vector<float> randomFloats(size_t count, std::mt19937& random) {
   std::vector<float> values(count);

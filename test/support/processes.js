@@ -8,14 +8,10 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
-import processOnSpawn from 'process-on-spawn'
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 /** TESTED_CHECKOUT names another built checkout, to see a test fail on an earlier release. */
 export const MAIN = join(process.env.TESTED_CHECKOUT ?? ROOT, 'dist/src/cli/main.js')
-
-// Through this hook tap puts its module loader into every child, whatever environment the child is given.
-processOnSpawn.removeAllListeners()
 
 const running = new Set()
 const folders = []
@@ -33,7 +29,7 @@ export function tempDir() {
 /** Without tap's settings or the developer's own. */
 export function cleanEnv(extra) {
   const kept = Object.entries(process.env).filter(
-    ([name]) => !/^(HCOMD_|TAP|_TAPJS_|NODE_OPTIONS$|NODE_V8_COVERAGE$)/.test(name),
+    ([name]) => !/^(HCOMD_|TAP|NODE_OPTIONS$|NODE_V8_COVERAGE$)/.test(name),
   )
   return { ...Object.fromEntries(kept), ...extra }
 }

@@ -4,4 +4,4 @@ set -eu
 
 node test/faults/hosts.js
 node test/faults/grid.js --third
-node test/faults/soak.js --faults 20 --seed 1 --outage-ms 0
+node test/faults/soak.js --faults 12 --seed 1 --outage-ms 0

@@ -3,4 +3,4 @@
 set -eu
 
 node test/run.js test/replicas/failover.js test/replicas/etcd.js test/replicas/tables.js
-node test/replicas/soak.js --faults 8 --seed 1 --servers a,a,b
+node test/faults/soak.js --replicas --faults 9 --seed 1 --outage-ms 0

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs'
 import { startCluster, until } from '../support/cluster.js'
 import { Host } from './network.js'
 
-const PORT = 7700
+export const PORT = 7700
 
 /** After `enterNamespaces`. Ranks of one server id still share memory, as they would on one machine. */
 export async function startFaultyCluster(t, { serverIds, silenceMs, env, moreArgs }) {

@@ -3,6 +3,7 @@ const EVIDENCE_CHARACTERS = 1000
 
 export class Findings {
   byKind = {}
+  total = 0
   /** Where the run stands, for the examples. */
   moment = 'before the faults'
 
@@ -13,6 +14,7 @@ export class Findings {
       console.error(`${kind}, ${first}`)
     }
     this.byKind[kind].count++
+    this.total++
   }
 
   get counts() {

@@ -1,6 +1,4 @@
 // A region as a worker keeps it: it repeats the PUT before each use, and resets only when it is told of a loss.
-import { setTimeout as sleep } from 'node:timers/promises'
-import { RETRY_MS } from './user.js'
 
 /** The options of a request that may meet a lost part. */
 export const MAY_BE_LOST = { allowed: ['DATA_LOST'] }
@@ -28,7 +26,7 @@ export class KeptRegion {
   /** In the middle of a stream. Mostly a part that is lost meanwhile is back, as zeros, before the stream goes on. */
   async interrupt(user, mostMs) {
     await user.linger(mostMs)
-    if (user.random(5) > 0) while (!(await this.open(user))) await sleep(RETRY_MS)
+    if (user.random(5) > 0) while (!(await this.open(user))) await user.weather.beforeRetry()
   }
 
   async #openPart(user, rank) {

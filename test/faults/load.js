@@ -1,91 +1,112 @@
 // Runs every workload's users side by side, and sees to it that each gets somewhere.
 //
-// A workload takes the ranks, sets up what it needs, and gives its loops: `{name, round, pauseMs?}`. A round takes
-// a `User`, holds the answers against the documented contract, and gives true if it got as far as its check.
+// A workload takes the ranks, sets up what it needs, and gives its loops: `{name, round, pauseMs?, brief?}`. A round
+// takes a `User`, holds the answers against the documented contract, and gives true if it got as far as its check.
+// A `brief` one needs every rank, and fails at once without, so it has its chance only between two faults.
+import { readdirSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { until } from '../support/cluster.js'
 import { seeded } from './numbers.js'
 import { HANG_MS, User } from './user.js'
-import { counters } from './workloads/counters.js'
-import { deletes } from './workloads/deletes.js'
-import { downloads } from './workloads/downloads.js'
-import { inlineJobs } from './workloads/inline-jobs.js'
-import { joins } from './workloads/joins.js'
-import { regionJobs } from './workloads/region-jobs.js'
-import { renames } from './workloads/renames.js'
-import { rows } from './workloads/rows.js'
-import { scans } from './workloads/scans.js'
-import { uploads } from './workloads/uploads.js'
+import { Weather } from './weather.js'
 
-const WORKLOADS = [rows, counters, deletes, renames, scans, inlineJobs, regionJobs, joins, uploads, downloads]
-const PAUSE_MS = 70
+const WORKLOADS = new URL('workloads/', import.meta.url)
+const PAUSE_MS = 700
+/** A stir wakes a loop with the chance of this over its `pauseMs`. */
+const STIR_MS = 1200
+const LONGEST_STIR_MS = 3000
+const HURRIED_MS = 100
 
 export class Load {
-  /** Users dawdle only while it is `stormy`. A rank's count in `strikes` is odd while a fault is on it. */
   weather
   #loops = []
-  #running = true
   #lullStart = 0
 
-  constructor(ranks, findings) {
-    this.ranks = ranks
-    this.findings = findings
-    this.weather = { stormy: false, strikes: ranks.map(() => 0) }
+  /** `slowness` multiplies the users' pauses. */
+  constructor(ranks, findings, { servesThroughFaults, slowness }) {
+    Object.assign(this, { ranks, findings, slowness })
+    this.weather = new Weather(ranks, servesThroughFaults)
   }
 
-  async start(seed) {
+  /** Of the files in workloads/ that match `pattern`. */
+  async start(seed, pattern) {
     const loops = []
-    for (const workload of WORKLOADS) loops.push(...(await workload(this.ranks)))
-    const seeds = seeded(seed + 1)
-    this.#loops = loops.map(({ name, round, pauseMs = PAUSE_MS }) => {
-      const loop = { user: new User(name, seeded(seeds(2 ** 31)), this), lastGoodStart: -Infinity }
-      loop.ended = this.#repeat(loop, round, pauseMs)
-      return loop
-    })
+    for (const file of readdirSync(WORKLOADS).filter((name) => pattern.test(name))) {
+      const [workload] = Object.values(await import(new URL(file, WORKLOADS)))
+      loops.push(...(await workload(this.ranks)))
+    }
+    this.random = seeded(seed + 1)
+    this.#loops = loops.map(({ name, round, pauseMs = PAUSE_MS, brief }) => ({
+      user: new User(name, seeded(this.random(2 ** 31)), this),
+      round,
+      pauseMs,
+      brief,
+      lastGoodStart: -Infinity,
+    }))
+    for (const loop of this.#loops) void this.#repeat(loop)
   }
 
-  /** With every rank up, each user must begin and finish a round. One that cannot is a finding of `kind`. */
+  /** Ends a lull, and cuts pauses short. Resolves when some of the brief rounds have ended, and the rest are on their way. */
+  async stir() {
+    const start = performance.now()
+    this.weather.stormy = true
+    this.weather.healed()
+    const resting = this.#loops.filter(({ wake }) => wake)
+    const woken = resting.filter(({ pauseMs }) => this.random(pauseMs) < STIR_MS)
+    for (const loop of resting) this.#wakeLater(loop)
+    for (const loop of woken) loop.wake()
+    const brief = woken.filter((loop) => loop.brief)
+    const wanted = this.random(brief.length + 1)
+    const isTime = () => brief.filter(({ lastEnd }) => lastEnd > start).length >= wanted
+    await until('brief rounds', isTime, LONGEST_STIR_MS).catch(() => {})
+    await sleep(this.random(20))
+  }
+
+  /**
+   * With every rank up, each user must begin and finish a round, and then keeps still. One that cannot is a finding
+   * of `kind`.
+   */
   async requireProgress(kind) {
     this.weather.stormy = false
+    this.weather.healed()
     this.#lullStart = performance.now()
+    for (const loop of this.#loops) loop.wake?.()
     const stuck = () => this.#loops.filter(({ lastGoodStart }) => lastGoodStart < this.#lullStart)
-    await until('progress', () => stuck().length === 0, HANG_MS).catch(() => {})
+    await until('progress', () => stuck().length === 0, 2 * HANG_MS).catch(() => {})
     for (const { user } of stuck()) user.found(`${kind} in ${user.name}`, { checked: user.checked })
   }
 
-  /** Leaves behind a user who is stuck. */
-  async stop() {
-    this.#running = false
-    await Promise.race([Promise.all(this.#loops.map(({ ended }) => ended)), sleep(HANG_MS)])
-  }
-
-  /** By workload. */
-  get rounds() {
+  /** By user: the rounds that reached their check. */
+  get checked() {
     const totals = {}
-    for (const { user } of this.#loops) {
-      const total = (totals[user.name] ??= { checked: 0, refusedRequests: 0 })
-      total.checked += user.checked
-      total.refusedRequests += user.refused
-    }
+    for (const { user } of this.#loops) totals[user.name] = (totals[user.name] ?? 0) + user.checked
     return totals
   }
 
-  async #repeat(loop, round, pauseMs) {
-    while (this.#running) {
+  async #repeat(loop) {
+    for (;;) {
       const start = performance.now()
-      if (await round(loop.user)) {
+      if (await loop.round(loop.user)) {
         loop.user.checked++
         loop.lastGoodStart = start
       }
-      await this.#pause(loop, performance.now() + pauseMs)
+      loop.lastEnd = performance.now()
+      if (!this.weather.stormy && loop.lastGoodStart < this.#lullStart) await sleep(HURRIED_MS)
+      else await this.#pause(loop)
     }
   }
 
-  /** In a lull, those who have had their round keep still, and the others hurry. */
-  async #pause(loop, end) {
-    const isDue = () =>
-      this.weather.stormy ? performance.now() >= end : loop.lastGoodStart < this.#lullStart
-    do await sleep(PAUSE_MS)
-    while (this.#running && !isDue())
+  async #pause(loop) {
+    await new Promise((wake) => {
+      loop.wake = wake
+      if (this.weather.stormy) this.#wakeLater(loop)
+    })
+    clearTimeout(loop.timer)
+    loop.wake = undefined
+  }
+
+  #wakeLater(loop) {
+    clearTimeout(loop.timer)
+    loop.timer = setTimeout(loop.wake, this.random(2 * this.slowness * loop.pauseMs))
   }
 }

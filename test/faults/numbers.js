@@ -22,3 +22,6 @@ export function differenceOf(got, expected) {
   const offset = got.findIndex((byte, at) => byte !== expected[at]) & ~3
   return { offset, got: got.readInt32LE(offset), expected: expected.readInt32LE(offset) }
 }
+
+/** The lower of two middles. */
+export const median = (values) => values.toSorted((a, b) => a - b)[(values.length - 1) >> 1]

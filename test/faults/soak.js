@@ -1,165 +1,148 @@
-// npm run soak -- [--faults 500] [--minutes 60] [--seed N] [--silence-ms 1000] [--outage-ms 4000]
-// Random faults, one at a time, under checked load. The seed fixes the faults and the requests, not their timing.
+// npm run soak -- [--replicas] [--faults 500] [--minutes 60] [--seed N] [--servers a,a,b,b] [--silence-ms MS]
+//                 [--outage-ms 3000] [--slowness 3] [--lull-every 25] [--workloads PATTERN] [--busy-machine]
+// Random faults, one at a time, under checked load. The seed fixes the faults, not their timing.
+// On a busy machine healthy ranks miss their leases, so --busy-machine lets replicas refuse requests too.
 // It goes on after a finding, reports each kind with its first example, and exits with 1 if there was any.
-import { readdirSync, readFileSync } from 'node:fs'
-import { setTimeout as sleep } from 'node:timers/promises'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { parseArgs } from 'node:util'
-import { detectionLimitMs, faults, startFaultyCluster, witnessesOf } from './faulty-cluster.js'
+import { startEtcd } from '../support/etcd.js'
+import { tempDir } from '../support/processes.js'
+import { startFaultyCluster } from './faulty-cluster.js'
 import { Findings } from './findings.js'
 import { Load } from './load.js'
-import { enterNamespaces } from './network.js'
+import { HUB_ADDRESS, enterNamespaces } from './network.js'
 import { seeded } from './numbers.js'
+import { READER } from './reader.js'
+import { WEIGHABLE, resourcesOf, trendsOf } from './resources.js'
+import { Strikes } from './strikes.js'
+import { cpuSecondsOf, summaryOf } from './summary.js'
 
-const SERVER_IDS = ['a', 'a', 'b', 'b']
-/** Never killed, so that a leak has the whole run to show. */
-const VETERAN = 2
-/** After so many faults there is a lull, in which every workload must recover. */
-const FAULTS_PER_STORM = 25
-
-function refuse(message) {
-  console.error(`soak: ${message}`)
-  process.exit(2)
-}
+const SLOW_HEALING_MS = 10_000
+const LOG_TAIL_CHARACTERS = 5000
+/** The kernel ends all that runs in the namespaces. */
+const NO_TEARDOWN = { teardown() {} }
 
 function readSettings() {
+  const replicas = process.argv.includes('--replicas')
   const defaults = {
     faults: 500,
     minutes: 60,
     seed: Date.now() % 2 ** 31,
-    'silence-ms': 1000,
-    'outage-ms': 4000,
+    servers: replicas ? 'a,a,b' : 'a,a,b,b',
+    'silence-ms': replicas ? 3000 : 1000,
+    'outage-ms': 3000,
+    slowness: 3,
+    'lull-every': 25,
+    workloads: '',
   }
   const options = Object.fromEntries(Object.keys(defaults).map((name) => [name, { type: 'string' }]))
-  const given = Object.entries(parseArgs({ options }).values).map(([name, text]) =>
-    /^\d+$/.test(text) ? [name, Number(text)] : refuse(`--${name} takes a whole number`),
-  )
-  return { ...defaults, ...Object.fromEntries(given) }
+  const { values } = parseArgs({
+    options: { ...options, replicas: { type: 'boolean' }, 'busy-machine': { type: 'boolean' } },
+  })
+  for (const [name, text] of Object.entries(values)) {
+    if (typeof defaults[name] !== 'number') continue
+    if (!/^\d+$/.test(text)) throw new Error(`--${name} takes a whole number`)
+    values[name] = Number(text)
+  }
+  return { ...defaults, ...values }
 }
 
-function resourcesOf({ pid }) {
-  const status = readFileSync(`/proc/${pid}/status`, 'utf8')
-  const field = (name) => Number(new RegExp(`^${name}:\\s*(\\d+)`, 'm').exec(status)[1])
-  const descriptors = readdirSync(`/proc/${pid}/fd`).length
-  return { residentMiB: Math.round(field('VmRSS') / 1024), descriptors, threads: field('Threads') }
+async function startRanks({ servers, replicas, 'silence-ms': silenceMs }) {
+  const folder = tempDir()
+  writeFileSync(join(folder, 'tokens'), JSON.stringify([READER]), { mode: 0o600 })
+  let etcd
+  const moreArgs = async () => {
+    if (replicas) etcd = await startEtcd(NO_TEARDOWN, { size: 3, address: HUB_ADDRESS })
+    const ofReplicas = etcd ? [...etcd.flags, '--replicas', 2] : []
+    return ['--tokens', join(folder, 'tokens'), '--socket-dir', folder, ...ofReplicas]
+  }
+  const options = { serverIds: servers.split(','), silenceMs, env: WEIGHABLE, moreArgs }
+  const { ranks } = await startFaultyCluster(NO_TEARDOWN, options)
+  return { ranks, etcd }
 }
 
-function spreadOf(times) {
-  const sorted = times.map(Math.round).sort((a, b) => a - b)
-  return { count: sorted.length, medianMs: sorted[sorted.length >> 1], mostMs: sorted.at(-1) }
-}
-
-/**
- * A fifth of the faults end early, some just as the others give up; those have no detection time. Another fifth
- * last for up to `outageMs` after they were noticed.
- */
-async function strike(number) {
-  const fault = Object.keys(faults)[random(Object.keys(faults).length)]
-  const candidates = cluster.ranks.filter(({ rank }) => fault !== 'kill' || rank !== VETERAN)
-  const victim = candidates[random(candidates.length)]
-  const length = ['early', 'lasting'][random(5)]
-  const early = length === 'early'
-  const lengthMs = random(early ? 1.2 * silenceMs : outageMs)
-  findings.moment = `at fault ${number}, ${fault} of rank ${victim.rank}`
-  load.weather.stormy = true
-  load.weather.strikes[victim.rank]++
-  const mend = await faults[fault](victim)
-  const struckAt = performance.now()
-  if (early) await sleep(lengthMs)
-  else await Promise.all(witnessesOf(fault, victim).map((other) => other.sees(victim.rank, 'down')))
-  const detectionMs = performance.now() - struckAt
-  if (length === 'lasting') await sleep(lengthMs)
-  const mendedAt = performance.now()
-  await mend()
-  await cluster.allUp()
-  load.weather.strikes[victim.rank]++
-  if (early) return { fault, victim: victim.rank }
-  return {
-    fault,
-    victim: victim.rank,
-    detectionMs,
-    rejoinMs: performance.now() - mendedAt,
+function printLogs(ranks) {
+  for (const { rank, log } of ranks) {
+    const telling = log.replaceAll(/.* failed: .*(is not up|is out of reach).*\n/g, '')
+    console.error(`The end of rank ${rank}'s log:\n${telling.slice(-LOG_TAIL_CHARACTERS)}`)
   }
 }
 
-/** Empties the logs. Gives the lines by which a healthy rank gave up on another that is not in `victims`. */
-function takeFalseAlarms({ ranks }, victims) {
+/** Empties the logs. Counts the lines by which a healthy rank gave up on another that is not in `victims`. */
+function takeFalseAlarms(ranks, victims) {
   return ranks.flatMap(({ rank, log, process: { output } }) => {
     output.stderr = ''
-    const alarms = [...log.matchAll(/.*rank (\d+) is down".*/g)]
-    return alarms
-      .filter(([, peer]) => !victims.includes(rank) && !victims.includes(Number(peer)))
-      .map(([line]) => line)
-  })
+    const peers = [...log.matchAll(/rank (\d+) is down"/g)].map(([, peer]) => Number(peer))
+    return victims.includes(rank) ? [] : peers.filter((peer) => !victims.includes(peer))
+  }).length
 }
 
 const settings = readSettings()
 await enterNamespaces()
-const { seed, 'silence-ms': silenceMs, 'outage-ms': outageMs } = settings
-console.error('soak:', settings)
-
+console.error('soak:', JSON.stringify(settings))
+const { seed, slowness, 'silence-ms': silenceMs, 'outage-ms': outageMs } = settings
 const endAt = performance.now() + settings.minutes * 60_000
-const cluster = await startFaultyCluster({ teardown() {} }, { serverIds: SERVER_IDS, silenceMs })
+const { ranks, etcd } = await startRanks(settings)
 const findings = new Findings()
-const load = new Load(cluster.ranks, findings)
-await load.start(seed)
+const load = new Load(ranks, findings, {
+  servesThroughFaults: Boolean(etcd) && !settings['busy-machine'],
+  slowness,
+})
+await load.start(seed, new RegExp(settings.workloads))
 await load.requireProgress('no progress')
-const atStart = cluster.ranks.map(resourcesOf)
 
-const random = seeded(seed)
-const struck = []
+const veteran = ranks[seed % ranks.length]
+const strikes = new Strikes(load, { etcd, veteran, random: seeded(seed), silenceMs, outageMs })
+const isRunning = ({ exitCode, signalCode }) => (exitCode ?? signalCode) === null
+const cpuSeconds = () =>
+  cpuSecondsOf(
+    [...ranks, ...(etcd?.members ?? [])]
+      .map((each) => each.process)
+      .filter(isRunning)
+      .map(({ pid }) => pid),
+  )
+const [startMs, cpuAtStart] = [performance.now(), cpuSeconds()]
+const samples = []
 let falseAlarms = 0
-takeFalseAlarms(cluster, [])
+takeFalseAlarms(ranks, [])
 try {
-  while (struck.length < settings.faults && performance.now() < endAt) {
-    struck.push(await strike(struck.length + 1))
+  for (let isLast = false; !isLast;) {
+    const known = findings.total
+    const strike = await strikes.next()
+    if (strike.healedMs > SLOW_HEALING_MS)
+      console.error(`slow to heal ${findings.moment}:`, JSON.stringify(strike))
+    if (strike.healedMs > SLOW_HEALING_MS || (known === 0 && findings.total > 0)) printLogs(ranks)
     // A fault that ended early may be noticed only during the next.
-    for (const line of takeFalseAlarms(
-      cluster,
-      struck.slice(-2).map(({ victim }) => victim),
-    )) {
-      console.error(`false alarm ${++falseAlarms}: ${line}`)
-    }
-    if (struck.length % FAULTS_PER_STORM === 0) {
-      await load.requireProgress('no recovery')
-      console.error(
-        `${struck.length} faults`,
-        JSON.stringify([findings.counts, resourcesOf(cluster.ranks[VETERAN])]),
-      )
-    }
-    await sleep(random(400))
+    falseAlarms += takeFalseAlarms(
+      ranks,
+      strikes.past.slice(-2).map(({ victim }) => victim),
+    )
+    isLast = strikes.past.length >= settings.faults || performance.now() > endAt
+    if (!isLast && strikes.past.length % settings['lull-every'] !== 0) continue
+    await load.requireProgress('no recovery')
+    samples.push(await resourcesOf(veteran))
+    console.error(`${strikes.past.length} faults`, JSON.stringify([findings.counts, samples.at(-1)]))
   }
-  await load.requireProgress('no recovery')
-  await load.stop()
 } catch (error) {
-  for (const { rank, log } of cluster.ranks)
-    console.error(`The end of rank ${rank}'s log:\n${log.slice(-3000)}`)
+  printLogs(ranks)
   findings.add('cluster did not heal', { error: error.message })
 }
 
-const timed = struck.filter(({ detectionMs }) => detectionMs !== undefined)
-const byFault = (time) =>
-  Object.fromEntries(
-    Object.keys(faults).map((name) => [
-      name,
-      spreadOf(timed.filter(({ fault }) => fault === name).map((each) => each[time])),
-    ]),
-  )
-const report = {
-  seed,
-  silenceMs,
-  faults: struck.length,
-  findings: findings.byKind,
-  falseAlarms,
-  lateDetections: timed.filter(({ fault, detectionMs }) => detectionMs > detectionLimitMs(fault, silenceMs))
-    .length,
-  rounds: load.rounds,
-  detection: byFault('detectionMs'),
-  rejoin: byFault('rejoinMs'),
-  resources: cluster.ranks.map((rank) => ({
-    rank: rank.rank,
-    start: atStart[rank.rank],
-    end: rank.process.exitCode ?? rank.process.signalCode ?? resourcesOf(rank),
-  })),
-}
-console.log(JSON.stringify(report, null, 2))
-process.exit(Object.keys(findings.byKind).length > 0 ? 1 : 0)
+const trends = trendsOf(samples)
+findings.moment = 'at the end'
+for (const { name, thirds, isFlat } of trends ?? []) if (!isFlat) findings.add(`rising ${name}`, thirds)
+const cost = { seconds: (performance.now() - startMs) / 1000, cpuSeconds: cpuSeconds() - cpuAtStart }
+console.log(
+  summaryOf({
+    seed,
+    strikes: strikes.past,
+    ...cost,
+    falseAlarms,
+    checked: load.checked,
+    veteran,
+    trends,
+    findings,
+  }),
+)
+process.exit(findings.total > 0 ? 1 : 0)

@@ -1,7 +1,5 @@
 // An add that is repeated under one key, through any rank, lands once on each shard and never denies that it has.
-import { setTimeout as sleep } from 'node:timers/promises'
 import { range } from '../numbers.js'
-import { RETRY_MS } from '../user.js'
 
 const TABLE = '/v1/tables/counters'
 const keys = range(8)
@@ -19,7 +17,7 @@ export async function counters(ranks) {
     const body = { keys: raised, vectors: raised.map(() => [1]), mode: 'add' }
     const request = ['POST', `${TABLE}/write`, body, { headers: { 'idempotency-key': `${++lastKey}` } }]
     // Whatever the error, only a success tells what the counts are.
-    while ((await user.insist(...request)).error) await sleep(RETRY_MS)
+    while ((await user.insist(...request)).error) await user.weather.beforeRetry()
     for (const key of raised) counts[key]++
     if (landed.push(request) > REMEMBERED) landed.shift()
 
@@ -43,6 +41,6 @@ export async function counters(ranks) {
 
   return [
     { name: 'adds', round: add },
-    { name: 'repeated adds', round: repeatOldAdd, pauseMs: 200 },
+    { name: 'repeated adds', round: repeatOldAdd, pauseMs: 2000 },
   ]
 }

@@ -25,5 +25,5 @@ export async function deletes(ranks) {
     return Boolean(result)
   }
 
-  return [{ name: 'deletes', round, pauseMs: 200 }]
+  return [{ name: 'deletes', round, pauseMs: 2000 }]
 }

@@ -24,17 +24,17 @@ export async function inlineJobs(ranks) {
     return true
   }
 
-  /** The job itself is gone if the rank that accepted it has restarted, or has run many since. */
+  /** The job itself is gone if the rank that accepted it has restarted, or has run many since. An earlier repeat may still hold the key. */
   async function repeat(user) {
     if (succeeded.length === 0) return false
     const { body, headers, id } = succeeded[user.random(succeeded.length)]
-    const { result, error } = await user.ask('POST', RUN, body, { headers, allowed: ['NOT_FOUND'] })
+    const { result, error } = await user.ask('POST', RUN, body, { headers, allowed: ['NOT_FOUND', 'BUSY'] })
     if (result && result.id !== id) user.found('job ran twice', { headers, first: id, second: result.id })
     return !error || error.code === 'NOT_FOUND'
   }
 
   return [
-    { name: 'inline jobs', round: reduce },
-    { name: 'repeated jobs', round: repeat, pauseMs: 200 },
+    { name: 'inline jobs', round: reduce, brief: true },
+    { name: 'repeated jobs', round: repeat, pauseMs: 2000 },
   ]
 }

@@ -3,28 +3,23 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { range } from '../numbers.js'
 
 const STEPS = 3
-const TIMEOUT_MS = 500
+const TIMEOUT_MS = 2000
 const LATE_MS = 100
 /** A repeat may overtake the withdrawal of the join before it, or meet that join's end. */
 const FAILURES = ['TIMEOUT', 'CONFLICT', 'CANCELLED']
 
 export async function joins(ranks) {
   let runs = 0
-  /** Workers say no more than the server asks of them. */
-  let roundRequired = false
 
   /** Element R is rank R's step, so the sum shows whose step it holds. Gives the error, if any. */
   async function join(user, via, key, step, signal) {
     const tensor = Int32Array.from(ranks, (other) => (other === via ? step : 0))
-    const round = roundRequired ? `&round=${step}` : ''
-    const path = `/v1/collectives/${key}/join?op=allreduce&dtype=int32&timeoutMs=${TIMEOUT_MS}${round}`
-    const allowed = round ? FAILURES : [...FAILURES, 'INVALID_REQUEST']
+    const path = `/v1/collectives/${key}/join?op=allreduce&dtype=int32&timeoutMs=${TIMEOUT_MS}&round=${step}`
     const { result, error } = await user.ask('POST', path, Buffer.from(tensor.buffer), {
       via,
-      allowed,
+      allowed: FAILURES,
       signal,
     })
-    roundRequired ||= error?.code === 'INVALID_REQUEST'
     if (!result) return error
     const steps = range(result.length / 4).map((at) => result.readInt32LE(4 * at))
     if (`${steps}` !== `${ranks.map(() => step)}`)
@@ -51,5 +46,5 @@ export async function joins(ranks) {
     return (await Promise.all(ranks.map(work))).every((summed) => summed > 0)
   }
 
-  return [{ name: 'joins', round: run, pauseMs: 400 }]
+  return [{ name: 'joins', round: run, pauseMs: 3000, brief: true }]
 }

@@ -2,7 +2,8 @@
 import { KeptRegion, MAY_BE_LOST } from '../kept-region.js'
 import { differenceOf, ramp, sum } from '../numbers.js'
 
-const COUNT = 100_000
+/** More than one slice. */
+const COUNT = 300_000
 const RUN = '/v1/collectives?wait=true'
 const ALLREDUCE = { op: 'allreduce', dtype: 'int32', count: COUNT }
 const RETRIES = 5
@@ -59,7 +60,7 @@ export async function regionJobs(ranks) {
   }
 
   return [
-    { name: 'jobs on lasting input', round: reduceLasting, pauseMs: 200 },
-    { name: 'jobs in place', round: reduceInPlace, pauseMs: 100 },
+    { name: 'jobs on lasting input', round: reduceLasting, pauseMs: 5000, brief: true },
+    { name: 'jobs in place', round: reduceInPlace, pauseMs: 4000, brief: true },
   ]
 }

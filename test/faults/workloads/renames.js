@@ -2,9 +2,8 @@
 //
 // Rank R holds rows R and worldSize + R, so it can serve them while it is cut off. The first has the table's
 // generation. The second is written through R as soon as the answer has come.
-import { setTimeout as sleep } from 'node:timers/promises'
 import { range } from '../numbers.js'
-import { JUST_CREATED, RETRY_MS } from '../user.js'
+import { JUST_CREATED } from '../user.js'
 
 const LIVE = '/v1/tables/live'
 const MAY_BE_GONE = { allowed: ['NOT_FOUND'] }
@@ -51,7 +50,7 @@ export async function renames(ranks) {
   /** NOT_FOUND means that an earlier attempt took effect. That one was never answered, so it promised nothing. */
   async function change(user, method, path, body) {
     await user.linger(1500)
-    for (let uncertain = false; ; await sleep(RETRY_MS)) {
+    for (let uncertain = false; ; await user.weather.beforeRetry()) {
       const { error } = await user.ask(method, path, body, MAY_BE_GONE)
       if (!error) return true
       if (error.code === 'NOT_FOUND') {

@@ -1,4 +1,5 @@
 // Writes and lookups: no row is torn, invented, or older than the last write that was acknowledged.
+import { decode, encode } from '../../conformance/elements.js'
 import { range } from '../numbers.js'
 
 const WRITERS = 2
@@ -7,6 +8,30 @@ const DIM = 64
 const TABLE = '/v1/tables/rows'
 
 const rowOf = (key, version) => [key, ...Array(DIM - 1).fill(version)]
+
+function rowsIn(bytes) {
+  const values = decode('float32', bytes)
+  return range(values.length / DIM).map((row) => values.slice(row * DIM, (row + 1) * DIM))
+}
+
+/** Each gives the rows, or undefined. */
+const LOOKUPS = {
+  async json(user, via, keys) {
+    return (await user.ask('POST', `${TABLE}/lookup`, { keys }, { via })).result?.vectors
+  },
+  async bytes(user, via, keys) {
+    const { result } = await user.ask('POST', `${TABLE}/lookup`, encode('uint64', keys), { via })
+    return result && rowsIn(result)
+  },
+  async 'rpc text'(user, via, keys) {
+    return (await user.call({ call: 'lookup', table: 'rows', body: { keys } }, { via })).result?.vectors
+  },
+  async 'rpc tensors'(user, via, keys) {
+    const tensors = { keys: { dtype: 'U64', shape: [keys.length], data: encode('uint64', keys) } }
+    const reply = await user.call({ call: 'lookup', table: 'rows', body: {} }, { via, tensors })
+    return reply.result && rowsIn(reply.tensors.get('vectors').data)
+  },
+}
 
 function someKeys({ random }, first, count) {
   return [...new Set(range(1 + random(6)).map(() => first + random(count)))]
@@ -35,10 +60,12 @@ export async function rows(ranks) {
 
   async function lookUp(user, keys, via = user.anyRank()) {
     const floors = keys.map((key) => known[key].acknowledged)
-    const { result } = await user.ask('POST', `${TABLE}/lookup`, { keys }, { via })
-    result?.vectors.forEach((row, at) => {
+    const way = user.pick(Object.keys(LOOKUPS))
+    const result = await LOOKUPS[way](user, via, keys)
+    if (result && result.length !== keys.length) user.found('wrong number of rows', { way, keys, result })
+    result?.slice(0, keys.length).forEach((row, at) => {
       const [key, version] = [keys[at], row[1]]
-      const evidence = { via: via.rank, key, acknowledged: floors[at], row }
+      const evidence = { via: via.rank, way, key, acknowledged: floors[at], row }
       if (!known[key].possible.has(version) || `${row}` !== `${rowOf(key, version)}`)
         user.found('wrong row', evidence)
       else if (version < floors[at]) user.found('lost write', evidence)
@@ -54,6 +81,6 @@ export async function rows(ranks) {
     ...range(WRITERS).map((writer) => ({ name: 'writes', round: (user) => write(user, writer) })),
     { name: 'lookups', round: (user) => lookUp(user, someKeys(user, 0, all.length)) },
     { name: 'lookups', round: (user) => lookUp(user, [user.random(all.length)]) },
-    { name: 'lookups', round: lookUpAll, pauseMs: 1000 },
+    { name: 'lookups', round: lookUpAll, pauseMs: 8000 },
   ]
 }

@@ -54,5 +54,5 @@ export async function scans(ranks) {
     return ended.every(Boolean)
   }
 
-  return [{ name: 'scans', round, pauseMs: 300 }]
+  return [{ name: 'scans', round, pauseMs: 3000 }]
 }

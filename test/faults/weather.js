@@ -1,0 +1,31 @@
+// What the users may know of the faults.
+import { setTimeout as sleep } from 'node:timers/promises'
+
+const CALM_RETRY_MS = 100
+const STORMY_RETRY_MS = 1200
+
+export class Weather {
+  /** Users dawdle only while it is. */
+  stormy = false
+  #sleepers = new Set()
+
+  constructor(ranks, servesThroughFaults) {
+    this.servesThroughFaults = servesThroughFaults
+    /** By rank: odd while a fault is on it. */
+    this.strikes = ranks.map(() => 0)
+  }
+
+  /** Most retries during a fault are in vain, so they are few, and all come at once when it has healed. */
+  async beforeRetry() {
+    if (!this.stormy) return sleep(CALM_RETRY_MS)
+    await new Promise((wake) => {
+      this.#sleepers.add(wake)
+      setTimeout(wake, 2 * Math.random() * STORMY_RETRY_MS)
+    })
+  }
+
+  healed() {
+    for (const wake of this.#sleepers) wake()
+    this.#sleepers.clear()
+  }
+}

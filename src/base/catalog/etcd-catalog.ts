@@ -4,7 +4,7 @@ import { promisify } from 'node:util'
 import { gunzip, gzip } from 'node:zlib'
 import { HcomdError, StartError, quote } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
-import type { Etcd } from '../etcd/etcd.js'
+import { type Etcd, foreignValue } from '../etcd/etcd.js'
 import { Note } from '../storage/note.js'
 import type { CatalogCopy } from './copy.js'
 import type { Snapshot } from './snapshot.js'
@@ -97,6 +97,10 @@ export class EtcdCatalog {
   }
 
   async #decode(value: Buffer): Promise<Snapshot> {
-    return JSON.parse((await promisify(gunzip)(value)).toString()) as Snapshot
+    try {
+      return JSON.parse((await promisify(gunzip)(value)).toString()) as Snapshot
+    } catch {
+      throw foreignValue('the catalog')
+    }
   }
 }

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module'
 import type * as Undici from 'undici'
 import { HcomdError, quote } from '../../contract/errors.js'
 import { Limiter } from '../serial.js'
+import { type Range, type Reply, isWellFormed } from './replies.js'
 
 export interface EtcdSettings {
   urls: URL[]
@@ -19,19 +20,6 @@ export interface Stored {
   revision: number
 }
 
-/** The gateway leaves out what is false, zero or empty, and gives 64-bit numbers as text. */
-interface Range {
-  kvs?: { key: string; value?: string; mod_revision: string }[]
-  more?: boolean
-}
-
-interface Reply extends Range {
-  header: { revision?: string }
-  succeeded?: boolean
-  responses: { response_range: Range }[]
-  token: string
-}
-
 /** Trying again will not help until somebody changes a setting. */
 export class EtcdRefusal extends Error {}
 
@@ -41,6 +29,11 @@ const LOGIN_MS = 5000
 const CALLS_AT_ONCE = 32
 const PAGE_KEYS = 2000
 const TLS_FAILURE = /CERT|SIGNATURE|SSL|TLS|EPROTO/
+
+export function foreignValue(what: string): HcomdError {
+  const cause = new EtcdRefusal(`${what} under --etcd-prefix is not as hcomd writes it`)
+  return new HcomdError('RANK_UNAVAILABLE', `etcd cannot be used: ${cause.message}`, {}, { cause })
+}
 
 function base64(text: string | Buffer): string {
   return Buffer.from(text).toString('base64')
@@ -140,6 +133,7 @@ export class Etcd {
         const [at, floor] = [this.#current, this.revision]
         try {
           const reply = await this.#postLoggedIn(urls[at]!, path, body)
+          if (!isWellFormed(reply, path === 'kv/txn')) throw new Error('its reply is not that of etcd')
           const revision = Number(reply.header.revision ?? 0)
           if (revision < floor) throw this.distrust('it has gone back in time')
           this.revision = Math.max(this.revision, revision)

@@ -1,5 +1,5 @@
 // The shards' records in etcd, a key each.
-import type { Etcd, Stored } from '../../../base/etcd/etcd.js'
+import { type Etcd, type Stored, foreignValue } from '../../../base/etcd/etcd.js'
 import type { Revised, ShardRecord } from '../../../base/replication/protocol.js'
 
 function folderOf(id?: string): string {
@@ -7,7 +7,12 @@ function folderOf(id?: string): string {
 }
 
 function revisedOf(stored: Stored | undefined): Revised | undefined {
-  return stored && { record: JSON.parse(stored.value.toString()) as ShardRecord, revision: stored.revision }
+  if (!stored) return undefined
+  try {
+    return { record: JSON.parse(stored.value.toString()) as ShardRecord, revision: stored.revision }
+  } catch {
+    throw foreignValue("a shard's record")
+  }
 }
 
 export class Records {

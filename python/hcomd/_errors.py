@@ -8,6 +8,8 @@ import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+# What reading JSON of another shape may raise.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _QUOTED_BYTES = 200
 
 
@@ -68,7 +70,7 @@ def error_of_reply(origin: str, status: int, body: bytes) -> HcomdError:
         # Gateways answer in JSON with a `code` too, but do not say `retryable`.
         if isinstance(problem["code"], str) and isinstance(problem["retryable"], bool):
             return error_of_problem({"status": status, **problem})
-    except (ValueError, TypeError, KeyError):
+    except MALFORMED:
         pass
     return foreign_reply(origin, status, body)
 

@@ -132,7 +132,10 @@ class Connection:
             raise ConnectionError("the reply is not HTTP") from error
 
     def read(self, count: int) -> Bytes:
-        data = np.empty(count, np.uint8)
+        try:
+            data = np.empty(count, np.uint8)
+        except MemoryError:
+            raise ConnectionError(f"the reply says that it has {count} bytes, which do not fit in memory") from None
         view = data.data
         filled = min(count, len(self._unread))
         view[:filled] = self._unread[:filled]

@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ._call import JSON_TYPE, Call, query_text
-from ._errors import HcomdError, error_of_reply, foreign_reply, invalid, no_answer
+from ._errors import MALFORMED, HcomdError, error_of_reply, foreign_reply, invalid, no_answer
 from ._http import Address, Connection, Reply
 
 T = TypeVar("T")
@@ -202,7 +202,11 @@ class Exchange:
                 raise self._transport.failure(self._address, error) from error
             raise
         if reply.status == 101:
-            return decode(reply)
+            try:
+                return decode(reply)
+            except MALFORMED as error:
+                self.abandon()
+                raise foreign_reply(self._address.origin, reply.status, b"") from error
         self._release(self.connection.reusable and not self.is_last)
         if reply.status >= 300:
             raise error_of_reply(self._address.origin, reply.status, reply.body.tobytes())
@@ -211,7 +215,7 @@ class Exchange:
             if reply.status != 204 and not content_type.startswith(self._call.accept or JSON_TYPE):
                 raise ValueError(f"its type is {content_type!r}")
             return decode(reply)
-        except (ValueError, LookupError, TypeError) as error:
+        except MALFORMED as error:
             raise foreign_reply(self._address.origin, reply.status, reply.body.data) from error
 
 

@@ -22,7 +22,7 @@ const runtime = new Runtime({
 })
 
 /** The catalog, and each table's rows and idempotency keys. */
-async function contentsOf(path) {
+export async function contentsOf(path) {
   const budget = new Budget()
   const folder = await DataFolder.open(path, {
     ...owner,

@@ -107,6 +107,9 @@ export class Load {
 
   #wakeLater(loop) {
     clearTimeout(loop.timer)
-    loop.timer = setTimeout(loop.wake, this.random(2 * this.slowness * loop.pauseMs))
+    loop.timer = setTimeout(
+      loop.wake,
+      this.random(2 * this.slowness * this.weather.drowsiness * loop.pauseMs),
+    )
   }
 }

@@ -7,12 +7,17 @@ import { HUB_ADDRESS } from './network.js'
 import { range } from './numbers.js'
 import { HANG_MS } from './user.js'
 
-const POLL_MS = 150
+const POLL_MS = 80
+const HEALING_MS = 2 * HANG_MS
 
+/** Less and less often. */
 async function poll(what, condition) {
-  for (const end = performance.now() + 2 * HANG_MS; performance.now() < end; await sleep(POLL_MS))
+  const start = performance.now()
+  for (let waitedMs = 0; waitedMs < HEALING_MS; waitedMs = performance.now() - start) {
     if (await condition()) return
-  throw new Error(`waited ${2 * HANG_MS} ms for ${what}`)
+    await sleep(POLL_MS + waitedMs / 10)
+  }
+  throw new Error(`waited ${HEALING_MS} ms for ${what}`)
 }
 
 /** The body of a 200, or undefined. */
@@ -162,11 +167,8 @@ export class Strikes {
   async #untilHealed() {
     for (const rank of this.ranks) await untilSeen(rank, this.ranks, 'up')
     if (!this.etcd) return
-    for (const rank of this.ranks) {
-      await poll(`rank ${rank.rank} to be ready`, () => read(rank, '/readyz'))
-      await poll('every copy to be in sync', async () =>
-        (await read(rank, '/v1/tables'))?.items.every(isWhole),
-      )
-    }
+    for (const rank of this.ranks) await poll(`rank ${rank.rank} to be ready`, () => read(rank, '/readyz'))
+    const areWhole = async () => (await read(this.veteran, '/v1/tables'))?.items.every(isWhole)
+    await poll('every copy to be in sync', areWhole)
   }
 }

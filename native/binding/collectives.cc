@@ -32,9 +32,11 @@ struct BoundJob {
   std::shared_ptr<Runtime> runtime;
   bool checkFinite = false;
   std::optional<Rank> leader;
+  bool tellsDone = false;
 
   // Set when it has ended.
   Usage usage;
+  bool allDone = false;
   std::optional<NonFiniteCounter> nonFinite;
   std::exception_ptr failure;
 };
@@ -80,6 +82,7 @@ Napi::Value arm(const Arguments& arguments) {
   bound->checkFinite = options.Get("checkFinite").ToBoolean();
   if (const Napi::Value leader = options.Get("leader"); !leader.IsUndefined())
     bound->leader = toUnsigned(leader);
+  bound->tellsDone = !bound->checkFinite && options.Get("endsWithEngine").ToBoolean();
   bound->deadline =
       std::make_unique<Deadline>(std::chrono::milliseconds(toUnsigned(options.Get("timeoutMs"))));
   bound->resources = std::make_unique<JobResources>(JobResources{toUnsigned(options.Get("number")), self,
@@ -94,6 +97,10 @@ void perform(BoundJob& bound) noexcept {
     bound.began = true;
     bound.usage = bound.job.run(*bound.resources);
     if (bound.checkFinite) bound.nonFinite = countNonFinite(bound.job.operations);
+    if (!bound.leader || !bound.tellsDone) return;
+    const std::optional<Usage> ofAll = tellDone(*bound.resources, *bound.leader, bound.usage);
+    bound.allDone = ofAll.has_value();
+    bound.usage = ofAll.value_or(bound.usage);
   } catch (const std::exception&) {
     bound.failure = std::current_exception();
   }
@@ -101,8 +108,9 @@ void perform(BoundJob& bound) noexcept {
 
 Finish resultOf(const BoundJob& bound) {
   if (bound.failure) std::rethrow_exception(bound.failure);
-  return [usage = bound.usage, nonFinite = bound.nonFinite](Napi::Env env) {
+  return [usage = bound.usage, allDone = bound.allDone, nonFinite = bound.nonFinite](Napi::Env env) {
     auto outcome = usageToJs(env, usage);
+    if (allDone) outcome.Set("allDone", true);
     if (nonFinite) outcome.Set("nonFinite", toObject(env, *nonFinite));
     return outcome;
   };

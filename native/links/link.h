@@ -40,8 +40,8 @@ struct LeaseNote {
   uint64_t era = 0;
 };
 
-// Of a vote on a job: a member's to the leader, and the leader's answer.
-enum class Signal : uint8_t { kReady, kGo };
+// Of a job that starts by a vote: a member's to the leader, the leader's answer, and the member's at its end.
+enum class Signal : uint8_t { kReady, kGo, kDone };
 
 // One job's two ordered streams of blocks, to a peer and from it. The receiver pulls: on `shm` it reads the
 // sender's memory in place, on `ucx` the bytes land where it said. Blocks are never empty.
@@ -99,11 +99,11 @@ class Connection {
   virtual std::unique_ptr<Lane> openLane(uint64_t job, const Deadline& deadline) = 0;
 
   // Only where memory is shared. A signal leaves the lane alone, and stands until the next of its kind.
-  virtual void signal(Signal /*signal*/, uint64_t /*job*/) {}
-  // Whether it came before `end`. Throws as a lane does.
-  virtual bool awaitSignal(Signal /*signal*/, uint64_t /*job*/, const Deadline& /*deadline*/,
-                           Clock::time_point /*end*/) {
-    return false;
+  virtual void signal(Signal /*signal*/, uint64_t /*job*/, uint64_t /*value*/) {}
+  // Its value, if it came before `end`. Throws as a lane does.
+  virtual std::optional<uint64_t> awaitSignal(Signal /*signal*/, uint64_t /*job*/,
+                                              const Deadline& /*deadline*/, Clock::time_point /*end*/) {
+    return std::nullopt;
   }
 
   // The peer's heap, if this link maps it and what it holds can be trusted: the peer's process lives and

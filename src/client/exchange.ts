@@ -1,6 +1,7 @@
 // One request and its whole reply. undici's `request` would make a stream of the body, which costs more than a
 // short reply does.
 import type { Dispatcher } from 'undici'
+import { Chunks } from '../contract/chunks.js'
 
 export type ReplyHeaders = Record<string, string | string[] | undefined>
 
@@ -20,7 +21,7 @@ export function exchange(
   const reply = new Promise<Reply>((resolve, reject) => {
     let controller: Dispatcher.DispatchController | undefined
     let head: Omit<Reply, 'body'>
-    const chunks: Buffer[] = []
+    let chunks: Chunks
     onAbort = () => {
       controller?.abort(signal!.reason as Error)
       reject(signal!.reason as Error)
@@ -34,13 +35,15 @@ export function exchange(
       },
       onResponseStart(_, status, headers) {
         head = { status, headers }
+        chunks = new Chunks(Number(headers['content-length'] ?? 0))
       },
       onResponseData(_, chunk) {
-        chunks.push(chunk)
+        chunks.add(chunk)
       },
       onResponseEnd() {
-        const body = Buffer.allocUnsafeSlow(chunks.reduce((bytes, { length }) => bytes + length, 0))
-        chunks.reduce((at, chunk) => at + chunk.copy(body, at), 0)
+        const bytes = chunks.take() as Buffer<ArrayBuffer>
+        const body =
+          bytes.length === bytes.buffer.byteLength ? bytes : Buffer.from(new Uint8Array(bytes).buffer)
         resolve({ status: head.status, headers: head.headers, body })
       },
       onResponseError: (_, error) => reject(error),

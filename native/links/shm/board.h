@@ -31,6 +31,12 @@ struct LanePost {
   std::array<Offer, Lane::kWindow> offers;
 };
 
+struct SignalPost {
+  // Written last.
+  std::atomic<uint64_t> job;
+  std::atomic<uint64_t> value;
+};
+
 struct LeasePost {
   // Odd while the rest is written.
   std::atomic<uint64_t> sequence;
@@ -49,8 +55,8 @@ struct alignas(64) Outbox {
   std::atomic<uint64_t> written;
   std::atomic<uint64_t> consumed;
   LeasePost lease;
-  // Jobs' numbers, by Signal.
-  std::array<std::atomic<uint64_t>, 2> signals;
+  // By Signal.
+  std::array<SignalPost, 3> signals;
   alignas(64) LanePost lane;
   // A stream of messages, each after its length as a uint64.
   alignas(64) std::array<std::byte, kRingBytes> ring;

@@ -46,7 +46,7 @@ ShmConnection::ShmConnection(LinkHost host, std::shared_ptr<SharedFile> ownBoard
   outbox_.consumed = 0;
   outbox_.lease.askedAt = outbox_.lease.granted = 0;
   outbox_.lane.job = kNoJob;
-  for (auto& job : outbox_.signals) job = kNoJob;
+  for (SignalPost& post : outbox_.signals) post.job = kNoJob;
   outbox_.epoch = epoch;
   peerBoard_.messageBell.ring();
 }
@@ -106,21 +106,22 @@ std::unique_ptr<Lane> ShmConnection::openLane(uint64_t job, const Deadline& dead
   return std::make_unique<ShmLane>(shared_from_this(), job, deadline);
 }
 
-void ShmConnection::signal(Signal signal, uint64_t job) {
+void ShmConnection::signal(Signal signal, uint64_t job, uint64_t value) {
   const std::lock_guard lock(outboxMutex_);
   if (closed()) return;
-  outbox_.signals[static_cast<size_t>(signal)] = job;
+  SignalPost& post = outbox_.signals[static_cast<size_t>(signal)];
+  post.value = value;
+  post.job = job;
   peerBoard_.laneBell.ring();
 }
 
-bool ShmConnection::awaitSignal(Signal signal, uint64_t job, const Deadline& deadline,
-                                Clock::time_point end) {
-  bool came = false;
-  waitUntil(deadline, [&] {
-    came = inbox_.signals[static_cast<size_t>(signal)] == job && peerIsCurrent();
-    return came || Clock::now() >= end;
-  });
-  return came;
+std::optional<uint64_t> ShmConnection::awaitSignal(Signal signal, uint64_t job, const Deadline& deadline,
+                                                   Clock::time_point end) {
+  const SignalPost& post = inbox_.signals[static_cast<size_t>(signal)];
+  if (!waitUntil(
+          deadline, [&] { return post.job == job && peerIsCurrent(); }, end))
+    return std::nullopt;
+  return post.value.load();
 }
 
 void ShmConnection::send(OutgoingMessage message) {

@@ -20,8 +20,9 @@ class ShmConnection : public Connection, public std::enable_shared_from_this<Shm
   void postLeaseNote(const LeaseNote& note) override;
   std::optional<LeaseNote> peerLeaseNote() const override;
   std::unique_ptr<Lane> openLane(uint64_t job, const Deadline& deadline) override;
-  void signal(Signal signal, uint64_t job) override;
-  bool awaitSignal(Signal signal, uint64_t job, const Deadline& deadline, Clock::time_point end) override;
+  void signal(Signal signal, uint64_t job, uint64_t value) override;
+  std::optional<uint64_t> awaitSignal(Signal signal, uint64_t job, const Deadline& deadline,
+                                      Clock::time_point end) override;
   std::span<const std::byte> grantedHeap() const override;
   void renewGrant(Clock::duration length) override;
   bool peerDied() const override;
@@ -47,16 +48,20 @@ class ShmConnection : public Connection, public std::enable_shared_from_this<Shm
 
   // Call after reading the peer's outbox or heap: whether what was read belongs to this connection.
   bool peerIsCurrent() const;
-  // A job's wait for the peer to post something. Throws by the deadline, or when the connection closes.
+  // A job's wait for the peer to post something; false at `end`. Throws by the deadline, or when the
+  // connection closes.
   template <typename Condition>
-  void waitUntil(const Deadline& deadline, const Condition& holds) {
+  bool waitUntil(const Deadline& deadline, const Condition& holds,
+                 Clock::time_point end = Clock::time_point::max()) {
     Bell& bell = ownBoard_.laneBell;
     while (true) {
       const uint32_t rings = bell.rings();
-      if (holds()) return;
+      if (holds()) return true;
       if (closed()) throw unavailable(peer());
       deadline.check(peer());
-      bell.await(rings, deadline.longestSleep());
+      const Clock::duration left = end - Clock::now();
+      if (left.count() <= 0) return false;
+      bell.await(rings, std::min(left, deadline.longestSleep()));
     }
   }
   void fail(const std::string& reason);

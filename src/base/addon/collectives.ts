@@ -22,9 +22,10 @@ export interface RunOptions {
   checkFinite: boolean
   /** The members first vote, and this rank counts. */
   leader?: number
+  endsWithEngine?: boolean
 }
 
-type Result = Usage & { nonFinite?: NonFinite }
+type Result = Usage & { nonFinite?: NonFinite; allDone?: true }
 
 type JobHandle = Handle<'host job'>
 

@@ -95,12 +95,17 @@ export class Coordinator extends LiveJob<TaskRequest> {
     const runs = voters.map((each) =>
       this.#ask(each, (step, options) => this.member.run(each.rank, step, options), true),
     )
-    let passed: boolean | undefined
+    let passed: boolean | undefined = undefined
+    let ofAll: TaskResult | undefined
     for (const run of runs) run.catch(() => passed === undefined && this.member.abort(own.rank, this.id))
     // A member reports progress only after the vote, and then does so before it answers with an error.
     passed = await new Promise<boolean>((resolve) => {
       this.#onStart = () => resolve(true)
-      runs.at(-1)!.then(this.#onStart, () => resolve(false))
+      const onOwnEnd = (result: TaskResult): void => {
+        if (result.allDone) ofAll = result
+        resolve(true)
+      }
+      runs.at(-1)!.then(onOwnEnd, () => resolve(false))
     })
     this.#onStart = undefined
     if (passed) {
@@ -111,7 +116,7 @@ export class Coordinator extends LiveJob<TaskRequest> {
     }
     voters.forEach((each, at) => {
       each.mayRun = passed
-      if (passed) return void this.#follow(each, runs[at]!)
+      if (passed) return void this.#follow(each, ofAll ? Promise.resolve(ofAll) : runs[at]!)
       this.member.abort(each.rank, this.id)
       each.ordered = each.awaited = false
     })

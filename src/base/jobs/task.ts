@@ -5,6 +5,8 @@ export type { Usage }
 
 export interface TaskResult extends Partial<Usage> {
   nonFinite?: NonFinite
+  /** After a vote, on the coordinator: every member has succeeded, and this is the result of them all. */
+  allDone?: true
   /** Goes back to the accepting rank, for a job with inline outputs. */
   payload?: Uint8Array
 }

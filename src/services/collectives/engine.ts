@@ -39,6 +39,8 @@ export interface Terms {
   timeoutMs: number
   /** Set if the members are to vote: the rank that counts. */
   leader?: number
+  /** Nothing is left of the task once the engine is done, so the engine may tell the leader that. */
+  endsWithEngine?: boolean
 }
 
 export interface Engine {

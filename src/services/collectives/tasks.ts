@@ -97,13 +97,16 @@ export class Tasks {
     spec: TaskSpec,
     { payload, number, timeoutMs, coordinator, votes }: TaskContext,
   ): Promise<Run> {
+    const parts = this.#regionsOf(spec)
     const prepare = (memories: Work['memories']): Run | Promise<Run> =>
       this.engines
         .get(spec.engine)
-        .prepare({ memories, ...spec }, { number, timeoutMs, leader: votes ? coordinator : undefined })
+        .prepare(
+          { memories, ...spec },
+          { number, timeoutMs, leader: votes ? coordinator : undefined, endsWithEngine: parts !== undefined },
+        )
     const ticketId = typeof spec.home === 'object' ? spec.home.ticket : undefined
     const ticket = ticketId === undefined ? undefined : this.#ticket(ticketId)
-    const parts = this.#regionsOf(spec)
     if (!parts) return this.#stage(spec, ticket?.input ?? payload, ticket, prepare)
     if (ticket && parts.some((part) => part && !ticket.parts.includes(part)))
       throw new HcomdError('NOT_FOUND', 'a region was dropped while this join was waiting')

@@ -2,11 +2,12 @@
 import { cpSync, rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
+import { usedBytes } from '../attach/worker.js'
 import { definitions, writeStep, writeTrained } from '../storage/trained-tables.js'
 import { until } from '../support/cluster.js'
 import { runHcomd, tempDir } from '../support/processes.js'
 import { openSocket } from '../support/sockets.js'
-import { fileOf } from '../weights/files.js'
+import { MiB, fileOf } from '../weights/files.js'
 import { counters, range, startReplicated, untilWhole, wipe } from './support.js'
 
 /** Keyed adds and lookups through `via` until `during` has ended. Gives what went wrong. */
@@ -214,6 +215,34 @@ t.test('three ranks on two servers, with two copies', async (t) => {
       await second.start()
     },
   )
+})
+
+t.test('a version that was on its way when the keeper was lost keeps no memory', async (t) => {
+  const cluster = await startReplicated(t)
+  await cluster.allUp()
+  const [keeper, publisher, other] = cluster.ranks
+  await publisher.must('PUT', '/v1/weights/policy', {})
+  const { id } = await publisher.must('POST', '/v1/weights/policy/versions', fileOf(1, 64 * MiB))
+  await keeper.kill()
+  await publisher.must('GET', `/v1/jobs/${id}?wait=true`)
+  const { version } = await publisher.must('GET', '/v1/weights/policy')
+  if (version !== null) return t.pass('it was committed first', { skip: true })
+  for (const rank of [publisher, other])
+    t.ok(await until('its memory to be free', async () => (await usedBytes(rank)) < MiB, 10_000))
+})
+
+t.test('nor does a table that was being made', async (t) => {
+  const cluster = await startReplicated(t, { args: ['--silence-ms', 60_000] })
+  await cluster.allUp()
+  const [keeper, via, slow] = cluster.ranks
+  slow.signal('SIGSTOP')
+  const making = via.put('/v1/tables/large', { dim: 64, keyType: 'index', rows: 100_000 })
+  await until('its parts', async () => (await usedBytes(via)) > 8 * MiB)
+  await keeper.kill()
+  slow.signal('SIGCONT')
+  await making
+  await via.must('PUT', '/v1/groups/any', { ranks: [1] })
+  t.ok(await until('their memory to be free', async () => (await usedBytes(via)) < MiB, 10_000))
 })
 
 t.test('optimizer state, times and expiry are on every copy', async (t) => {

@@ -9,6 +9,8 @@ import { tempDir } from '../support/processes.js'
 import { MiB, allHold, digestOf, download, fileOf, publish, versionsPath } from './files.js'
 import { killAtRandom } from './kills.js'
 
+const KEYED = { 'idempotency-key': 'first' }
+
 await t.test('on three servers', needsUcx, async (t) => {
   const cluster = await startCluster(t, {
     serverIds: ['a', 'b', 'b', 'c'],
@@ -50,7 +52,7 @@ await t.test('on three servers', needsUcx, async (t) => {
   })
 
   await t.test('a rank that is lost in a delivery is skipped, and catches up without rank 0', async (t) => {
-    await publish(ranks[0], 'safe', fileOf(1))
+    await publish(ranks[0], 'safe', fileOf(1), '', KEYED)
     ranks[1].signal('SIGSTOP')
     const publishing = publish(ranks[3], 'safe', fileOf(2, MiB))
     await ranks[1].kill()
@@ -101,6 +103,12 @@ await t.test('on three servers', needsUcx, async (t) => {
     ])
     t.has((await publish(ranks[1], 'safe', { from: 1 })).body, { code: 'DATA_LOST' })
     t.has((await publish(ranks[1], 'fleeting', fileOf(3))).body, { version: 3 })
+  })
+
+  await t.test('a late retry makes no second version, though every rank has restarted', async (t) => {
+    t.has((await publish(ranks[1], 'safe', fileOf(9), '', KEYED)).body, { code: 'CONFLICT' })
+    t.has((await publish(ranks[1], 'safe', fileOf(1), '', KEYED)).body, { state: 'succeeded', version: 1 })
+    t.has(await ranks[1].must('GET', '/v1/weights/safe'), { version: 2 })
   })
 
   await t.test('no reader sees a torn version while publishers and ranks are killed', async (t) => {

@@ -141,11 +141,7 @@ export class CatalogCopy extends EventEmitter<{ change: [] }> {
   /** Undoes `prepare` for entries that were not committed by the keeper's `version`. A later keeper's are left. */
   abandonPrepared(version: number): Promise<void> {
     return this.#queue.run(async () => {
-      for (const { entry, version: preparedAt } of this.#prepared.values()) {
-        if (preparedAt > version || this.snapshot.version < version) continue
-        this.#prepared.delete(entry.id)
-        await this.kinds.get(entry.kind)!.erase(entry.id)
-      }
+      if (this.snapshot.version >= version) await this.#erasePrepared(version)
     })
   }
 
@@ -220,6 +216,16 @@ export class CatalogCopy extends EventEmitter<{ change: [] }> {
     this.#publish(next)
     for (const { kind, id } of gone.values()) await this.kinds.get(kind)?.release(id)
     await this.#eraseDropped()
+    // An entry is in the next version or in none, and its keeper may be gone.
+    await this.#erasePrepared(next.version - 1)
+  }
+
+  async #erasePrepared(upToVersion: number): Promise<void> {
+    for (const { entry, version } of this.#prepared.values()) {
+      if (version > upToVersion) continue
+      this.#prepared.delete(entry.id)
+      await this.kinds.get(entry.kind)!.erase(entry.id)
+    }
   }
 
   async #eraseDropped(): Promise<void> {

@@ -5,12 +5,13 @@ import { onAll } from '../cluster/all-ranks.js'
 import type { Cluster, Method } from '../cluster/cluster.js'
 import { HcomdError, quote, unavailable } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
+import { findListed } from '../idempotency/listed.js'
 import type { Authority } from './authority.js'
 import type { CatalogCopy, Preparation } from './copy.js'
 import { type Renames, renamed } from './renames.js'
 import { Serial } from '../serial.js'
 import { type Entry, type Snapshot, newId } from './snapshot.js'
-import { type Swap, earlierIds, swapped, withSwap } from './swaps.js'
+import { type Swap, swapped, withSwap } from './swaps.js'
 
 export type Change = { kind: string; name: string } & (
   | { type: 'put'; spec: unknown; leaseMs?: number }
@@ -181,6 +182,9 @@ export class Keeper {
       this.cluster.requireUp(ranks)
       await onAll(ranks, (rank) => this.#prepare(rank, { entry, version }))
       await hooks.beforeCommit?.(entry, ranks)
+      // Ranks that have seen a later version have erased their parts.
+      if (this.copy.snapshot.version !== version)
+        throw unavailable([this.cluster.rank], 'behind a change to the catalog that it did not make')
       await this.#commit(entry)
     } catch (error) {
       if (error instanceof HcomdError && error.facts.outcome === 'unknown') throw error
@@ -234,8 +238,8 @@ export class Keeper {
 
   async #swap(swap: Swap & { kind: string }): Promise<string[]> {
     const { swaps = [] } = this.copy.snapshot
-    const earlier = swap.idempotency && earlierIds(swaps, swap.idempotency)
-    if (earlier) return earlier
+    const earlier = swap.idempotency && findListed(swaps, swap.idempotency)
+    if (earlier) return earlier.ids
     const entries = swapped(swap, (name) => this.#get(swap.kind, name))
     const ids = entries.map(({ id }) => id)
     await this.#commitFenced(entries, [], [], { swaps: withSwap(swaps, ids, swap.idempotency) })

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto'
+import type { ListedKey } from '../idempotency/listed.js'
 
 /** `id` never changes and is never used again; a name may move to another entry. */
 export interface Entry<Spec = unknown> {
@@ -18,9 +19,7 @@ export interface Tombstone {
 }
 
 /** A swap under an idempotency key. It is stored with the swap itself, so that a retry cannot undo it. */
-export interface KeyedSwap {
-  /** In base64; see idempotency/records.ts. */
-  record: string
+export interface KeyedSwap extends ListedKey {
   /** What it answered, in the order of its names. */
   ids: string[]
 }

@@ -1,8 +1,8 @@
 // Exchanges the entries under pairs of names. A repeat would undo it, so a swap carries a key or a condition.
 import { HcomdError, invalid, quote } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
-import { type Idempotency, resultOf } from '../idempotency/keys.js'
-import { DIGEST_BYTES, UNTIL_AT, newKeyRecord } from '../idempotency/records.js'
+import type { Idempotency } from '../idempotency/keys.js'
+import { listedKeyOf, unexpired } from '../idempotency/listed.js'
 import type { Entry, KeyedSwap } from './snapshot.js'
 
 export interface Swap {
@@ -23,30 +23,16 @@ export function requireWellFormed({ pairs, ids = {}, idempotency }: Swap): void 
     throw invalid('a swap that is sent again undoes itself, so it needs an Idempotency-Key header or "ids"')
 }
 
-/** What the swap under this key answered, if there was one. Throws CONFLICT if it was another. */
-export function earlierIds(swaps: readonly KeyedSwap[], idempotency: Idempotency): string[] | undefined {
-  const wanted = newKeyRecord(idempotency, 0)
-  const digest = wanted.toString('base64', 0, DIGEST_BYTES)
-  const at = swaps.findLastIndex(({ record }) => record.startsWith(digest))
-  const fingerprintOf = (record: Buffer) => record.readUInt32LE(DIGEST_BYTES)
-  const matches = () => fingerprintOf(Buffer.from(swaps[at]!.record, 'base64')) === fingerprintOf(wanted)
-  const result = resultOf(
-    { recordOf: () => (at < 0 ? undefined : { matches: matches(), result: at }) },
-    idempotency,
-  )
-  return result === undefined ? undefined : swaps[result]!.ids
-}
-
 /** Without those whose time has passed. Throws BUSY. */
 export function withSwap(swaps: readonly KeyedSwap[], ids: string[], idempotency?: Idempotency): KeyedSwap[] {
-  const kept = swaps.filter(({ record }) => Buffer.from(record, 'base64').readDoubleLE(UNTIL_AT) > Date.now())
+  const kept = unexpired(swaps)
   if (!idempotency) return kept
   if (kept.length >= limits.keyedSwaps)
     throw new HcomdError(
       'BUSY',
       'too many swaps had an Idempotency-Key within its time (keyedSwaps); send "ids" alone, or retry later',
     )
-  return [...kept, { record: newKeyRecord(idempotency, 0).toString('base64'), ids }]
+  return [...kept, { ...listedKeyOf(idempotency), ids }]
 }
 
 /** Gives the entries as they will be, in the order of the names. */

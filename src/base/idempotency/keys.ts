@@ -34,6 +34,10 @@ export function idempotencyOf(
 export function resultOf(records: KeyRecords, idempotency: Idempotency): number | undefined {
   const record = records.recordOf(idempotency)
   if (!record || record.matches) return record?.result
-  const detail = `the Idempotency-Key ${quote(idempotency.key)} was used for a different request; use a new key for each`
-  throw new HcomdError('CONFLICT', detail)
+  throw reused(idempotency)
+}
+
+export function reused({ key }: Idempotency): HcomdError {
+  const detail = `the Idempotency-Key ${quote(key)} was used for a different request; use a new key for each`
+  return new HcomdError('CONFLICT', detail)
 }

@@ -4,10 +4,14 @@ import { randomBytes } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import type { Catalog, Collection, Entry } from '../../base/catalog/catalog.js'
 import type { Cluster } from '../../base/cluster/cluster.js'
+import type { Idempotency } from '../../base/idempotency/keys.js'
+import { type ListedKey, findListed, listedKeyOf, unexpired } from '../../base/idempotency/listed.js'
 import { Serial } from '../../base/serial.js'
 import { HcomdError, unavailable } from '../../contract/errors.js'
 
 const SWEEP_RETRY_MS = 1000
+/** The catalog must stay small. Older keys are still in the memory of the ranks that ran their jobs. */
+const MOST_LISTED_KEYS = 16
 
 export interface Definition {
   ranks: number[]
@@ -35,7 +39,19 @@ export interface WeightsSpec extends Definition {
   lastVersion: number
   versions: Version[]
   pending: Pending[]
+  /** Of the latest versions that came with an Idempotency-Key. */
+  keys?: (ListedKey & { version: number })[]
 }
+
+interface Beginning {
+  id: string
+  from?: number
+  idempotency?: Idempotency
+}
+
+/** `kept` is the image of `from`. With `isCommitted`, an earlier try has done it all. */
+export type Begun =
+  { version: number; isCommitted: true } | (Pending & { isCommitted?: false; kept?: ImageFacts })
 
 export type WeightsEntry = Entry<WeightsSpec>
 
@@ -56,13 +72,14 @@ export class Ledger {
   readonly put: (request: { name: string; definition: Definition }) => Promise<{ created: boolean }>
   readonly drop: (name: string) => Promise<void>
   /** Gives the next number, for a new image or that of the kept version `from`. */
-  readonly begin: (request: { id: string; from?: number }) => Promise<Pending>
+  readonly begin: (request: Beginning) => Promise<Begun>
   readonly commit: (request: { id: string; version: number; facts: ImageFacts }) => Promise<void>
   /** Does nothing to a version that has been committed. If it fails, the keeper sees to it later. */
   readonly abandon: (request: { id: string; version: number }) => Promise<void>
   readonly #queue = new Serial()
-  /** On the keeper: the rank that publishes each pending version, by `id/version`. Any other is an orphan. */
-  readonly #publishers = new Map<string, number>()
+  readonly #sweep: (nothing: null) => Promise<void>
+  /** On the keeper: who publishes each pending version, by `id/version`. Any other is an orphan. */
+  readonly #publishers = new Map<string, { rank: number; idempotency?: Idempotency }>()
 
   constructor(
     private readonly cluster: Cluster,
@@ -72,22 +89,31 @@ export class Ledger {
     this.entries = catalog.define<WeightsSpec>('weights', { erase })
     this.put = this.#onKeeper('put', ({ name, definition }) => this.#put(name, definition))
     this.drop = this.#onKeeper('drop', (name) => this.entries.drop(name))
-    this.begin = this.#onKeeper('begin', ({ id, from }, publisher) => this.#begin(id, from, publisher))
+    this.begin = this.#onKeeper('begin', (request, publisher) => this.#begin(request, publisher))
     this.commit = this.#onKeeper('commit', ({ id, version, facts }) => this.#commit(id, version, facts))
-    this.abandon = this.#onKeeper('abandon', async ({ id, version }) => {
-      if (this.#publishers.delete(`${id}/${version}`)) await this.#removeOrphans()
+    this.abandon = this.#onKeeper('abandon', ({ id, version }) => {
+      this.#publishers.delete(`${id}/${version}`)
+      return this.#removeOrphans()
     })
+    this.#sweep = this.#onKeeper('sweep', () => this.#removeOrphans())
   }
 
   /** Once this rank has joined. */
   start(): void {
     const forget = (rank: number): Promise<void> => {
-      for (const [key, publisher] of this.#publishers) if (publisher === rank) this.#publishers.delete(key)
+      for (const [key, publisher] of this.#publishers)
+        if (publisher.rank === rank) this.#publishers.delete(key)
       return this.#removeOrphans()
     }
     // Also when one comes up, with a catalog that this rank may have had to learn.
     this.cluster.on('state', (rank, state) => {
       void this.#queue.run(() => (state === 'up' ? this.#removeOrphans() : forget(rank)))
+      // A lost keeper gets a successor only when one is called, and ranks hold a pending version's image until then.
+      if (
+        this.cluster.stateOf(this.keeper) === 'down' &&
+        this.entries.list().some(({ spec }) => spec.pending.length > 0)
+      )
+        this.#sweep(null).catch(() => {})
     })
     void this.#queue.run(() => this.#removeOrphans())
   }
@@ -130,22 +156,25 @@ export class Ledger {
     throw new HcomdError('CONFLICT', detail)
   }
 
-  async #begin(id: string, from: number | undefined, publisher: number): Promise<Pending> {
+  async #begin({ id, from, idempotency }: Beginning, rank: number): Promise<Begun> {
     const entry = this.withId(id)
     const { name, spec } = entry
+    const first = idempotency && findListed(unexpired(spec.keys ?? []), idempotency)
+    if (first) return { version: first.version, isCommitted: true }
     const version = spec.lastVersion + 1
     const earlier = spec.versions.find((kept) => kept.version === from)
     if (from !== undefined && !earlier) throw notKept(entry, from)
     const pending = { version, image: earlier?.image ?? `${version}-${randomBytes(8).toString('hex')}` }
     await this.entries.set(name, { ...spec, lastVersion: version, pending: [...spec.pending, pending] }, spec)
-    this.#publishers.set(`${id}/${version}`, publisher)
-    return pending
+    this.#publishers.set(`${id}/${version}`, { rank, idempotency })
+    return { ...pending, kept: earlier }
   }
 
   async #commit(id: string, version: number, facts: ImageFacts): Promise<void> {
     const { name, spec } = this.withId(id)
     const key = `${id}/${version}`
-    if (!this.#publishers.has(key))
+    const publisher = this.#publishers.get(key)
+    if (!publisher)
       throw unavailable(
         [this.cluster.rank],
         'no longer expecting this version, having lost touch with its publisher',
@@ -153,12 +182,15 @@ export class Ledger {
     const versions = [...spec.versions, { version, ...facts, publishedAt: new Date().toISOString() }]
       .sort((a, b) => a.version - b.version)
       .slice(-spec.keep)
+    const keys = unexpired(spec.keys ?? [])
+    if (publisher.idempotency) keys.push({ ...listedKeyOf(publisher.idempotency), version })
     await this.entries.set(
       name,
       {
         ...spec,
         versions,
         pending: spec.pending.filter((each) => each.version !== version),
+        keys: keys.slice(-MOST_LISTED_KEYS),
       },
       spec,
     )

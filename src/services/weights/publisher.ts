@@ -1,7 +1,7 @@
 // Turns a request to publish into a job: takes the file, has it numbered, and cleans up however the job ends.
 import { stringify } from 'safe-stable-stringify'
 import type { PublishRequest } from '../../../schemas/weights.js'
-import { idempotencyOf } from '../../base/idempotency/keys.js'
+import { type Idempotency, idempotencyOf } from '../../base/idempotency/keys.js'
 import type { ScriptControl, ScriptRequest } from '../../base/jobs/request.js'
 import type { EngineName } from '../../contract/collectives.js'
 import { HcomdError, invalid, unavailable } from '../../contract/errors.js'
@@ -11,7 +11,7 @@ import type { WeightsParts } from './catch-up.js'
 import { Deliveries } from './delivery.js'
 import type { Image } from './image.js'
 import { copyFrom, receive } from './intake.js'
-import { type ImageFacts, notKept, type Pending, type WeightsEntry } from './ledger.js'
+import { type ImageFacts, type Pending, type WeightsEntry } from './ledger.js'
 
 export interface Upload {
   body: AsyncIterable<Buffer>
@@ -57,7 +57,7 @@ export class Publisher {
       const image = (attempt.image = upload && (await receive(cluster, upload.body, upload.bytes)))
       const content = [attempt.entry.id, request, image?.segment.bytes, image?.checksum]
       const idempotency = idempotencyOf(idempotencyKey, () => [stringify(content)])
-      const id = await jobs.submit(() => this.#admit(attempt), idempotency)
+      const id = await jobs.submit(() => this.#admit(attempt, idempotency), idempotency)
       void Promise.allSettled([jobs.ended(id)]).then(() => this.#cleanUp(attempt))
       return id
     } catch (thrown) {
@@ -80,21 +80,20 @@ export class Publisher {
   }
 
   /** The number is taken last, so that a refused file uses up none. */
-  async #admit(attempt: Attempt): Promise<ScriptRequest> {
+  async #admit(attempt: Attempt, idempotency?: Idempotency): Promise<ScriptRequest> {
     const { entry, request } = attempt
     const { from, after, labels, timeoutMs = PUBLISH_TIMEOUT_MS } = request
     await this.#check(attempt)
-    const kept = entry.spec.versions.find(({ version }) => version === from)
-    if (from !== undefined && !kept) throw notKept(entry, from)
     // The jobs that this one comes after may be writing the region.
     if (request.region !== undefined && after?.length) this.#placeOf(request)
     else if (request.region !== undefined) attempt.image = await this.#copy(request)
-    const pending = (attempt.pending = await this.parts.ledger.begin({ id: entry.id, from }))
+    const begun = await this.parts.ledger.begin({ id: entry.id, from, idempotency })
+    const pending = begun.isCommitted ? undefined : (attempt.pending = begun)
 
     const targets = this.#targetsOf(entry)
-    const totalBytes = kept?.bytes ?? attempt.image?.segment.bytes ?? 0
+    const totalBytes = pending?.kept?.bytes ?? attempt.image?.segment.bytes ?? 0
     const skippedRanks = entry.spec.ranks.filter((rank) => !targets.includes(rank))
-    const { version } = pending
+    const { version } = begun
     return {
       facts: {
         kind: 'weights',
@@ -111,7 +110,8 @@ export class Publisher {
       timeoutMs,
       script: async (job) => {
         try {
-          const { image, bytes, checksum } = kept ?? (await this.#handOver(job, attempt, pending))
+          if (!pending) return
+          const { image, bytes, checksum } = pending.kept ?? (await this.#handOver(job, attempt, pending))
           await this.#deliveries.deliver(job, entry, version, {
             id: entry.id,
             facts: { image, bytes, checksum },

@@ -41,6 +41,30 @@ for (const durable of [true, false]) {
   })
 }
 
+t.test('a retry that is refused by now does not say that nothing landed', async (t) => {
+  const table = await makeTable(
+    first,
+    { dim: 1, keyType: 'uint64', optimizer: { type: 'sgd', lr: 1 } },
+    [1],
+    [[0]],
+  )
+  const step = {
+    tables: [table.split('/').at(-1)],
+    values: [1],
+    lengths: [1],
+    gradients: [[1]],
+    missing: 'error',
+  }
+  const send = async (key) => (await second.post('/v1/features/gradient', step, keyed(key))).body
+  t.has(await send('landed'), { written: 1 })
+  await first.must('POST', `${table}/delete`, { keys: [1] })
+  t.has(await send('landed'), { code: 'KEY_NOT_FOUND', outcome: 'unknown' })
+  t.has(await send('never sent'), { code: 'KEY_NOT_FOUND', outcome: 'none' })
+  await first.must('POST', `${table}/rename`, { to: 'moved' })
+  t.has(await send('landed'), { code: 'NOT_FOUND', outcome: 'unknown' })
+  t.has(await send('never sent'), { code: 'NOT_FOUND', outcome: 'none' })
+})
+
 t.test('an add that is not finite, or whose result is not, changes no shard', async (t) => {
   const largest = { float16: 60_000, bfloat16: 2 ** 127, float32: 2 ** 127 }
   for (const [dtype, large] of Object.entries(largest)) {

@@ -238,19 +238,22 @@ export class Tables {
   }
 
   /**
-   * Gives any failure of a write or delete its outcome, wherever it was refused. A passing refusal of a retry
-   * says nothing of the earlier tries under its key, so the shards are asked. `call` lacks names that were not read.
+   * Gives any failure of a write or delete its outcome, wherever it was refused. A refusal that the first try may
+   * not have met says nothing of the earlier tries under its key, so the shards are asked. `call` lacks names that were not read.
    */
   async withOutcome(error: HcomdError, call: Names): Promise<HcomdError> {
     const key = call.idempotencyKey
     if ((error.facts.outcome ?? 'none') !== 'none') return error
-    if (key === undefined || !error.retryable) return error.with({ outcome: 'none' })
-    const knowledge = await this.names
-      .on(call, (tables) => this.deliveries.knowledgeOf(tables, key))
-      .catch(() => [])
-    return error.with({
-      outcome: knowledge.length > 0 && knowledge.every((known) => known === false) ? 'none' : 'unknown',
-    })
+    const mayBeNew = error.retryable || error.code === 'NOT_FOUND' || error.code === 'KEY_NOT_FOUND'
+    if (key === undefined || !mayBeNew) return error.with({ outcome: 'none' })
+    const isUnknownTo = async (tables: LocalTable[]) =>
+      (await this.deliveries.knowledgeOf(tables, key)).every((known) => known === false)
+    const isNowhere = async () =>
+      error.code === 'NOT_FOUND'
+        ? // The table may have any name by now.
+          isUnknownTo(this.collection.list().map(({ id }) => localTable(this.collection, id)))
+        : call.names.length > 0 && this.names.on(call, isUnknownTo)
+    return error.with({ outcome: (await isNowhere().catch(() => false)) ? 'none' : 'unknown' })
   }
 
   scan(name: string, request: ScanRequest, form: ScanForm, caller: Caller, hold: Hold): Promise<Buffer> {

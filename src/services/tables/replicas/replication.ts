@@ -1,5 +1,5 @@
 // With etcd, all shards of this rank: their leases, their messages, and the timer that moves them on.
-import { EventEmitter } from 'node:events'
+import { EventEmitter, once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { BaseLogger } from 'pino'
 import { Leases } from '../../../base/addon/leases.js'
@@ -36,7 +36,7 @@ interface Address {
 }
 
 interface Events {
-  /** Of a record, or of whom this rank hears. */
+  /** Of a record, of the tables, or of which ranks are there. */
   change: []
   /** Its primary or its copies in sync are others now. */
   moved: [driver: ShardDriver]
@@ -91,14 +91,20 @@ export class Replication extends EventEmitter<Events> implements DriverHost, Cat
     this.#tell = cluster.dataNotice('replicas.record', ({ id, shard, revised }) =>
       this.tables.get(id)?.drivers![shard]!.take(revised),
     )
-    this.#sayLeaving = cluster.notice('replicas.leaving', (_, from) => void this.#leaving.add(from))
+    this.#sayLeaving = cluster.notice('replicas.leaving', (_, from) => {
+      this.#leaving.add(from)
+      this.emit('change')
+    })
     membership.on('met', ({ rank }) => this.#leaving.delete(rank))
     membership.on('parted', ({ rank, saidFarewell }) => {
       const event = { type: 'lost', rank, ended: saidFarewell || runtime.peerDied(rank) } as const
       // Not inside what has ended the session, which may be a step.
       queueMicrotask(() => this.drivers.forEach((driver) => driver.step(event)))
     })
-    cluster.on('state', (_, state) => state === 'up' && this.rereadSoon())
+    cluster.on('state', (_, state) => {
+      if (state === 'up') this.rereadSoon()
+      this.emit('change')
+    })
   }
 
   get drivers(): ShardDriver[] {
@@ -143,10 +149,12 @@ export class Replication extends EventEmitter<Events> implements DriverHost, Cat
     this.tables.set(table.id, table)
     if (isKnown) for (const driver of table.drivers!) driver.step({ type: 'tick' })
     else if (this.#tablesAtStart) this.#read(table).catch(() => this.rereadSoon())
+    this.emit('change')
   }
 
   async release(table: LocalTable): Promise<void> {
     this.tables.delete(table.id)
+    this.emit('change')
     await Promise.all(table.drivers!.map((driver) => driver.close().then(() => this.catchUps.stop(driver))))
   }
 
@@ -197,8 +205,8 @@ export class Replication extends EventEmitter<Events> implements DriverHost, Cat
     const handsOver = this.drivers.some(canGo)
     this.#leaving.add(rank)
     for (const driver of this.drivers) driver.step({ type: 'tick' })
-    for (const end = performance.now() + limits.drainMs; this.drivers.some(canGo) && performance.now() < end;)
-      await sleep(2)
+    const signal = AbortSignal.timeout(limits.drainMs)
+    while (this.drivers.some(canGo) && !signal.aborted) await once(this, 'change', { signal }).catch(() => {})
     if (handsOver) await sleep(LINGER_MS)
     await Promise.all(this.drivers.map((driver) => driver.close()))
   }

@@ -12,6 +12,7 @@ import { Caller } from '../../base/caller.js'
 import { onAll } from '../../base/cluster/all-ranks.js'
 import type { Cluster, DataMethod, Method } from '../../base/cluster/cluster.js'
 import { bytesOf, isQuantized, viewAs } from '../../contract/dtypes.js'
+import { HcomdError } from '../../contract/errors.js'
 import { limits } from '../../contract/limits.js'
 import type { DevicePlacer, Tables } from '../../services/tables/tables.js'
 import type { ProvenRoute } from './peer-routes.js'
@@ -57,6 +58,12 @@ function takeItems(source: Source, shards: Uint32Array, rowBytes: number): Float
   return new Float64Array(items)
 }
 
+/** An ordinary lookup waits for another copy to take over. */
+function unlessOwnerIsLost(error: unknown): undefined {
+  if (error instanceof HcomdError && error.code === 'RANK_UNAVAILABLE') return undefined
+  throw error
+}
+
 export class DeviceLookups implements DevicePlacer {
   readonly #place: DataMethod<Order, { placed: boolean }>
   readonly #locate: DataMethod<{ table: string; shard: number; count: number }, { sequence?: number }>
@@ -74,7 +81,7 @@ export class DeviceLookups implements DevicePlacer {
       const rowsBytes = order.count * vectorBytesOf(table.spec)
       const target = await regions.writablePart(order.region, order.offset, rowsBytes)
       const placed = await cluster.budget.during('replyBytesInFlight', rowsBytes, () =>
-        this.#fill(table, { count: order.count, bytes }, order, target),
+        this.#fill(table, { count: order.count, bytes }, order, target).catch(unlessOwnerIsLost),
       )
       return { result: { placed: placed !== undefined }, payload: placed?.found }
     })

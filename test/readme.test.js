@@ -1,4 +1,5 @@
-// Runs the commands of the README and the program in docs/client.md as they are written, but for the port.
+// Runs the commands of the README and docs/operations.md, and the program in docs/client.md,
+// as they are written, but for the port.
 import { execFileSync } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
@@ -29,7 +30,7 @@ npx() { [ "$1" = hcomd ] && "${process.execPath}" "${MAIN}" "\${@:2}"; }
 curl() { command curl --silent --show-error --fail-with-body --noproxy '*' "$@"; }
 `
 
-const [setUp, ...commands] = blocksOf('README.md', 'sh')
+const [setUp, ...commands] = [...blocksOf('README.md', 'sh'), ...blocksOf('docs/operations.md', 'sh')]
 
 const up = startHcomd(['up', '--port', port], { cwd: tempDir() })
 t.teardown(() => up.kill() && up.ended)

@@ -1,7 +1,7 @@
 import { Type } from 'typebox'
 import { RemoteAccessPath } from './hccl.js'
 
-export const RankState = Type.Enum(['starting', 'up', 'down'])
+const RankState = Type.Enum(['starting', 'up', 'down'])
 
 export const ClusterInfo = Type.Object({
   rank: Type.Integer({ description: 'The rank that answered' }),

@@ -38,11 +38,10 @@ export const GapEvent = Type.Object(
 export const Event = Type.Union([JobEvent, RankEvent, ShardEvent, WeightsEvent, MessageEvent, GapEvent])
 export type Event = Static<typeof Event>
 
-export const EventQuery = Strict({
+const EventQuery = Strict({
   job: Type.Optional(Type.String({ description: 'Only this job, starting with its present state' })),
   after: Type.Optional(Type.Integer({ minimum: 0, description: 'Replay what followed this `seq`' })),
 })
-export type EventQuery = Static<typeof EventQuery>
 
 export const watchEvents = {
   operationId: 'watchEvents',

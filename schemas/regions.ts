@@ -53,10 +53,9 @@ export const RegionStatus = Type.Object({
 })
 export type RegionStatus = Static<typeof RegionStatus>
 
-export const RegionReset = Type.Object({
+const RegionReset = Type.Object({
   ranks: Type.Array(Type.Integer(), { description: 'Those whose parts were lost, and are now zeros' }),
 })
-export type RegionReset = Static<typeof RegionReset>
 
 export const RegionTicket = Type.Object({
   ...AttachTicket.properties,

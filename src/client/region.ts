@@ -1,46 +1,20 @@
 import { bytesOf } from '../contract/dtypes.js'
-import { type Call, type CallOptions, RAW_TYPE, type Transport, jsonBody, rawBody } from './transport.js'
+import { Resource } from './resource.js'
+import { type Call, type CallOptions, RAW_TYPE, type Transport, rawBody } from './transport.js'
 import type { RegionDefinition, RegionInfo, RegionStatus } from './types.js'
 
-/** A region by name. Making one sends nothing. Offsets and lengths are bytes. */
-export class Region {
-  readonly #transport: Transport
-  readonly #path: string
-
-  constructor(
-    transport: Transport,
-    readonly name: string,
-  ) {
-    this.#transport = transport
-    this.#path = `/v1/regions/${encodeURIComponent(name)}`
-  }
-
-  /** Changes nothing when the region exists: a part that was lost stays so until `reset`. */
-  create(definition: RegionDefinition, { signal }: CallOptions = {}): Promise<RegionInfo> {
-    const body = jsonBody(definition)
-    return this.#transport.json<RegionInfo>(
-      { method: 'PUT', path: this.#path, body, repeat: 'safe', signal },
-      'id',
-    )
-  }
-
-  describe({ signal }: CallOptions = {}): Promise<RegionStatus> {
-    return this.#transport.json<RegionStatus>(
-      { method: 'GET', path: this.#path, repeat: 'read', signal },
-      'id',
-    )
+/** Offsets and lengths are bytes. A part that was lost stays so until `reset`, whatever `create` is repeated. */
+export class Region extends Resource<RegionDefinition, RegionInfo, RegionStatus> {
+  constructor(transport: Transport, name: string) {
+    super(transport, 'regions', name)
   }
 
   /** Gives the lost part of `rank`, or every lost part, back as zeros. Gives the ranks whose parts were lost. */
   async reset({ rank, signal }: CallOptions & { rank?: number } = {}): Promise<number[]> {
-    const path = `${this.#path}${rank === undefined ? '' : `/ranks/${rank}`}/reset`
+    const path = `${this.path}${rank === undefined ? '' : `/ranks/${rank}`}/reset`
     // A repeat would leave out the ranks that the first try has zeroed, and the caller would not refill them.
     const call: Call = { method: 'POST', path, repeat: 'unsent', signal }
-    return (await this.#transport.json<{ ranks: number[] }>(call, 'ranks')).ranks
-  }
-
-  async drop({ signal }: CallOptions = {}): Promise<void> {
-    await this.#transport.done({ method: 'DELETE', path: this.#path, repeat: 'unsent', signal })
+    return (await this.transport.json<{ ranks: number[] }>(call, 'ranks')).ranks
   }
 
   async write(
@@ -48,8 +22,8 @@ export class Region {
     data: ArrayBufferView,
     { offset, signal }: CallOptions & { offset?: number } = {},
   ): Promise<void> {
-    const path = `${this.#path}/ranks/${rank}`
-    await this.#transport.done({
+    const path = `${this.path}/ranks/${rank}`
+    await this.transport.done({
       method: 'PUT',
       path,
       query: { offset },
@@ -64,7 +38,7 @@ export class Region {
     rank: number,
     { offset, length, signal }: CallOptions & { offset?: number; length?: number } = {},
   ): Promise<ArrayBuffer> {
-    const path = `${this.#path}/ranks/${rank}`
+    const path = `${this.path}/ranks/${rank}`
     const call: Call = {
       method: 'GET',
       path,
@@ -74,7 +48,7 @@ export class Region {
       signal,
     }
     // A reply that ends before its Content-Length has failed already, but a proxy may have removed that header.
-    return this.#transport.send(call, (bytes) => {
+    return this.transport.send(call, (bytes) => {
       if (bytes.length !== (length ?? bytes.length)) throw new Error(`it does not have ${length} bytes`)
       return bytes.buffer
     })

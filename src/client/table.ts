@@ -19,6 +19,7 @@ import {
   vectorTensor,
   vectorsOfTensor,
 } from './tensors.js'
+import { Resource } from './resource.js'
 import { type Call, type CallOptions, type Transport, jsonBody } from './transport.js'
 import type { TableDefinition, TableInfo, TablePatch } from './types.js'
 
@@ -74,53 +75,28 @@ function decodeNearest(body: Uint8Array): NearestResult {
   return { keys: cut<Rows['keys']>(keysOfTensors(tensors)), scores: cut(viewAs(Float32Array, data)) }
 }
 
-/** A table by name. Making one sends nothing, and the table need not exist yet. */
-export class Table {
-  readonly #transport: Transport
-  readonly #path: string
-
-  constructor(
-    transport: Transport,
-    readonly name: string,
-  ) {
-    this.#transport = transport
-    this.#path = `/v1/tables/${encodeURIComponent(name)}`
-  }
-
-  /** Harmless when the table exists with the same definition. */
-  create(definition: TableDefinition, { signal }: CallOptions = {}): Promise<TableInfo> {
-    const body = jsonBody(definition)
-    return this.#transport.json<TableInfo>(
-      { method: 'PUT', path: this.#path, body, repeat: 'safe', signal },
-      'id',
-    )
+export class Table extends Resource<TableDefinition, TableInfo> {
+  constructor(transport: Transport, name: string) {
+    super(transport, 'tables', name)
   }
 
   /** Null takes a `ttlMs` or `maxRows` away. */
   patch(fields: TablePatch, { signal }: CallOptions = {}): Promise<TableInfo> {
     const body = jsonBody(fields)
-    return this.#transport.json<TableInfo>(
-      { method: 'PATCH', path: this.#path, body, repeat: 'safe', signal },
+    return this.transport.json<TableInfo>(
+      { method: 'PATCH', path: this.path, body, repeat: 'safe', signal },
       'id',
     )
   }
 
   /** Gives up the rows of the shards that are lost, so that they take writes again. */
   discardLost({ signal }: CallOptions = {}): Promise<TableInfo> {
-    return this.#transport.json<TableInfo>(this.#post('discard-lost', { repeat: 'safe', signal }), 'id')
-  }
-
-  describe({ signal }: CallOptions = {}): Promise<TableInfo> {
-    return this.#transport.json<TableInfo>({ method: 'GET', path: this.#path, repeat: 'read', signal }, 'id')
-  }
-
-  async drop({ signal }: CallOptions = {}): Promise<void> {
-    await this.#transport.done({ method: 'DELETE', path: this.#path, repeat: 'unsent', signal })
+    return this.transport.json<TableInfo>(this.#post('discard-lost', { repeat: 'safe', signal }), 'id')
   }
 
   async rename(to: string, { replace, signal }: CallOptions & { replace?: boolean } = {}): Promise<void> {
     const call = this.#post('rename', { body: jsonBody({ to, replace }), repeat: 'unsent', signal })
-    await this.#transport.json<TableInfo>(call, 'id')
+    await this.transport.json<TableInfo>(call, 'id')
   }
 
   async lookup(keys: Keys, options: LookupOptions = {}): Promise<LookupResult> {
@@ -131,7 +107,7 @@ export class Table {
       tableIds: options.tableIds,
       signal: options.signal,
     })
-    return this.#transport.send(call, decodeLookup)
+    return this.transport.send(call, decodeLookup)
   }
 
   /** Exact. With `keys`, each key's own row is left out. */
@@ -152,7 +128,7 @@ export class Table {
       tableIds,
       signal,
     })
-    return this.#transport.send(call, decodeNearest)
+    return this.transport.send(call, decodeNearest)
   }
 
   /** Lands exactly once, however often it is retried. */
@@ -168,7 +144,7 @@ export class Table {
       idempotencyKey,
       signal,
     })
-    await this.#transport.json<{ written: number }>(call, 'written')
+    await this.transport.json<{ written: number }>(call, 'written')
   }
 
   /** Gives the number of rows that existed. Lands exactly once, so a late retry erases no newer write. */
@@ -176,7 +152,7 @@ export class Table {
     if (keys.length === 0) return 0
     const body = tensorBody(keyTensors(keys))
     const call = this.#post('delete', { body, repeat: 'keyed', tableIds, idempotencyKey, signal })
-    return (await this.#transport.json<{ deleted: number }>(call, 'deleted')).deleted
+    return (await this.transport.json<{ deleted: number }>(call, 'deleted')).deleted
   }
 
   /** Every row, a page of at most `limit` at a time, as a lookup gives it. CONFLICT means: start over. */
@@ -189,7 +165,7 @@ export class Table {
         repeat: 'read',
         signal,
       })
-      const { tensors, metadata } = await this.#transport.send(call, decodeSafetensors)
+      const { tensors, metadata } = await this.transport.send(call, decodeSafetensors)
       const keys = keysOfTensors(tensors)
       if (keys.length > 0) yield { keys, vectors: vectorsOfTensor(tensors.get('vectors')!) }
       cursor = metadata.next
@@ -197,6 +173,6 @@ export class Table {
   }
 
   #post(action: string, call: Omit<Call, 'method' | 'path'>): Call {
-    return { method: 'POST', path: `${this.#path}/${action}`, ...call }
+    return { method: 'POST', path: `${this.path}/${action}`, ...call }
   }
 }

@@ -2,6 +2,7 @@ import { Readable } from 'node:stream'
 import { bytesOf } from '../contract/dtypes.js'
 import { SAFETENSORS_TYPE } from '../contract/safetensors.js'
 import { PUBLISH_TIMEOUT_MS, VERSION_HEADER } from '../contract/weights.js'
+import { Resource } from './resource.js'
 import { type Call, type CallOptions, type Transport, jsonBody } from './transport.js'
 import type { JobInfo, PublishRequest, WeightsDefinition, WeightsInfo } from './types.js'
 
@@ -22,34 +23,13 @@ export interface DownloadOptions extends CallOptions {
   timeoutMs?: number
 }
 
-/** Weights by name. Making one sends nothing. */
-export class Weights {
-  readonly #transport: Transport
-  readonly #path: string
-
-  constructor(
-    transport: Transport,
-    readonly name: string,
-  ) {
-    this.#transport = transport
-    this.#path = `/v1/weights/${encodeURIComponent(name)}`
+export class Weights extends Resource<WeightsDefinition, WeightsInfo> {
+  constructor(transport: Transport, name: string) {
+    super(transport, 'weights', name)
   }
 
-  /** Changes nothing when they exist with the same definition. */
-  create(definition: WeightsDefinition = {}, { signal }: CallOptions = {}): Promise<WeightsInfo> {
-    const call: Call = { method: 'PUT', path: this.#path, body: jsonBody(definition), repeat: 'safe', signal }
-    return this.#transport.json<WeightsInfo>(call, 'versions')
-  }
-
-  describe({ signal }: CallOptions = {}): Promise<WeightsInfo> {
-    return this.#transport.json<WeightsInfo>(
-      { method: 'GET', path: this.#path, repeat: 'read', signal },
-      'versions',
-    )
-  }
-
-  async drop({ signal }: CallOptions = {}): Promise<void> {
-    await this.#transport.done({ method: 'DELETE', path: this.#path, repeat: 'unsent', signal })
+  override create(definition: WeightsDefinition = {}, options?: CallOptions): Promise<WeightsInfo> {
+    return super.create(definition, options)
   }
 
   /** Gives the succeeded job, which has the `version`. It is published once, however often it is retried. */
@@ -89,7 +69,7 @@ export class Weights {
   }> {
     const call: Call = {
       method: 'GET',
-      path: `${this.#path}/versions/${version ?? 'latest'}`,
+      path: `${this.path}/versions/${version ?? 'latest'}`,
       query: { minVersion, timeoutMs },
       accept: SAFETENSORS_TYPE,
       // A wait that has run out is not begun again.
@@ -97,7 +77,7 @@ export class Weights {
       waitMs: timeoutMs,
       signal,
     }
-    return this.#transport.send(call, (file, headers) => ({ version: Number(headers[VERSION_HEADER]), file }))
+    return this.transport.send(call, (file, headers) => ({ version: Number(headers[VERSION_HEADER]), file }))
   }
 
   #start(
@@ -106,7 +86,7 @@ export class Weights {
   ): Promise<JobInfo> {
     const call: Call = {
       method: 'POST',
-      path: `${this.#path}/versions`,
+      path: `${this.path}/versions`,
       query: { wait, timeoutMs, after: JSON.stringify(after), labels: JSON.stringify(labels) },
       body,
       repeat: 'keyed',
@@ -114,6 +94,6 @@ export class Weights {
       waitMs: wait ? (timeoutMs ?? PUBLISH_TIMEOUT_MS) : 0,
       signal,
     }
-    return this.#transport.json<JobInfo>(call, 'state')
+    return this.transport.json<JobInfo>(call, 'state')
   }
 }

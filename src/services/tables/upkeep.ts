@@ -12,7 +12,7 @@ const CHANCE_ROWS = 64
 const WARN_EVERY_MS = 60_000
 
 /** The most rows that each shard may keep: the large ones are cut to one level. */
-export function sharesOf(counts: readonly number[], maxRows: number): number[] {
+function sharesOf(counts: readonly number[], maxRows: number): number[] {
   const shares = [...counts]
   let left = maxRows
   const smallestFirst = [...counts.keys()].sort((a, b) => counts[a]! - counts[b]!)

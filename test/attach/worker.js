@@ -14,6 +14,7 @@ export function startWorker(t, options) {
   })
   const ended = once(child, 'close')
   const replies = createInterface(child.stdout)[Symbol.asyncIterator]()
+  const started = replies.next()
   const call = async (...command) => {
     child.stdin.write(`${JSON.stringify(command)}\n`)
     return JSON.parse((await replies.next()).value)
@@ -35,7 +36,11 @@ export function startWorker(t, options) {
       }
     },
 
-    attach: async (rank, path) => worker.redeem(await rank.must('POST', path)),
+    /** A ticket could lapse while Python starts. */
+    async attach(rank, path) {
+      await started
+      return worker.redeem(await rank.must('POST', path))
+    },
   }
   t.teardown(worker.kill)
   return worker

@@ -103,6 +103,7 @@ class Attachment:
 
 def main() -> None:
     attachments: list[Attachment] = []
+    print("started", flush=True)
     for line in sys.stdin:
         number, command, *arguments = json.loads(line)
         result: Any

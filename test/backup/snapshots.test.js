@@ -9,8 +9,7 @@ import {
 import { startCluster, until } from '../support/cluster.js'
 import { floatsOf, pagePath, readSnapshot, storedRows } from './stored.js'
 
-const limits = { snapshots: 2, snapshotCutMs: 1500, snapshotIdleMs: 3000 }
-const cluster = await startCluster(t, { ranks: 3, limits })
+const cluster = await startCluster(t, { ranks: 3 })
 const [first, second, third] = cluster.ranks
 const clients = cluster.urls.map((url) => new Client(url))
 const [client] = clients
@@ -20,9 +19,9 @@ const take = (tables, through = second) => through.must('POST', '/v1/snapshots',
 const valuesIn = (rows) => [...new Set(Object.values(rows).flatMap(({ vectors }) => floatsOf(vectors)))]
 const usedBytes = async () => (await client.cluster()).ranks[0].memory.usedBytes
 
-async function createFilled(name, value, more) {
-  await client.table(name).create({ dim: 1, keyType: 'uint64', ...more })
-  await client.table(name).write(keys, filled(value))
+async function createFilled(name, value, more, through = client) {
+  await through.table(name).create({ dim: 1, keyType: 'uint64', ...more })
+  await through.table(name).write(keys, filled(value))
 }
 
 t.test(
@@ -153,8 +152,11 @@ t.test('renames happen together or not at all', async (t) => {
 })
 
 t.test('only so many are held, and one that is not renewed goes', async (t) => {
-  const renewed = await take(['a'])
-  const left = await take(['a'])
+  const { ranks } = await startCluster(t, { ranks: 3, limits: { snapshots: 2, snapshotIdleMs: 3000 } })
+  const [first, second, third] = ranks
+  await createFilled('a', 0, {}, new Client(first.url))
+  const renewed = await take(['a'], second)
+  const left = await take(['a'], second)
   t.match(await first.post('/v1/snapshots', {}), { status: 429, body: { detail: /\(snapshots\)/ } })
   await until('the second to go', async () => {
     await first.must('POST', `/v1/snapshots/${renewed.id}/renew`)
@@ -165,7 +167,9 @@ t.test('only so many are held, and one that is not renewed goes', async (t) => {
 })
 
 t.test('a cut that a rank holds up fails, and lets writes go on', async (t) => {
-  await client.table('near').create({ dim: 1, keyType: 'index', rows: 3, durable: false })
+  const limits = { snapshotCutMs: 1500 }
+  const [first, , third] = (await startCluster(t, { ranks: 3, limits })).ranks
+  await first.must('PUT', '/v1/tables/near', { dim: 1, keyType: 'index', rows: 3, durable: false })
   third.signal('SIGSTOP')
   let cut
   const cutting = first.post('/v1/snapshots', {}).then((reply) => (cut = reply))

@@ -2,8 +2,10 @@ import { Client, type ClientOptions } from '../client/index.js'
 import { Transport } from '../client/transport.js'
 import type { ClientFlags } from './options.js'
 import { readCertificates } from './tls.js'
+import { optimizeWasmLate } from './tune-v8.js'
 
 export function clientOptionsOf({ token, tlsCa }: ClientFlags): ClientOptions {
+  optimizeWasmLate()
   return { token, ca: tlsCa === undefined ? undefined : readCertificates('--tls-ca', tlsCa)[0] }
 }
 

@@ -2,7 +2,13 @@ import { execFileSync } from 'node:child_process'
 import { appendFileSync, cpSync, readFileSync, statSync, symlinkSync, utimesSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
+import { BYTECODE, evaluate, isCurrent } from '../../dist/src/cli/bundle/load.js'
 import { ROOT, cleanEnv, tempDir } from '../support/processes.js'
+
+t.test('the build leaves a bundle whose bytecode V8 takes', async (t) => {
+  t.ok(isCurrent(), 'npm run build has made it')
+  t.equal(evaluate(readFileSync(BYTECODE)).script.cachedDataRejected, false)
+})
 
 t.test('a command runs from the bundle, unless a module is newer', async (t) => {
   const copy = tempDir()

@@ -34,7 +34,10 @@ export function decode(dtype, bytes) {
   let elements = new arrays[dtype](new Uint8Array(bytes).buffer)
   if (dtype === 'bfloat16')
     elements = new Float32Array(new Uint32Array(elements).map((bits) => bits << 16).buffer)
-  return dtype.endsWith('int64') ? Array.from(elements, Number) : [...elements]
+  // A loop is many times faster than an iterator.
+  const values = new Array(elements.length)
+  for (let i = 0; i < values.length; i++) values[i] = Number(elements[i])
+  return values
 }
 
 /** A few roundings, relative to the larger of the value and 1. */

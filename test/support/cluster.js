@@ -1,9 +1,12 @@
 // A cluster of `hcomd serve` processes on loopback, and a thin HTTP client for each.
 import { join } from 'node:path'
 import { Agent } from 'undici'
+import { optimizeWasmLate } from '../../dist/src/cli/tune-v8.js'
 import { freePorts, startHcomd, tempDir, until } from './processes.js'
 
 export { until }
+
+optimizeWasmLate()
 
 function envForLimits(limits) {
   return {

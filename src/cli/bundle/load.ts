@@ -29,7 +29,7 @@ export function isCurrent(): boolean {
 
 /** V8 ignores bytecode that is from another version of it. */
 export function evaluate(cachedData?: Buffer): { script: Script; bundle: Bundle } {
-  const script = new Script(readFileSync(CODE, 'utf8'), { filename: CODE, cachedData })
+  const script = new Script(readFileSync(CODE, 'latin1'), { filename: CODE, cachedData })
   const define = script.runInThisContext() as (require: NodeJS.Require, module: object, root: URL) => void
   const module = { exports: {} as Bundle }
   define(createRequire(CODE), module, ROOT_URL)

@@ -55,7 +55,7 @@ function sourceOf(input: string): string {
   )
 }
 
-/** One wider character, in a comment, would have V8 keep the whole text in two bytes a character. */
+/** Such text needs no decoding. One wider character, in a comment, would also double its size in V8. */
 function asAscii(code: string): string {
   return code.replace(/[\x80-\uffff]/g, (wide) => `\\u${wide.charCodeAt(0).toString(16).padStart(4, '0')}`)
 }

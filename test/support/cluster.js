@@ -51,7 +51,8 @@ class TestRank {
     await until(
       `rank ${this.rank} to be ready`,
       async () => {
-        if (this.process.exitCode !== null) throw new Error(`rank ${this.rank} exited:\n${this.log}`)
+        if (this.process.exitCode !== null || this.cluster.hasEnded)
+          throw new Error(`rank ${this.rank} exited:\n${this.log}`)
         return (await this.get('/readyz').catch(() => ({}))).status === 200
       },
       90_000,
@@ -144,7 +145,10 @@ export async function startCluster(t, options = {}) {
     },
   }
   cluster.ranks = cluster.urls.map((_, rank) => new TestRank(cluster, rank))
-  t.teardown(() => cluster.kill())
+  t.teardown(() => {
+    cluster.hasEnded = true
+    return cluster.kill()
+  })
   if (options.start !== false) await cluster.start()
   return cluster
 }

@@ -103,7 +103,8 @@ export function requireRight(
   fields?: Fields,
 ): void {
   const right = rights.get(operation)!
-  const access = fields && right.outputs?.(fields).some(areTexts) ? 'write' : right.access
+  const writesOutput = token.access === 'read' && fields && right.outputs?.(fields).some(areTexts)
+  const access = writesOutput ? 'write' : right.access
   if (accessLevels.indexOf(token.access) < accessLevels.indexOf(access as Access))
     throw new HcomdError(
       'FORBIDDEN',

@@ -9,6 +9,7 @@ export const SAFETENSORS_TYPE = 'application/x-safetensors'
 export const LENGTH_PREFIX_BYTES = 8
 /** The format's own cap on a header. */
 const MAX_HEADER_BYTES = 100_000_000
+const SPACE = 0x20
 const OVERFLOWING_ELEMENTS = 2 ** 64
 
 /** Every dtype of the format: a file may hold those that hcomd does not read beside the wanted tensor. */
@@ -158,17 +159,19 @@ export function encodeHeader(
   metadata?: Metadata,
   minBytes = 0,
 ): Buffer {
-  const header: Record<string, unknown> = metadata ? { __metadata__: metadata } : {}
+  // Every binary reply has one, and stringifying it whole takes twice as long.
+  let members = metadata ? `,"__metadata__":${JSON.stringify(metadata)}` : ''
   let end = 0
-  for (const [name, { dtype, shape }] of Object.entries(tensors)) {
-    const begin = end
-    end += byteLengthOf({ dtype, shape })
-    header[name] = { dtype, shape, data_offsets: [begin, end] }
+  for (const name in tensors) {
+    const tensor = tensors[name]!
+    const offsets = `${end},${(end += byteLengthOf(tensor))}`
+    members += `,${JSON.stringify(name)}:{"dtype":"${tensor.dtype}","shape":[${tensor.shape.join()}],"data_offsets":[${offsets}]}`
   }
-  const json = JSON.stringify(header)
+  const json = `{${members.slice(1)}}`
   const padded = Math.ceil((LENGTH_PREFIX_BYTES + Buffer.byteLength(json)) / 8) * 8
-  const encoded = Buffer.alloc(Math.max(padded, minBytes), ' ')
-  encoded.writeBigUInt64LE(BigInt(encoded.length - LENGTH_PREFIX_BYTES))
+  const encoded = Buffer.allocUnsafe(Math.max(padded, minBytes)).fill(SPACE)
+  encoded.writeUInt32LE(encoded.length - LENGTH_PREFIX_BYTES)
+  encoded.writeUInt32LE(0, 4)
   encoded.write(json, LENGTH_PREFIX_BYTES)
   return encoded
 }

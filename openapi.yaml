@@ -1513,7 +1513,8 @@ components:
           description: Waiting for the jobs in `after`
         prepareMs:
           type: number
-          description: Checking and staging on the members
+          description: Checking and staging on the members, unless they did that as part
+            of the run
         queueMs:
           type: number
           description: Taking the members' slots

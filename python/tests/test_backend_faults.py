@@ -146,6 +146,26 @@ def test_ctrl_c_ends_a_wait_and_the_group_can_be_destroyed(cluster):
     assert in_group(cluster.urls[:2], worker) == [None, True]
 
 
+def test_a_signals_handler_may_destroy_the_group_whose_call_it_interrupts(cluster, way):
+    ended = multiprocessing.Event()
+
+    def on_signal(*_):
+        with fails("INVALID_REQUEST", "handler"):
+            dist.barrier()
+        dist.destroy_process_group()
+
+    def worker(rank):
+        if rank == 1:
+            return ended.wait(30)
+        signal.signal(signal.SIGUSR1, on_signal)
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGUSR1)).start()
+        with fails("CANCELLED"), within(8):
+            total()
+        return ended.set()
+
+    assert in_group(cluster.urls[:2], worker) == [None, True]
+
+
 def test_workers_find_their_ranks_or_all_say_why_not(cluster, tmp_path):
     first, second, third = cluster.urls
 

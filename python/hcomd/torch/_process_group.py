@@ -246,12 +246,17 @@ class ProcessGroup(dist.ProcessGroup):
             result.write_back()
 
         self._require_usable()
-        with self._lock:
-            operation = Operation(self._circle, next(self._rounds), name, model, self._npu, self._neighbours)
-            work, task = Work(outputs or result.tensors), lambda: operation.perform(run_and_write_back)
-            if getattr(opts, "asyncOp", True) or not self._lane.try_borrow():
-                return self._lane.submit(work, task)
-        return self._lane.run_borrowed(work, task)
+        self._lane.require_outside()
+        try:
+            with self._lock:
+                operation = Operation(self._circle, next(self._rounds), name, model, self._npu, self._neighbours)
+                work, task = Work(outputs or result.tensors), lambda: operation.perform(run_and_write_back)
+                if getattr(opts, "asyncOp", True) or not self._lane.try_borrow():
+                    return self._lane.submit(work, task)
+            self._lane.run(work, task)
+            return work
+        finally:
+            self._lane.give_back()
 
     def _all_of(self, works: list[Work], outputs: Tensors) -> Work:
         def wait() -> None:

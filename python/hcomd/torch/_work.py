@@ -11,7 +11,7 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 
-from .._errors import HcomdError
+from .._errors import HcomdError, invalid
 
 Tensors = list[torch.Tensor]
 
@@ -72,19 +72,28 @@ class Lane:
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
         self._closing = False
-        self._is_taken = False
+        self._runner: int | None = None
+        """The thread that is at a task."""
 
     def try_borrow(self) -> bool:
-        """For a caller that would only wait, and so saves two changes of thread. Then it must call `run_borrowed`."""
+        """For a caller that would only wait, and so saves two changes of thread. It may then `run` one task."""
         with self._changed:
-            if self._is_taken or self._queue:
+            if self._runner or self._queue:
                 return False
-            self._is_taken = True
+            self._runner = threading.get_ident()
             return True
 
-    def run_borrowed(self, work: Work, task: Callable[[], None]) -> Work:
-        self._run(work, task)
-        return work
+    def require_outside(self) -> None:
+        if self._runner == threading.get_ident():
+            raise invalid("a signal's handler cannot make a collective while it interrupts another of the same group")
+
+    def give_back(self) -> None:
+        """Does nothing unless this thread has the lane."""
+        with self._changed:
+            if self._runner == threading.get_ident():
+                self._runner = None
+                if self._queue or self._closing:
+                    self._changed.notify_all()
 
     def submit(self, work: Work, task: Callable[[], None]) -> Work:
         with self._changed:
@@ -100,7 +109,10 @@ class Lane:
         with self._changed:
             self._closing = True
             self._changed.notify_all()
-            self._changed.wait_for(lambda: not self._is_taken)
+            # A signal's handler may have interrupted a task, which ends only after the handler.
+            if self._runner == threading.get_ident():
+                return
+            self._changed.wait_for(lambda: not self._runner)
             thread = self._thread
         if thread:
             thread.join()
@@ -109,17 +121,18 @@ class Lane:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._queue or self._closing, _LINGER_SECONDS)
-                self._changed.wait_for(lambda: not (self._is_taken and self._queue))
+                self._changed.wait_for(lambda: not (self._runner and self._queue))
                 if not self._queue:
                     self._thread = None
                     return
-                self._is_taken = True
+                self._runner = threading.get_ident()
                 work, task = self._queue.popleft()
-            self._run(work, task)
+            self.run(work, task)
+            self.give_back()
             # They hold the tensors.
             del work, task
 
-    def _run(self, work: Work, task: Callable[[], None]) -> None:
+    def run(self, work: Work, task: Callable[[], None]) -> None:
         try:
             task()
         except Exception as error:
@@ -133,8 +146,3 @@ class Lane:
                 each.ended.set_exception(error)
         else:
             work.ended.set_result(None)
-        finally:
-            with self._changed:
-                self._is_taken = False
-                if self._queue or self._closing:
-                    self._changed.notify_all()

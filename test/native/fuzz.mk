@@ -1,4 +1,4 @@
-# libFuzzer on what decodes a peer's bytes. Each corpus stays beside its program, and so does a crashing input:
+# libFuzzer on what decodes a peer's or a client's bytes. Each corpus stays beside its program, and so does a crashing input:
 #
 #   make -f test/native/Makefile fuzz CXX=clang++ SANITIZE=address,undefined,fuzzer-no-link FUZZ_SECONDS=600
 FUZZ_SECONDS ?= 20

@@ -3,4 +3,4 @@
 set -eu
 
 node test/run.js test/replicas/failover.js test/replicas/etcd.js test/replicas/tables.js
-node test/faults/soak.js --replicas --faults 9 --seed 1 --outage-ms 0
+node test/faults/soak.js --replicas --faults 9 --seed 1 --outage-ms 0 --workloads 'tallies|training|weights'

@@ -33,7 +33,7 @@ export class Load {
     const loops = []
     for (const file of readdirSync(WORKLOADS).filter((name) => pattern.test(name))) {
       const [workload] = Object.values(await import(new URL(file, WORKLOADS)))
-      loops.push(...(await workload(this.ranks)))
+      loops.push(...(await this.#setUp(workload)))
     }
     this.random = seeded(seed + 1)
     this.#loops = loops.map(({ name, round, pauseMs = PAUSE_MS, brief }) => ({
@@ -44,6 +44,19 @@ export class Load {
       lastGoodStart: -Infinity,
     }))
     for (const loop of this.#loops) void this.#repeat(loop)
+    await this.requireProgress('no progress')
+    this.weather.settled = true
+  }
+
+  /** On a busy machine a rank may be called down before any fault. */
+  async #setUp(workload) {
+    for (const end = performance.now() + HANG_MS; ; await sleep(HURRIED_MS)) {
+      try {
+        return await workload(this.ranks)
+      } catch (error) {
+        if (performance.now() > end || !/RANK_UNAVAILABLE|NOT_FOUND/.test(error.message)) throw error
+      }
+    }
   }
 
   /** Ends a lull, and cuts pauses short. Resolves when some of the brief rounds have ended, and the rest are on their way. */

@@ -90,7 +90,6 @@ const load = new Load(ranks, findings, {
   slowness,
 })
 await load.start(seed, new RegExp(settings.workloads))
-await load.requireProgress('no progress')
 
 const veteran = ranks[seed % ranks.length]
 const strikes = new Strikes(load, { etcd, veteran, random: seeded(seed), silenceMs, outageMs })

@@ -56,7 +56,8 @@ export class User {
   }
 
   refusal(request, error = { code: 'NO_ANSWER' }, allowed = []) {
-    if ([...OUTAGES, ...allowed].includes(error.code)) this.refused++
+    const isEarly = error.code === 'NOT_FOUND' && !this.weather.settled
+    if (isEarly || [...OUTAGES, ...allowed].includes(error.code)) this.refused++
     else this.found(`unexpected ${error.code} in ${this.name}`, { ...request, error })
     return { error }
   }

@@ -8,6 +8,8 @@ const USUAL_FAULT_MS = 2000
 export class Weather {
   /** Users dawdle only while it is. */
   stormy = false
+  /** Whether every rank knows of what the workloads have set up. One that was out of reach learns of it late. */
+  settled = false
   #sleepers = new Set()
   #healedAt = 0
 

@@ -273,6 +273,8 @@ def test_what_does_not_fit_is_refused_on_all_and_the_group_goes_on(cluster, monk
             lambda: dist.all_reduce(torch.ones(256 * (1 + rank))),
             lambda: dist.all_reduce(torch.ones(256 * (3 + rank))),
             lambda: dist.all_reduce(torch.ones(1 + rank * (9 << 20))),
+            lambda: dist.all_reduce(torch.eye(2).to_sparse(1 + rank)),
+            lambda: dist.all_reduce(torch.ones(2 + rank, 3 - rank).to_sparse()),
             lambda: dist.broadcast(torch.ones(2), rank),
             lambda: dist.broadcast(torch.ones(2, dtype=[torch.int32, torch.float32][rank]), 0),
             lambda: dist.all_reduce(torch.ones(2)) if rank else dist.barrier(),

@@ -46,7 +46,9 @@ class Neighbours:
         self._deadline = time.monotonic() + self._circle.timeout
         self._suspects = set()
         size = len(self._members)
-        note = f"{signature}, root {fields['root']}" if "root" in fields else signature
+        note = f"{signature}, in blocks of {block_bytes} bytes"
+        if "root" in fields:
+            note += f", root {fields['root']}"
         if not blocks or block_bytes * (size - 1) > MOST_READ_BYTES:
             self._exchange(note, wants_join=True)
             return False

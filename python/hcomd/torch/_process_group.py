@@ -117,9 +117,8 @@ class ProcessGroup(dist.ProcessGroup):
             if reduction.name != "SUM":
                 raise HcomdError("a sparse tensor can only be summed", "UNSUPPORTED", status=422)
             own = tensor.detach().cpu().coalesce()
-            return self._submit(
-                "sparse all_reduce", tensor, HostTensors([]), lambda op: sum_sparse(op, tensor, own), [tensor]
-            )
+            name = f"sparse all_reduce of {list(own.shape)} {own.dtype} with sparse_dim {own.sparse_dim()}"
+            return self._submit(name, None, HostTensors([]), lambda op: sum_sparse(op, tensor, own), [tensor])
         host = self._bytes_of(tensors, reduction)
         return self._reduce("all_reduce", "allreduce", reduction, host, host.blocks, host, opts)
 

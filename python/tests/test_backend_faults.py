@@ -1,3 +1,4 @@
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -11,7 +12,7 @@ import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 
 import hcomd.torch
-from hcomd.torch import _circle, _process_group
+from hcomd.torch import _board, _circle, _process_group, _work
 from hcomd.torch._rendezvous import Rendezvous
 from support import fails, in_processes, within
 from workers import in_group
@@ -144,6 +145,40 @@ def test_ctrl_c_ends_a_wait_and_the_group_can_be_destroyed(cluster):
         return ended.set()
 
     assert in_group(cluster.urls[:2], worker) == [None, True]
+
+
+def test_an_interrupt_just_before_a_step_is_posted_leaves_nobody_waiting(cluster):
+    post = _board.Board._post
+
+    def interrupt(_):
+        _board.Board._post = post
+        raise KeyboardInterrupt
+
+    def worker(rank):
+        if rank == 0:
+            _board.Board._post = interrupt
+        with contextlib.suppress(KeyboardInterrupt):
+            total()
+        return total()
+
+    assert in_group(cluster.urls[:2], worker, seconds=15) == [3, 3]
+
+
+def test_futures_end_in_the_child_of_a_process_that_has_had_some():
+    def future_ends(_):
+        work, ended = _work.Work([]), threading.Event()
+        work.get_future().add_done_callback(lambda _: ended.set())
+        work.ended.set_result(None)
+        return ended.wait(5)
+
+    def parent(_):
+        assert future_ends(0)
+        time.sleep(0.1)
+        if not (child := os.fork()):
+            os._exit(not future_ends(0))
+        return os.waitpid(child, 0)[1]
+
+    assert in_processes(1, parent) == [0]
 
 
 def test_a_signals_handler_may_destroy_the_group_whose_call_it_interrupts(cluster, way):

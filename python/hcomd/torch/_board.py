@@ -77,6 +77,8 @@ class Board:
         """For good. The others finish the step that this member has posted, and find no note of the next."""
         if not self.is_abandoned:
             self.is_abandoned = True
+            # Twice, as an interrupt may have come between a step's note and its posts.
+            self._post()
             self._post()
 
     def close(self) -> None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import collections
 import concurrent.futures
+import functools
+import os
 import threading
 from collections.abc import Callable
 from datetime import timedelta
@@ -16,8 +18,16 @@ from .._errors import HcomdError, invalid
 Tensors = list[torch.Tensor]
 
 _LINGER_SECONDS = 1
-# A future's callback may wait for a further collective, so it cannot run on the lane.
-_callbacks = concurrent.futures.ThreadPoolExecutor(64, "hcomd-callback")
+
+
+@functools.cache
+def _callbacks() -> concurrent.futures.Executor:
+    """A future's callback may wait for a further collective, so it cannot run on the lane."""
+    return concurrent.futures.ThreadPoolExecutor(64, "hcomd-callback")
+
+
+# A child would hand its callbacks to idle threads that only its parent has.
+os.register_at_fork(after_in_child=_callbacks.cache_clear)
 
 
 class Work(dist.Work):
@@ -42,7 +52,7 @@ class Work(dist.Work):
         if self.ended.done():
             ended.set_result(None)
         else:
-            self.ended.add_done_callback(lambda _: _callbacks.submit(ended.set_result, None))
+            self.ended.add_done_callback(lambda _: _callbacks().submit(ended.set_result, None))
         return outputs
 
     def result(self) -> Tensors:

@@ -51,6 +51,10 @@ t.test(
       code: 0,
       stdout: /https:/,
     })
+    t.match(await runHcomd(['doctor', '--url', first.url, '--tls-ca', authority.cert]), {
+      code: 0,
+      stdout: / 0 failed/,
+    })
 
     const wrong = [
       [certify('stranger'), /no TLS with https:.*self-signed/],

@@ -2,6 +2,7 @@ import { Command } from 'commander'
 import type { EngineList } from '../../../schemas/engines.js'
 import { Client } from '../../client/index.js'
 import { HcomdError } from '../../contract/errors.js'
+import { clientOptionsOf } from '../client.js'
 import { type ClientFlags, option, withClientOptions } from '../options.js'
 import { isGiven } from '../settings.js'
 import { checkCollectives } from './collective-checks.js'
@@ -29,7 +30,7 @@ async function doctor(flags: Flags, command: Command): Promise<void> {
   report.hide(token)
   describeMachine(report)
 
-  const options = { token, retries: 0 }
+  const options = { ...clientOptionsOf(flags), retries: 0 }
   const client = new Client(url, options)
   report.heading('Cluster')
   const cluster = await client.cluster().catch((error: unknown) => {

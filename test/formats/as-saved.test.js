@@ -118,6 +118,18 @@ t.test('the sample files', async (t) => {
   }
 })
 
+t.test('JSON keys under a code fence or a comment', async (t) => {
+  for (const [content, expected] of [
+    ['```json\n{"cat": 0, "dog": 1, "fox": 2}\n```\n', /"```json" stands above its JSON/],
+    ['\uFEFF```\r\n["cat","dog","fox"]\r\n```', /"```" stands above its JSON/],
+    ['// ids\n{\n"cat":0}', /"\/\/ ids" stands above its JSON/],
+    ['```\n{\n[\n', under('```', '{', '[')],
+  ]) {
+    const vocab = join(folderOf({ vocab: content }), 'vocab')
+    await check(t, loadPath(sample('matrix.npy'), { vocab }), expected, JSON.stringify(content))
+  }
+})
+
 t.test('a vector in one cell', (t) =>
   checkAll(t, [
     [text('', ({ id, v }) => `${id};${v}`), IDS],

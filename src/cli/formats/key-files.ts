@@ -153,6 +153,19 @@ async function readJsonList(file: InputFile, options: ReadOptions): Promise<KeyC
   })
 }
 
+function opensJsonList(head: Buffer): boolean {
+  return /^\uFEFF?\s*\[\s*("([^"\\\n]|\\.)*"|-?\d+)\s*,/.test(head.toString())
+}
+
+/** Its lines would pass for keys. */
+function refuseWrappedJson(file: InputFile, head: Buffer): void {
+  const [above, line] = /^\uFEFF?\s*((?:```|\/\/|#).*)/.exec(head.toString()) ?? []
+  if (above === undefined) return
+  const rest = head.subarray(Buffer.byteLength(above))
+  if (opensJsonObject(rest) || opensJsonList(rest))
+    throw file.error(`${quote(line)} stands above its JSON; remove the code fence or comment`)
+}
+
 export async function readKeyFile(file: InputFile, rows: number, options: ReadOptions): Promise<KeyColumn> {
   const stored = await headOf(file.chunks(), CHUNK_BYTES)
   let keys: KeyColumn
@@ -160,9 +173,9 @@ export async function readKeyFile(file: InputFile, rows: number, options: ReadOp
   else {
     refuseOtherContent(file, stored, 'an npy, JSON or text file of keys')
     const head = await headOf(file.text(), 4096)
+    refuseWrappedJson(file, head)
     if (opensJsonObject(head)) return readTokenizer(file, rows, options)
-    if (!/^\uFEFF?\s*\[\s*("([^"\\\n]|\\.)*"|-?\d+)\s*,/.test(head.toString()))
-      return readTextKeys(file, rows, options)
+    if (!opensJsonList(head)) return readTextKeys(file, rows, options)
     keys = await readJsonList(file, options)
   }
   checkCount(file, keys.count, rows, options)

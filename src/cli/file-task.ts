@@ -17,17 +17,15 @@ export interface FileTask {
   onLastStep: () => void
 }
 
-export async function runFileTask<T>(verb: string, task: (task: FileTask) => Promise<T>): Promise<T> {
-  const bar = new SingleBar(
-    {
-      format: `${verb} {bar} {percentage}% | {rows} rows | {duration_formatted}`,
-      barsize: 30,
-      linewrap: true,
-      noTTYOutput: true,
-      notTTYSchedule: LOGGED_BAR_INTERVAL_MS,
-    },
+export function progressBar(format: string): SingleBar {
+  return new SingleBar(
+    { format, barsize: 30, linewrap: true, noTTYOutput: true, notTTYSchedule: LOGGED_BAR_INTERVAL_MS },
     Presets.shades_classic,
   )
+}
+
+export async function runFileTask<T>(verb: string, task: (task: FileTask) => Promise<T>): Promise<T> {
+  const bar = progressBar(`${verb} {bar} {percentage}% | {rows} rows | {duration_formatted}`)
   let started = false
   let inLastStep = false
   /** A file may be read twice, and the parts of a folder say the same. */

@@ -1,16 +1,14 @@
-import { Presets, SingleBar } from 'cli-progress'
+import type { SingleBar } from 'cli-progress'
 import { Command } from 'commander'
 import type { Client, JobInfo } from '../client/index.js'
 import type { Weights } from '../client/weights.js'
 import { HcomdError } from '../contract/errors.js'
 import { limits } from '../contract/limits.js'
 import { clientOf } from './client.js'
+import { progressBar } from './file-task.js'
 import { type Model, openModel } from './model-files.js'
 import { type ClientFlags, option, wholeNumber, withClientOptions } from './options.js'
 import { formatSize } from './sizes.js'
-
-/** In a log, where a line cannot be redrawn. */
-const LOGGED_BAR_INTERVAL_MS = 10_000
 
 interface PublishFlags extends ClientFlags {
   keep?: number
@@ -56,16 +54,7 @@ async function publish(name: string, path: string, flags: PublishFlags): Promise
   const model = await openModel(path, (notice) => console.error(`Note: ${notice}.`))
   const client = clientOf(flags)
   const weights = client.weights(name)
-  const bar = new SingleBar(
-    {
-      format: '{stage} {bar} {percentage}% | {size} | {duration_formatted}',
-      barsize: 30,
-      linewrap: true,
-      noTTYOutput: true,
-      notTTYSchedule: LOGGED_BAR_INTERVAL_MS,
-    },
-    Presets.shades_classic,
-  )
+  const bar = progressBar('{stage} {bar} {percentage}% | {size} | {duration_formatted}')
   try {
     await createIfAbsent(weights, flags)
     const {

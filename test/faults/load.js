@@ -12,8 +12,8 @@ import { Weather } from './weather.js'
 
 const WORKLOADS = new URL('workloads/', import.meta.url)
 const PAUSE_MS = 700
-/** A stir wakes a loop with the chance of this over its `pauseMs`. */
-const STIR_MS = 1200
+/** A stir wakes a loop with the chance of this over its usual pause. */
+const STIR_MS = 3600
 const LONGEST_STIR_MS = 3000
 const HURRIED_MS = 100
 
@@ -65,7 +65,7 @@ export class Load {
     this.weather.stormy = true
     this.weather.healed()
     const resting = this.#loops.filter(({ wake }) => wake)
-    const woken = resting.filter(({ pauseMs }) => this.random(pauseMs) < STIR_MS)
+    const woken = resting.filter(({ pauseMs }) => this.random(this.slowness * pauseMs) < STIR_MS)
     for (const loop of resting) this.#wakeLater(loop)
     for (const loop of woken) loop.wake()
     const brief = woken.filter((loop) => loop.brief)

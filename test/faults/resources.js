@@ -5,8 +5,13 @@ import { PORT } from './faulty-cluster.js'
 import { median } from './numbers.js'
 import { HANG_MS } from './user.js'
 
-/** For the ranks. */
-export const WEIGHABLE = { NODE_OPTIONS: `--expose-gc --import=${import.meta.resolve('./weigh-heap.js')}` }
+const PRELOADS = ['./weigh-heap.js', '../support/lower-limits.js'].map((file) => import.meta.resolve(file))
+
+/** The environment of a rank that is to be weighed. Its histories are short, so that they are full early on. */
+export const WEIGHABLE = {
+  NODE_OPTIONS: `--expose-gc ${PRELOADS.map((url) => `--import=${url}`).join(' ')}`,
+  LOWER_LIMITS: JSON.stringify({ jobHistory: 100, failedJobHistory: 100, eventHistory: 256 }),
+}
 
 /** How far the last third of a run may lie above the middle one. In the first, code is compiled and histories fill. */
 const ALLOWED_RISE = {

@@ -1,6 +1,7 @@
 // npm run soak -- [--replicas] [--faults 500] [--minutes 60] [--seed N] [--servers a,a,b,b] [--silence-ms MS]
 //                 [--outage-ms 3000] [--slowness 3] [--lull-every 25] [--workloads PATTERN] [--busy-machine]
-// Random faults, one at a time, under checked load. The seed fixes the faults, not their timing.
+// Random faults, one at a time, under checked load. The seed fixes the faults, not their timing, and which
+// rank is never restarted.
 // On a busy machine healthy ranks miss their leases, so --busy-machine lets replicas refuse requests too.
 // It goes on after a finding, reports each kind with its first example, and exits with 1 if there was any.
 import { writeFileSync } from 'node:fs'
@@ -48,7 +49,7 @@ function readSettings() {
   return { ...defaults, ...values }
 }
 
-async function startRanks({ servers, replicas, 'silence-ms': silenceMs }) {
+async function startRanks({ servers, replicas, seed, 'silence-ms': silenceMs }) {
   const folder = tempDir()
   writeFileSync(join(folder, 'tokens'), JSON.stringify([READER]), { mode: 0o600 })
   let etcd
@@ -57,9 +58,11 @@ async function startRanks({ servers, replicas, 'silence-ms': silenceMs }) {
     const ofReplicas = etcd ? [...etcd.flags, '--replicas', 2] : []
     return ['--tokens', join(folder, 'tokens'), '--socket-dir', folder, ...ofReplicas]
   }
-  const options = { serverIds: servers.split(','), silenceMs, env: WEIGHABLE, moreArgs }
-  const { ranks } = await startFaultyCluster(NO_TEARDOWN, options)
-  return { ranks, etcd }
+  const serverIds = servers.split(',')
+  const veteran = seed % serverIds.length
+  const env = (rank) => (rank === veteran ? WEIGHABLE : undefined)
+  const { ranks } = await startFaultyCluster(NO_TEARDOWN, { serverIds, silenceMs, env, moreArgs })
+  return { ranks, etcd, veteran: ranks[veteran] }
 }
 
 function printLogs(ranks) {
@@ -83,7 +86,7 @@ await enterNamespaces()
 console.error('soak:', JSON.stringify(settings))
 const { seed, slowness, 'silence-ms': silenceMs, 'outage-ms': outageMs } = settings
 const endAt = performance.now() + settings.minutes * 60_000
-const { ranks, etcd } = await startRanks(settings)
+const { ranks, etcd, veteran } = await startRanks(settings)
 const findings = new Findings()
 const load = new Load(ranks, findings, {
   servesThroughFaults: Boolean(etcd) && !settings['busy-machine'],
@@ -91,7 +94,6 @@ const load = new Load(ranks, findings, {
 })
 await load.start(seed, new RegExp(settings.workloads))
 
-const veteran = ranks[seed % ranks.length]
 const strikes = new Strikes(load, { etcd, veteran, random: seeded(seed), silenceMs, outageMs })
 const isRunning = ({ exitCode, signalCode }) => (exitCode ?? signalCode) === null
 const cpuSeconds = () =>

@@ -104,5 +104,5 @@ export async function bursts(ranks) {
     return ended.every(Boolean)
   }
 
-  return [{ name: 'bursts of small jobs', round, pauseMs: 2500, brief: true }]
+  return [{ name: 'bursts of small jobs', round, pauseMs: 1500, brief: true }]
 }

@@ -74,12 +74,12 @@ export async function downloads(ranks) {
   return [
     ...ranks.map((owner) => {
       const region = new KeptRegion(`down-${owner.rank}`, BYTES, [owner])
-      return { name: 'downloads', round: (user) => downloadSlowly(user, region, owner), pauseMs: 30_000 }
+      return { name: 'downloads', round: (user) => downloadSlowly(user, region, owner), pauseMs: 60_000 }
     }),
     {
       name: 'downloads across drops',
       round: (user) => downloadWhileDropped(user, user.anyRank(), `dropped-${++dropped}`),
-      pauseMs: 30_000,
+      pauseMs: 60_000,
     },
   ]
 }

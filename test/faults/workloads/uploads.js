@@ -31,7 +31,7 @@ export async function uploads(ranks) {
     return {
       name: 'uploads',
       round: (user) => upload(user, region, region.partPath(owner.rank)),
-      pauseMs: 15_000,
+      pauseMs: 30_000,
     }
   })
 }

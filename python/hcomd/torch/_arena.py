@@ -22,6 +22,7 @@ _SEGMENT_BYTES = 16 << 20
 _ALIGNMENT = 64
 # A segment's first byte, once it has been attached. One that has it and no pin has lost its worker.
 _WAS_ATTACHED = 1
+_COMPANION = "with-"
 
 
 def address_of(data: Bytes) -> int:
@@ -30,7 +31,7 @@ def address_of(data: Bytes) -> int:
 
 def companion_of(beacon: str, suffix: str) -> str:
     """The name of a further region of the worker's, which is swept with its beacon."""
-    return f"with-{beacon}-{suffix}"
+    return f"{_COMPANION}{beacon}-{suffix}"
 
 
 @dataclass(frozen=True)
@@ -153,16 +154,23 @@ class Arena:
         return segment, _ALIGNMENT
 
     def _sweep(self) -> None:
-        """Drops the segments that killed workers have left on this rank."""
+        """Drops the segments that killed workers have left on this rank, and every companion without its beacon."""
         names = [region["name"] for region in self._client.regions()]
+        in_use = [name for name in names if name.startswith(self._prefix) and not self._is_left(name)]
+        kept = tuple(companion_of(name, "") for name in in_use)
         for name in names:
-            if name.startswith(self._prefix):
-                region = self._client.region(name)
+            if name.startswith((self._prefix, _COMPANION + self._prefix)) and not (
+                name in in_use or name.startswith(kept)
+            ):
                 # Another worker may be sweeping too.
                 with contextlib.suppress(HcomdError):
-                    is_lost = region.describe()["parts"][0]["state"] == "lost"
-                    if is_lost or (region.read(self._rank, 0, 1)[0] == _WAS_ATTACHED and not region.describe()["pins"]):
-                        for other in names:
-                            if other.startswith(companion_of(name, "")):
-                                self._client.region(other).drop()
-                        region.drop()
+                    self._client.region(name).drop()
+
+    def _is_left(self, name: str) -> bool:
+        region = self._client.region(name)
+        try:
+            if region.describe()["parts"][0]["state"] == "lost":
+                return True
+            return bool(region.read(self._rank, 0, 1)[0] == _WAS_ATTACHED and not region.describe()["pins"])
+        except HcomdError:
+            return False

@@ -39,17 +39,21 @@ export class Weights extends Resource<WeightsDefinition, WeightsInfo> {
     // A file that cannot be read is the caller's error, not a rank's to be retried.
     const unreadable = new AbortController()
     const read = (): AsyncIterableIterator<Uint8Array> => {
-      const chunks = file()[Symbol.asyncIterator]()
+      // Opened at the first read: a try that never connects would neither close it nor hear its errors.
+      let chunks: AsyncIterator<Uint8Array> | undefined
       return {
         [Symbol.asyncIterator]() {
           return this
         },
-        next: () =>
-          chunks.next().catch((error: unknown) => {
+        async next() {
+          try {
+            return await (chunks ??= file()[Symbol.asyncIterator]()).next()
+          } catch (error) {
             unreadable.abort(error)
             throw error
-          }),
-        return: async () => (await chunks.return?.()) ?? { done: true, value: undefined },
+          }
+        },
+        return: async () => (await chunks?.return?.()) ?? { done: true, value: undefined },
       }
     }
     const signal = AbortSignal.any([unreadable.signal, ...(options.signal ? [options.signal] : [])])

@@ -1,5 +1,5 @@
 // Weights on three ranks of one server, none of which is lost.
-import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
+import { createReadStream, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { request } from 'node:http'
 import { join } from 'node:path'
 import { Readable } from 'node:stream'
@@ -9,7 +9,7 @@ import { Client } from '../../dist/src/client/index.js'
 import { decodeSafetensors, encodeHeader, encodeSafetensors } from '../../dist/src/contract/safetensors.js'
 import { startWorker, usedBytes } from '../attach/worker.js'
 import { startCluster, until } from '../support/cluster.js'
-import { runHcomd, startHcomd, tempDir } from '../support/processes.js'
+import { freePorts, runHcomd, startHcomd, tempDir } from '../support/processes.js'
 import { openSocket } from '../support/sockets.js'
 import { refused } from '../tables/forms.js'
 import { AS_FILE, MiB, digestOf, download, fileOf, publish, versionsPath } from './files.js'
@@ -283,6 +283,16 @@ await t.test('a reader waits for a version, and a publisher is retried without h
   const unreadable = () =>
     Readable.from([fileOf(5).subarray(0, 200)]).flatMap(() => Promise.reject(new Error('no disk')))
   await t.rejects(client.publish(unreadable), { message: 'no disk' })
+  await t.rejects(
+    client.publish(() => createReadStream(join(tempDir(), 'missing'))),
+    { code: 'ENOENT' },
+  )
+})
+
+await t.test('the client opens no file for a rank that it cannot reach', async (t) => {
+  const client = new Client(`http://127.0.0.1:${await freePorts()}`, { retries: 1 })
+  const file = () => Readable.from([t.fail('the file was opened')])
+  await t.rejects(client.weights('late').publish(file), { code: 'RANK_UNAVAILABLE' })
 })
 
 await t.test('hcomd publish', async (t) => {

@@ -29,6 +29,12 @@ const COUNTED_AHEAD = 8
 /** A shorter body comes in a chunk or two, which cost less than waiting for other memory. */
 const LENT_FROM_BYTES = 256 << 10
 
+/** Undefined for a body in chunks, and for none. */
+export function declaredBytesOf({ headers }: IncomingMessage): number | undefined {
+  const text = headers['content-length']
+  return text === undefined ? undefined : Number(text)
+}
+
 class BodyReader {
   #bytesThisTurn = 0
   /** Bodies that have not ended, and whether each has moved since the last sweep. */
@@ -39,7 +45,7 @@ class BodyReader {
   }
 
   read(stream: IncomingMessage, limit: BodyLimit, hold: Hold, lend: Lend | undefined, done: Done): void {
-    const declared = Number(stream.headers['content-length'] ?? 0)
+    const declared = declaredBytesOf(stream) ?? 0
     const lent = lend && declared >= LENT_FROM_BYTES ? new LentChunks(declared, lend) : undefined
     const chunks = lent ?? new Chunks(declared)
     let received = 0
@@ -112,8 +118,7 @@ export function streamOf(request: IncomingMessage): {
     }
     request.setTimeout(0)
   }
-  const declared = request.headers['content-length']
-  return { body: chunks(), bytes: declared === undefined ? undefined : Number(declared) }
+  return { body: chunks(), bytes: declaredBytesOf(request) }
 }
 
 function unsupported(type: string | undefined, accepted: string[]): HcomdError {
@@ -148,11 +153,8 @@ export function readBodies(app: App): void {
   app.removeAllContentTypeParsers()
   app.addContentTypeParser('*', (request, stream, done) => {
     const { config, schema } = request.routeOptions
-    const {
-      'content-length': declared,
-      'content-encoding': encoding,
-      'transfer-encoding': chunked,
-    } = stream.headers
+    const { 'content-encoding': encoding, 'transfer-encoding': chunked } = stream.headers
+    const declared = declaredBytesOf(stream) ?? 0
     if (encoding !== undefined && encoding !== 'identity' && config.rawBody !== 'encoded') {
       throw new HcomdError(
         'UNSUPPORTED_MEDIA_TYPE',
@@ -162,14 +164,13 @@ export function readBodies(app: App): void {
     const mayBeJson = config.rawBody === 'stream unless JSON'
     if (config.rawBody === 'stream' || (mayBeJson && request.mediaType !== JSON_TYPE))
       return done(null, stream)
-    if (request.is404 || (!schema?.body && !config.rawBody && !chunked && !Number(declared)))
-      return done(null)
+    if (request.is404 || (!schema?.body && !config.rawBody && !chunked && declared === 0)) return done(null)
 
     const json = mayBeJson || (!config.rawBody && isJson(request, schema?.body))
     const limit = config.bodyLimit ?? (json ? 'jsonBodyBytes' : 'binaryBodyBytes')
-    requireWithin(limit, Number(declared ?? 0), 'bytes of body')
+    requireWithin(limit, declared, 'bytes of body')
     // Refused at once if it cannot fit, but counted only as it comes, so that a silent sender holds nothing.
-    const refusal = app.budget.refusal('bodyBytesInFlight', Number(declared ?? 0))
+    const refusal = app.budget.refusal('bodyBytesInFlight', declared)
     if (refusal) throw refusal
     const hold = (request.bodyHold = app.budget.take('bodyBytesInFlight'))
     reader.read(stream, limit, hold, config.lendBody, (error, bytes, loan) => {

@@ -7,6 +7,7 @@ import { Caller } from '../../src/base/caller.js'
 import { PEER_PATH } from '../../src/base/cluster/dial.js'
 import { HcomdError } from '../../src/contract/errors.js'
 import { limits } from '../../src/contract/limits.js'
+import { whenGone } from './answers.js'
 import type { App } from './app.js'
 
 const SWEEP_MS = 500
@@ -62,15 +63,15 @@ function boundMessages(websocket: WebSocket, socket: Socket, budget: Budget): ()
 
 /** Whoever makes a reply of bytes counts it. This is for JSON that Fastify has made of an object. */
 function countTextReplies(app: App): void {
-  app.addHook('onSend', (_, { raw }, payload, done) => {
-    if (typeof payload === 'string' && payload.length > COUNTED_REPLY_CHARACTERS && !raw.destroyed) {
+  app.addHook('onSend', (request, reply, payload, done) => {
+    if (typeof payload === 'string' && payload.length > COUNTED_REPLY_CHARACTERS) {
       // The string, and the bytes that the socket makes of it.
       const bytes = 2 * payload.length
       const hold = app.budget.take('replyBytesInFlight')
       // A change has been made by now, and its reply must not say BUSY.
-      if (raw.req.method === 'GET') hold.add(bytes)
+      if (request.method === 'GET') hold.add(bytes)
       else hold.resize(bytes)
-      raw.once('close', () => hold.release())
+      whenGone(reply, () => hold.release())
     }
     done(null, payload)
   })

@@ -5,6 +5,7 @@ import type { Budget, Hold } from '../../src/base/budget.js'
 import { HcomdError } from '../../src/contract/errors.js'
 import { limits } from '../../src/contract/limits.js'
 import type { App } from './app.js'
+import { declaredBytesOf } from './bodies.js'
 
 const AT_ONCE = 16
 /** Node's objects for a request, beside the part of its body that has come. */
@@ -39,9 +40,10 @@ class Pipeline {
       const detail = `${limits.pipelinedRequests} requests wait on this connection (pipelinedRequests); read replies first`
       throw new HcomdError('BUSY', detail)
     }
-    const { 'content-length': declared = 0, 'transfer-encoding': chunked } = response.req.headers
-    const buffered = chunked ? MOST_BUFFERED_BYTES : Math.min(Number(declared), MOST_BUFFERED_BYTES)
-    const headBytes = response.req.rawHeaders.reduce((bytes, text) => bytes + text.length, 0)
+    const { req } = response
+    const bodyBytes = req.headers['transfer-encoding'] ? Infinity : (declaredBytesOf(req) ?? 0)
+    const buffered = Math.min(bodyBytes, MOST_BUFFERED_BYTES)
+    const headBytes = req.rawHeaders.reduce((bytes, text) => bytes + text.length, 0)
     this.#waiting.set(response, this.budget.take('bodyBytesInFlight', REQUEST_BYTES + headBytes + buffered))
   }
 

@@ -117,7 +117,8 @@ export class Tasks {
       coordinator,
     )
     if (!ticket) return run
-    ticket.run = run
+    // The task of a vote that has failed may finish preparing after the one that took its place.
+    if (!votes || !ticket.run) ticket.run = run
     if (ticket.ended) void run.forbid()
     return run
   }

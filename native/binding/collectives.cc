@@ -19,7 +19,7 @@ constexpr uint64_t kShortJobBytes = 8 << 20;
 constexpr std::chrono::microseconds kEventLoopWait{400};
 constexpr uint64_t kBytesPerMicrosecond = 8 << 10;
 
-// While it runs, the JavaScript thread touches only `began`, `doneBytes` and `deadline`.
+// While it runs, the JavaScript thread touches only `began`, `doneBytes`, `deadline` and the connections.
 struct BoundJob {
   HostJob job;
   std::vector<std::shared_ptr<void>> pins;
@@ -148,7 +148,13 @@ Napi::Value doneBytes(const Arguments& arguments) {
 }
 
 Napi::Value cancel(const Arguments& arguments) {
-  if (const auto bound = unwrap<BoundJob>(arguments[0]); bound->deadline) bound->deadline->cancel();
+  if (const auto bound = unwrap<BoundJob>(arguments[0]); bound->resources) {
+    bound->deadline->cancel();
+    // A refused vote ends this way, and its job cannot start again before.
+    for (const auto& connection : bound->resources->connections) {
+      if (connection) connection->wakeJob();
+    }
+  }
   return arguments.Env().Undefined();
 }
 

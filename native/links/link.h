@@ -105,6 +105,8 @@ class Connection {
                                               const Deadline& /*deadline*/, Clock::time_point /*end*/) {
     return std::nullopt;
   }
+  // Makes a job that waits for the peer look at its deadline now, and not at its next poll.
+  virtual void wakeJob() {}
 
   // The peer's heap, if this link maps it and what it holds can be trusted: the peer's process lives and
   // the grant holds. Otherwise empty. Ask again after reading, before using what was read.

@@ -23,6 +23,7 @@ class ShmConnection : public Connection, public std::enable_shared_from_this<Shm
   void signal(Signal signal, uint64_t job, uint64_t value) override;
   std::optional<uint64_t> awaitSignal(Signal signal, uint64_t job, const Deadline& deadline,
                                       Clock::time_point end) override;
+  void wakeJob() override { ownBoard_.laneBell.ring(); }
   std::span<const std::byte> grantedHeap() const override;
   void renewGrant(Clock::duration length) override;
   bool peerDied() const override;

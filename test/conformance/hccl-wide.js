@@ -1,4 +1,4 @@
-// Too long for npm test: the chip that composes most ops, eight ranks, and messages of several chunks.
+// Too long for npm test: the chip that composes most ops, CANN 9, eight ranks, and messages of several chunks.
 import t from 'tap'
 import { limits } from '../../dist/src/contract/limits.js'
 import { startOnStandin } from '../hccl/standin.js'
@@ -8,6 +8,7 @@ t.setTimeout(480_000)
 
 for (const [model, layout, options] of [
   ['310p', { ranks: 3 }, {}],
+  ['cann9', { ranks: 2, env: { HCCL_INTRA_ROCE_ENABLE: '1' } }, {}],
   ['910', { servers: [4, 4] }, { sizes: [4, 8] }],
   ['a2', { ranks: 2 }, { largeBytes: limits.deviceChunkBytes + 2 ** 20 }],
 ]) {

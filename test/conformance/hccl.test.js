@@ -6,7 +6,6 @@ import { conformanceSuite } from './suite.js'
 for (const [model, layout, sizes] of [
   ['910', { servers: [1, 1] }, [2]],
   ['a2', { ranks: 3 }, [1, 3]],
-  ['cann9', { ranks: 2, env: { HCCL_INTRA_ROCE_ENABLE: '1' } }, [2]],
 ]) {
   await t.test(`the hccl engine on the stand-in's ${model}`, layout.servers ? needsUcx : {}, async (t) => {
     const cluster = await startOnStandin(t, model, layout)

@@ -1,6 +1,7 @@
 // Both WebSockets, and hcomd watch.
 import { readFileSync } from 'node:fs'
 import { connect } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
 import { limits } from '../../dist/src/contract/limits.js'
 import { encodeSafetensors } from '../../dist/src/contract/safetensors.js'
@@ -237,4 +238,24 @@ await t.test('/v1/rpc', async (t) => {
       Array(5).fill(400),
     )
   })
+})
+
+await t.test('the watchers of a rank that stalled hear an end of the jobs that it missed', async (t) => {
+  const other = await startCluster(t, { ranks: 2, args: ['--silence-ms', 2000] })
+  await other.allUp()
+  const [accepting, stalling] = other.ranks
+  await accepting.must('PUT', '/v1/regions/big', { bytes })
+  const watcher = await openSocket(t, `${stalling.url}/v1/events`)
+  const jobs = await Promise.all([1, 2, 3, 4].map(() => accepting.must('POST', '/v1/collectives', long)))
+  const { id } = await accepting.must('POST', '/v1/collectives', {
+    op: 'barrier',
+    after: jobs.map(({ id }) => id),
+  })
+  await watcher.first(({ job }) => job?.id === id)
+  stalling.signal('SIGSTOP')
+  t.has(await accepting.must('GET', `/v1/jobs/${id}?wait=true`), { state: 'failed' })
+  // Until it must take itself to have stalled.
+  await sleep(1000)
+  stalling.signal('SIGCONT')
+  t.has(await watcher.first(({ job }) => job?.id === id && job.error), { job: { state: 'failed' } })
 })

@@ -6,7 +6,7 @@ import type { LinkEndpoint, LinkKind, Runtime } from '../addon/runtime.js'
 import { quote } from '../../contract/errors.js'
 
 /** Rises with any change to what ranks send each other. */
-export const PROTOCOL = 4
+export const PROTOCOL = 5
 
 export interface Identity {
   rank: number

@@ -37,7 +37,8 @@ export class EventLog extends EventEmitter<{ event: [event: Event] }> {
     })
     cluster.on('state', (rank, state) => {
       this.record({ type: 'rank', rank, state })
-      if (state === 'down') this.#endJobsOf(rank)
+      // A rank that has itself stalled sees its peers as starting, and never as down.
+      if (state !== 'up') this.#endJobsOf(rank)
     })
   }
 
@@ -90,7 +91,7 @@ export class EventLog extends EventEmitter<{ event: [event: Event] }> {
   #endJobsOf(rank: number): void {
     for (const { job, coordinator } of this.#liveJobs.values()) {
       if (coordinator !== rank) continue
-      const error = unavailable([rank], 'down, and had accepted this job').with({
+      const error = unavailable([rank], 'out of reach, and had accepted this job').with({
         jobId: job.id,
         outcome: 'unknown',
         retryable: false,

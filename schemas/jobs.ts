@@ -77,7 +77,9 @@ export const Job = Type.Object({
   acceptedAt: Type.String({ description: "ISO 8601, by the accepting rank's clock" }),
   elapsedMs: Milliseconds('Since it was accepted, until it ended'),
   afterMs: Type.Optional(Milliseconds('Waiting for the jobs in `after`')),
-  prepareMs: Type.Optional(Milliseconds('Checking and staging on the members, unless they did that as part of the run')),
+  prepareMs: Type.Optional(
+    Milliseconds('Checking and staging on the members, unless they did that as part of the run'),
+  ),
   queueMs: Type.Optional(Milliseconds("Taking the members' slots")),
   runMs: Type.Optional(Milliseconds('In the engine')),
   steps: Type.Optional(Type.Integer({ description: 'Rounds of communication; the most of any member' })),

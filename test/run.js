@@ -8,7 +8,7 @@ import { join } from 'node:path'
 import { ROOT, cleanEnv, tempDir } from './support/processes.js'
 
 /** A test spends part of its time waiting for ranks. */
-const AT_ONCE = Math.min(availableParallelism() + 1, 8)
+const AT_ONCE = Math.min(availableParallelism() + 2, 8)
 const TIMEOUT_S = 300
 /** For tap to say where a file was when its time ran out. */
 const GRACE_S = 20

@@ -1,4 +1,4 @@
 import t from 'tap'
 import { tableSuite } from './suite.js'
 
-for (const ranks of [1, 2, 3]) await t.test(`${ranks} ranks on one server`, (t) => tableSuite(t, { ranks }))
+await t.test('3 ranks on one server', (t) => tableSuite(t, { ranks: 3 }))

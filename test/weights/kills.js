@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { startWorker } from '../attach/worker.js'
 import { randomSource } from '../power/random.js'
-import { startCluster } from '../support/cluster.js'
+import { startCluster, until } from '../support/cluster.js'
 import { MiB, allHold, digestOf, download, fileOf, publish, versionsPath } from './files.js'
 
 const NAME = 'churn'
@@ -71,6 +71,7 @@ export async function killAtRandom(t, cluster, { kills, seed }) {
     for (const own = random.fork(); running; await sleep(PAUSE_MS)) await once(own)
   })
   const killing = (async () => {
+    await until('a version to be published and read', () => counts.published > 0 && counts.read > 0)
     for (let kill = 0; kill < kills && running; kill++) {
       await sleep(100 + random(300))
       const victims = ranks.filter(() => random.percent(40))

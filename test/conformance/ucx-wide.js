@@ -1,3 +1,4 @@
+// Too long for npm test: the suite across servers.
 import t from 'tap'
 import { needsUcx } from '../cluster/needs-ucx.js'
 import { conformanceSuite } from './suite.js'

@@ -1,3 +1,4 @@
+// Too long for npm test: hcomd doctor tries every op and dtype.
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'

@@ -4,12 +4,14 @@ import { applyChanges, prepareWrites } from '../../../base/addon/shards.js'
 import { endRank } from '../../../base/invariant.js'
 import type { Log, LogEntry, Position } from '../../../base/replication/protocol.js'
 import type { DataFolder } from '../../../base/storage/data-folder.js'
-import { readEntryBytes } from '../../../base/storage/journal-scan.js'
+import { codeOf } from '../../../base/storage/faults.js'
+import { type Place, readEntryBytes } from '../../../base/storage/journal-scan.js'
 import { randomId } from '../../../base/storage/manifest.js'
 import { decodeEntry, encodeChanges } from '../../../base/storage/shard-entry.js'
 import { FIRST_TERM } from '../../../base/storage/stored-copy.js'
 import { DurableLog } from '../../../base/storage/write-log.js'
 import type { Shard } from '../shard.js'
+import { HcomdError } from '../../../contract/errors.js'
 
 export type Entry = LogEntry<Buffer>
 
@@ -83,17 +85,26 @@ export class LocalCopy {
     if (this.#durable) await this.folder.complete(this.#durable.copy)
   }
 
-  /** Undefined unless the journal has them all. Reading one fails if a checkpoint has replaced it by then. */
+  /** Undefined unless the journal has them all. */
   async entriesBetween(after: number, last: number): Promise<Iterable<Entry> | undefined> {
     const found =
       after < last && this.#durable
         ? await this.folder.entriesOf(this.#durable.copy, after).catch(() => [])
         : []
     const places = found.filter(({ seq }) => seq <= last)
-    if (places.length !== last - after) return undefined
-    return (function* () {
-      for (const place of places)
-        yield { term: place.term, seq: place.seq, data: readEntryBytes(place, 'restart this rank') }
-    })()
+    return places.length === last - after ? entriesAt(places) : undefined
+  }
+}
+
+/** The journal is not pinned. A learner whose entries go meanwhile is told BUSY, and so starts over at once. */
+export function* entriesAt(places: Place[]): Generator<Entry> {
+  for (const place of places) {
+    try {
+      yield { term: place.term, seq: place.seq, data: readEntryBytes(place, 'restart this rank') }
+    } catch (error) {
+      throw codeOf(error) === 'ENOENT'
+        ? new HcomdError('BUSY', 'the journal no longer has these entries')
+        : error
+    }
   }
 }

@@ -170,5 +170,11 @@ export class Strikes {
     for (const rank of this.ranks) await poll(`rank ${rank.rank} to be ready`, () => read(rank, '/readyz'))
     const areWhole = async () => (await read(this.veteran, '/v1/tables'))?.items.every(isWhole)
     await poll('every copy to be in sync', areWhole)
+    // A version that skipped ranks may be on one disk alone, which the next fault may wipe.
+    const areLevel = async () =>
+      (await read(this.veteran, '/v1/weights'))?.items.every(({ version, ranks }) =>
+        ranks.every((held) => held.version === version),
+      )
+    await poll('every rank to hold the newest weights', areLevel)
   }
 }

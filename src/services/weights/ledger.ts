@@ -174,7 +174,8 @@ export class Ledger {
     const { name, spec } = this.withId(id)
     const key = `${id}/${version}`
     const publisher = this.#publishers.get(key)
-    if (!publisher)
+    // Another keeper may have come between, and had the ranks free the image as an orphan's.
+    if (!publisher || !spec.pending.some((each) => each.version === version))
       throw unavailable(
         [this.cluster.rank],
         'no longer expecting this version, having lost touch with its publisher',

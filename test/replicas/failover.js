@@ -217,6 +217,19 @@ t.test('three ranks on two servers, with two copies', async (t) => {
   )
 })
 
+t.test('a rank that is losing all its peers does not take the place of the keeper', async (t) => {
+  const cluster = await startReplicated(t)
+  await cluster.allUp()
+  const [keeper, silent, alone] = cluster.ranks
+  const revision = async () => (await cluster.etcd.client().get('catalog')).revision
+  const before = await revision()
+  silent.signal('SIGSTOP')
+  await keeper.kill()
+  t.match((await alone.put('/v1/weights/policy', {})).body, { code: 'RANK_UNAVAILABLE' })
+  t.equal(await revision(), before)
+  silent.signal('SIGCONT')
+})
+
 t.test('a version that was on its way when the keeper was lost keeps no memory', async (t) => {
   const cluster = await startReplicated(t)
   await cluster.allUp()

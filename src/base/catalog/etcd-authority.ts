@@ -99,10 +99,9 @@ export class EtcdAuthority implements Authority {
   }
 
   async reachKeeper<T>(call: (keeper: number) => Promise<T>): Promise<T> {
-    const { cluster } = this
     for (let tries = 1; ; tries++) {
       try {
-        if (this.keeper !== cluster.rank && cluster.stateOf(this.keeper) !== 'up') await this.#takeOver()
+        if (this.#isKeeperAbsent) await this.#takeOver()
         return await call(this.keeper)
       } catch (error) {
         const { code, facts } = HcomdError.from(error)
@@ -158,8 +157,16 @@ export class EtcdAuthority implements Authority {
     })
   }
 
-  /** The last keeper may have answered nobody yet of its last change. */
+  get #isKeeperAbsent(): boolean {
+    return this.keeper !== this.cluster.rank && this.cluster.stateOf(this.keeper) !== 'up'
+  }
+
   async #takeOver(): Promise<void> {
+    // A rank that is cut off loses its peers one by one, and must not depose the keeper of those that go on.
+    const answered = await this.copy.exchangeWithAll()
+    if (!this.#isKeeperAbsent) return
+    this.#requireHalf((rank) => answered.has(rank), 'none')
+    // Fenced, as the last keeper may have answered nobody yet of its last change.
     await this.#storeFenced({ keeper: this.cluster.rank }).catch((error: unknown) => {
       throw HcomdError.from(error).with({ outcome: 'none' })
     })
@@ -175,18 +182,20 @@ export class EtcdAuthority implements Authority {
   }
 
   async #storeFenced(change: Partial<Snapshot>): Promise<void> {
-    const { ranks, rank: self } = this.cluster
-    const requireHalf = (has: (rank: number) => boolean, outcome: 'none' | 'unknown') => {
-      const missing = ranks.filter((rank) => rank !== self && !has(rank))
-      if (2 * missing.length > ranks.length)
-        throw unavailable(missing, 'out of reach, which is most ranks').with({ outcome })
-      return missing
-    }
-    requireHalf((rank) => this.cluster.stateOf(rank) === 'up', 'none')
+    this.#requireHalf((rank) => this.cluster.stateOf(rank) === 'up', 'none')
     await this.#store(change)
     const told = await this.copy.exchangeWithAll()
-    if (requireHalf((rank) => told.has(rank), 'unknown').length > 0)
+    if (this.#requireHalf((rank) => told.has(rank), 'unknown').length > 0)
       this.#fencedAt = performance.now() + WAIT_OUT_MS
+  }
+
+  /** Gives the ranks that are missing. */
+  #requireHalf(has: (rank: number) => boolean, outcome: 'none' | 'unknown'): number[] {
+    const { ranks, rank: self } = this.cluster
+    const missing = ranks.filter((rank) => rank !== self && !has(rank))
+    if (2 * missing.length > ranks.length)
+      throw unavailable(missing, 'out of reach, which is most ranks').with({ outcome })
+    return missing
   }
 
   /** Only once no rank serves by an earlier etcd, and this one has the latest of their catalogs. */

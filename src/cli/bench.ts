@@ -3,6 +3,7 @@ import type { Group } from '../../schemas/groups.js'
 import { algorithms, engineNames, WORLD_GROUP } from '../contract/collectives.js'
 import { dtypeNames } from '../contract/dtypes.js'
 import { clientOf } from './client.js'
+import { catchStopSignal } from './exit.js'
 import { type ClientFlags, option, wholeNumber, withClientOptions } from './options.js'
 import { sizeBetween } from './sizes.js'
 import { Workload, workloadOps, type WorkloadOptions } from './workload.js'
@@ -74,7 +75,7 @@ async function bench(flags: BenchFlags, command: Command): Promise<void> {
   const ranks = members.map(({ worldRank }) => worldRank)
   // The regions must not outlive an interrupted run.
   const interruption = new AbortController()
-  process.once('SIGINT', () => interruption.abort()).once('SIGTERM', () => interruption.abort())
+  catchStopSignal(() => interruption.abort())
 
   if (!json) {
     console.log(

@@ -13,7 +13,7 @@ export function clientOf(flags: ClientFlags, options?: ClientOptions): Client {
   return new Client(flags.url, { ...clientOptionsOf(flags), ...options })
 }
 
-/** For the binary routes that the client has no call for. */
+/** For the routes that the client has no call for. */
 export function transportOf(flags: ClientFlags): Transport {
   return new Transport(flags.url.split(','), clientOptionsOf(flags))
 }

@@ -1,8 +1,8 @@
 // The --etcd flags. Their files are read here, so that a mistake stops the start.
-import { type Command, InvalidArgumentError } from 'commander'
+import type { Command } from 'commander'
 import type { EtcdSettings } from '../base/etcd/etcd.js'
 import { limits } from '../contract/limits.js'
-import { option, wholeNumber } from './options.js'
+import { option, parseOrigins, wholeNumber } from './options.js'
 import { readCertificates, readKeyPair } from './tls.js'
 
 export interface EtcdFlags {
@@ -16,20 +16,12 @@ export interface EtcdFlags {
   replicas: number
 }
 
-function parseMembers(text: string): URL[] {
-  return text.split(',').map((item) => {
-    const url = URL.parse(item.trim())
-    if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url
-    throw new InvalidArgumentError(
-      `${JSON.stringify(item)} is not the URL of a member of etcd, such as http://127.0.0.1:2379.`,
-    )
-  })
-}
-
 export function withEtcdOptions(command: Command): Command {
   return command
     .addOption(
-      option('--etcd <urls>', "etcd's members, with commas; needed for replicas").argParser(parseMembers),
+      option('--etcd <urls>', "etcd's members, with commas; needed for replicas").argParser((text) =>
+        parseOrigins(text, 'the URL of a member of etcd, such as http://127.0.0.1:2379'),
+      ),
     )
     .addOption(
       option('--replicas <count>', 'copies of each shard, for a table that does not say')

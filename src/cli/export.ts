@@ -69,9 +69,7 @@ async function exportTable(
   const format =
     flags.format ??
     formatOfName(path) ??
-    command.error(`error: end ${path} with .safetensors, .npy, .parquet, .txt or .vec, or pass --format`, {
-      exitCode: 2,
-    })
+    command.error(`error: end ${path} with .safetensors, .npy, .parquet, .txt or .vec, or pass --format`)
   const table = clientOf({ url, token, tlsCa }).table(name)
   const { rows, dim } = await runFileTask('Exporting', (task) =>
     writeTable(table, path, { format, keys, notify: task.notify }, task),
@@ -83,10 +81,7 @@ export function exportCommand(): Command {
   const command = new Command('export')
     .description('write a table to a file')
     .argument('<table>', 'the table to read')
-    .argument(
-      '<file>',
-      '.safetensors (imports back exactly), .npy, .parquet, or .txt or .vec for word2vec text',
-    )
+    .argument('<file>', '.safetensors, .npy, .parquet, or .txt or .vec for word2vec text')
     .addOption(
       option('--format <format>', "instead of telling it from the file's name").choices(exportFormats),
     )

@@ -1,9 +1,9 @@
 // What the commands that move files share: a progress bar, notices and a clean end on a signal.
 import { Presets, SingleBar } from 'cli-progress'
 import { HcomdError } from '../contract/errors.js'
+import { catchStopSignal } from './exit.js'
 import { printable } from './printing.js'
 
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
 const BAR_STEPS = 1000
 /** In a log, where a line cannot be redrawn. */
 const LOGGED_BAR_INTERVAL_MS = 10_000
@@ -31,11 +31,7 @@ export async function runFileTask<T>(verb: string, task: (task: FileTask) => Pro
   /** A file may be read twice, and the parts of a folder say the same. */
   const told = new Set<string>()
   const interrupted = new AbortController()
-  const releaseSignals = () => SIGNALS.forEach((name) => process.off(name, interrupt))
-  function interrupt(name: string) {
-    releaseSignals()
-    interrupted.abort(new HcomdError('CANCELLED', `stopped by ${name}; nothing was changed`))
-  }
+  let releaseSignals: (() => void) | undefined
   try {
     return await task({
       notify(notice) {
@@ -50,14 +46,16 @@ export async function runFileTask<T>(verb: string, task: (task: FileTask) => Pro
       },
       onLastStep: () => (inLastStep = true),
       catchSignals() {
-        for (const name of SIGNALS) process.on(name, interrupt)
+        releaseSignals ??= catchStopSignal((name) =>
+          interrupted.abort(new HcomdError('CANCELLED', `stopped by ${name}; nothing was changed`)),
+        )
         return interrupted.signal
       },
     })
   } catch (error) {
     throw interrupted.signal.aborted && !inLastStep ? interrupted.signal.reason : error
   } finally {
-    releaseSignals()
+    releaseSignals?.()
     bar.stop()
   }
 }

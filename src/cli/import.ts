@@ -49,11 +49,13 @@ async function findOld(
 }
 
 function summaryOf({ rowsInFile, table }: Imported): string {
-  const { rowCount, dim, dtype, keyType } = table
-  const duplicates = rowsInFile - rowCount
-  const repeats =
-    duplicates > 0 ? `\n${counted(duplicates, 'duplicate key')}: the last row of each was kept.` : ''
-  return `${counted(rowCount, 'row')} of ${dim} ${dtype}, ${keyType} keys.${repeats}`
+  const { rowCount, dim, dtype, keyType, maxRows, ttlMs } = table
+  const fewer = rowsInFile - rowCount
+  const cause =
+    (maxRows ?? ttlMs)
+      ? `${counted(fewer, 'row')} of the file had a duplicate key, or went by the table's maxRows or ttlMs.`
+      : `${counted(fewer, 'duplicate key')}: the last row of each was kept.`
+  return `${counted(rowCount, 'row')} of ${dim} ${dtype}, ${keyType} keys.${fewer > 0 ? `\n${cause}` : ''}`
 }
 
 async function importFile(name: string, path: string, flags: ImportFlags, task: FileTask): Promise<string> {

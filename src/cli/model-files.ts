@@ -51,7 +51,9 @@ async function reading<T>(path: string, work: () => Promise<T>): Promise<T> {
 /** By tensor, the name of its shard. */
 function readIndex(path: string): Promise<Map<string, string>> {
   return reading(path, async () => {
-    const { weight_map: shardOf } = JSON.parse(await readFile(path, 'utf8')) as { weight_map?: unknown }
+    const { weight_map: shardOf } = JSON.parse(new TextDecoder().decode(await readFile(path))) as {
+      weight_map?: unknown
+    }
     const entries = isRecord(shardOf) ? Object.entries(shardOf) : []
     if (entries.length === 0) throw invalid('it has no weight_map that names tensors and their files')
     const stray = entries.find(([, name]) => typeof name !== 'string' || basename(name) !== name)

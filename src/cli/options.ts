@@ -32,3 +32,12 @@ export function withClientOptions(command: Command): Command {
     .addOption(option('--token <token>', "the cluster's token. Prefer the variable"))
     .addOption(option('--tls-ca <file>', "the PEM certificates of whoever signs the ranks' certificates"))
 }
+
+/** URLs without a path, between commas. `what` says what each should be. */
+export function parseOrigins(text: string, what: string): URL[] {
+  return text.split(',').map((item) => {
+    const url = URL.parse(item.trim())
+    if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url
+    throw new InvalidArgumentError(`${JSON.stringify(item)} is not ${what}.`)
+  })
+}

@@ -3,7 +3,7 @@ import type { Command } from 'commander'
 import { type ClientFlags, option, withClientOptions } from './options.js'
 
 /** Controls but the line feed, and what turns text around or ends a line. JSON leaves most of them as they are. */
-const STEERING = /[^\P{Cc}\n]|[\u2028-\u202e\u2066-\u2069]/gu
+const STEERING = /[^\P{Cc}\n]|[\u2028\u2029\p{Bidi_Control}]/gu
 
 export interface PrintFlags extends ClientFlags {
   json?: boolean

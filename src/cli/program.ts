@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander'
 import { standardError } from '../base/log-output.js'
 import { HcomdError, StartError } from '../contract/errors.js'
 import { version } from '../contract/version.js'
+import { exitOncePrinted } from './exit.js'
 import { printable } from './printing.js'
 import { hideSecretArguments, withoutSecrets } from './secrets.js'
 
@@ -58,6 +59,6 @@ export async function run(): Promise<void> {
   } catch (error) {
     if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : EXIT_USAGE)
     complain(`${format('hcomd:', reasonOf(error))}\n`)
-    process.exit(EXIT_FAILED)
+    await exitOncePrinted(EXIT_FAILED)
   }
 }

@@ -5,7 +5,9 @@ import type { Weights } from '../client/weights.js'
 import { HcomdError } from '../contract/errors.js'
 import { limits } from '../contract/limits.js'
 import { clientOf } from './client.js'
+import { catchStopSignal } from './exit.js'
 import { progressBar } from './file-task.js'
+import { counted } from './formats/rows.js'
 import { type Model, openModel } from './model-files.js'
 import { type ClientFlags, option, wholeNumber, withClientOptions } from './options.js'
 import { formatSize } from './sizes.js'
@@ -43,8 +45,7 @@ async function send(client: Client, weights: Weights, model: Model, bar: SingleB
   bar.start(model.bytes, 0, { stage: 'uploading ', size: '' })
   let latest = await weights.publish(file, { wait: false, timeoutMs: limits.jobTimeoutMs })
   const job = client.job(latest.id)
-  const cancel = (): void => void job.cancel().catch(() => process.exit(1))
-  process.once('SIGINT', cancel).once('SIGTERM', cancel)
+  catchStopSignal(() => void job.cancel().catch(() => process.exit(1)))
   for await (latest of job.progress())
     show('delivering', Math.min(...latest.ranks.map(({ doneBytes }) => doneBytes)))
   return latest
@@ -64,7 +65,7 @@ async function publish(name: string, path: string, flags: PublishFlags): Promise
     } = await send(client, weights, model, bar).finally(() => bar.stop())
     const source = `${model.tensors} tensors${model.files > 1 ? ` from ${model.files} files` : ''}`
     console.log(
-      `Published version ${version} of ${name} to ${ranks.length} rank${ranks.length === 1 ? '' : 's'}: ${source}, ${formatSize(model.bytes)}.`,
+      `Published version ${version} of ${name} to ${counted(ranks.length, 'rank')}: ${source}, ${formatSize(model.bytes)}.`,
     )
     if (skippedRanks.length > 0)
       console.error(`Note: ranks that are down fetch it when they are back: ${skippedRanks.join(', ')}.`)

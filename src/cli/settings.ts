@@ -9,7 +9,7 @@ import { type RankTable, readRankTable } from '../base/cluster/rank-table/rank-t
 import { StartError } from '../contract/errors.js'
 import { limits } from '../contract/limits.js'
 import { type EtcdFlags, withEtcdOptions } from './etcd-settings.js'
-import { option, wholeNumber } from './options.js'
+import { option, parseOrigins, wholeNumber } from './options.js'
 import { sizeBetween } from './sizes.js'
 import { TOKEN_TEXT, type TokenFlags } from './token-file.js'
 
@@ -33,13 +33,7 @@ const LEAST_MEMORY = 2 ** 20
 const MOST_MEMORY = 2 ** 44
 
 export function parsePeers(text: string): URL[] {
-  const urls = text.split(',').map((item) => {
-    const url = URL.parse(item.trim())
-    if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url
-    throw new InvalidArgumentError(
-      `${JSON.stringify(item)} is not a rank's URL, such as http://127.0.0.1:7700.`,
-    )
-  })
+  const urls = parseOrigins(text, "a rank's URL, such as http://127.0.0.1:7700")
   if (new Set(urls.map(String)).size < urls.length) throw new InvalidArgumentError('A URL is there twice.')
   if (urls.length > limits.worldSize) throw new InvalidArgumentError(`At most ${limits.worldSize} ranks.`)
   return urls

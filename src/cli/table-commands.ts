@@ -61,7 +61,7 @@ export function swapCommand(): Command {
     .argument('<tables...>', 'A B [C D ...]')
     .action(async (names: string[], flags: PrintFlags) => {
       if (names.length % 2 === 1)
-        command.error(`error: swap takes pairs of names, and ${names.at(-1)} has no partner`, { exitCode: 2 })
+        command.error(`error: swap takes pairs of names, and ${names.at(-1)} has no partner`)
       const pairs = names.flatMap((name, at): [string, string][] =>
         at % 2 === 0 ? [[name, names[at + 1]!]] : [],
       )

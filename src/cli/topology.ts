@@ -2,6 +2,7 @@ import { Command } from 'commander'
 import { type RankTable, readRankTable, requireFitForHccl } from '../base/cluster/rank-table/rank-table.js'
 import { limits } from '../contract/limits.js'
 import { columns } from './columns.js'
+import { counted } from './formats/rows.js'
 import { option } from './options.js'
 
 function summary({ form, ranks }: RankTable): string {
@@ -14,7 +15,7 @@ function summary({ form, ranks }: RankTable): string {
     hostAddress ?? '-',
   ])
   return (
-    `${ranks.length} rank${ranks.length === 1 ? '' : 's'} on ${servers} server${servers === 1 ? '' : 's'} (form ${form})\n\n` +
+    `${counted(ranks.length, 'rank')} on ${counted(servers, 'server')} (form ${form})\n\n` +
     columns([['RANK', 'SERVER', 'LOCAL RANK', 'DEVICE', 'HOST'], ...rows])
   )
 }

@@ -4,14 +4,12 @@ import { addressOf } from '../base/cluster/dial.js'
 import { LogOutput } from '../base/log-output.js'
 import { limits } from '../contract/limits.js'
 import { credentialsOf } from './credentials.js'
+import { REPEATED_SIGNAL_MS } from './exit.js'
 import { onHangup } from './hangup.js'
 import { DEFAULT_PORT, option, wholeNumber } from './options.js'
 import { LAST_PORT, placeRanks, type UpFlags } from './placement.js'
 import { parsePeers, requireClosed, withRankOptions } from './settings.js'
 import { Supervisor } from './supervisor.js'
-
-/** One Ctrl-C reaches this process twice when npm passes it on. */
-const REPEATED_SIGNAL_MS = 500
 
 /** As variables, which keeps secrets out of the process list. */
 function sharedEnvironment(command: Command): NodeJS.ProcessEnv {

@@ -1,12 +1,13 @@
 import cliProgress from 'cli-progress'
 import { Command } from 'commander'
 import { eventsFrom } from '../client/events.js'
-import { Transport } from '../client/transport.js'
 import type { ClusterEvent, ClusterInfo, JobInfo } from '../client/types.js'
 import { hasEnded } from '../contract/collectives.js'
 import { HcomdError, quote } from '../contract/errors.js'
-import { clientOptionsOf } from './client.js'
+import { transportOf } from './client.js'
+import { exitOncePrinted } from './exit.js'
 import { type ClientFlags, option, withClientOptions } from './options.js'
+import { printable } from './printing.js'
 import { formatSize } from './sizes.js'
 
 const BAR_WIDTH = 30
@@ -28,14 +29,9 @@ function workOf({ op, weights, version }: JobInfo): string {
   return weights === undefined ? op : `${op} ${weights} v${version}`
 }
 
-/** JSON leaves some of a terminal's control characters as they are. */
-function printable(text: string): string {
-  return quote(text).replace(/[\p{Cc}\p{Bidi_Control}]/gu, '\ufffd')
-}
-
 function summaryOf(job: JobInfo): string {
   const { id, group, state, elapsedMs, error, labels = {}, skippedRanks = [] } = job
-  const notes = Object.entries(labels).map(([name, text]) => `${name}=${printable(text)}`)
+  const notes = Object.entries(labels).map(([name, text]) => `${name}=${quote(text)}`)
   if (skippedRanks.length > 0) notes.push(`skipped rank ${skippedRanks.join(', ')}`)
   const subject = `job ${id}: ${workOf(job)}${group ? ` on ${group}` : ''}${notes.length > 0 ? ` (${notes.join('; ')})` : ''} ${state}`
   return `${subject} after ${elapsedMs.toFixed(1)} ms${error ? `: ${error.code}: ${error.detail}` : ''}`
@@ -91,11 +87,11 @@ function draw(screen: Screen, event: ClusterEvent): void {
   if (event.type !== 'job') return
   const { job } = event
   if (job.runMs !== undefined) for (const part of job.ranks) screen.showRank(part.rank, barOf(job, part))
-  if (hasEnded(job.state)) screen.log(summaryOf(job))
+  if (hasEnded(job.state)) screen.log(printable(summaryOf(job)))
 }
 
 async function watch(job: string | undefined, flags: ClientFlags & { json?: boolean }): Promise<void> {
-  const transport = new Transport(flags.url.split(','), clientOptionsOf(flags))
+  const transport = transportOf(flags)
   const screen = flags.json ? undefined : process.stdout.isTTY ? terminalScreen() : plainScreen()
   let attempt = 0
   for (;;) {
@@ -112,8 +108,9 @@ async function watch(job: string | undefined, flags: ClientFlags & { json?: bool
     try {
       for await (const event of eventsFrom(transport, url, { job, onOpen })) {
         if (screen) draw(screen, event)
-        else console.log(JSON.stringify(event))
-        if (job && event.type === 'job' && hasEnded(event.job.state)) process.exit(event.job.error ? 1 : 0)
+        else console.log(printable(JSON.stringify(event)))
+        if (job && event.type === 'job' && hasEnded(event.job.state))
+          await exitOncePrinted(event.job.error ? 1 : 0)
       }
     } catch (error) {
       // A rank that restarts, or that found this watcher too slow, is back soon.

@@ -71,6 +71,8 @@ export function readHeaderLength(prefix: Uint8Array, totalBytes: number): number
   }
   const length = new DataView(prefix.buffer, prefix.byteOffset).getBigUint64(0, true)
   if (length > Math.min(totalBytes - LENGTH_PREFIX_BYTES, MAX_HEADER_BYTES)) {
+    if (new TextDecoder().decode(prefix.subarray(0, LENGTH_PREFIX_BYTES)) === 'version ')
+      throw invalid('this is a Git LFS pointer, not the data; run git lfs pull')
     throw invalid(`safetensors: a header of ${length} bytes does not fit in ${totalBytes} bytes`)
   }
   return Number(length)

@@ -1,5 +1,7 @@
+import { execFileSync } from 'node:child_process'
 import { chmodSync, readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
 import { Client } from '../../dist/src/client/index.js'
 import { problem, startRelay } from '../client/proxy.js'
@@ -85,6 +87,9 @@ t.test('an interrupted import leaves no table and no memory behind', async (t) =
     await until('staged rows', async () =>
       (await client.tables()).some(({ name, rowCount }) => isStaging(name) && rowCount > 0),
     )
+    importing.kill(signal)
+    // As npm passes a Ctrl-C on.
+    await sleep(5)
     importing.kill(signal)
     const ended = await importing.ended
     if (signal === 'SIGINT') t.match(ended, { code: 1, stderr: /stopped by SIGINT/ })
@@ -194,6 +199,24 @@ t.test('an import whose rename fails says what became of the table', async (t) =
   const { id } = await client.table('words').describe()
   t.match(blind, { code: 1, stderr: new RegExp(`not known whether words .* ${id}`), cat: 7 })
   t.notOk((await names()).some(isStaging))
+})
+
+t.test('an export replaces no pipe', async (t) => {
+  const pipe = join(tempDir(), 'pipe.npy')
+  execFileSync('mkfifo', [pipe])
+  t.match(await hcomd('export', 'words', pipe, '--format', 'parquet'), { code: 1, stderr: /regular file/ })
+  t.ok(statSync(pipe).isFIFO())
+})
+
+t.test('a lookup that fails still prints all its rows to a slow reader', async (t) => {
+  await client.table('wide').create({ dim: 4096, keyType: 'string' })
+  await client.table('wide').write(['a'], new Float32Array(4096).fill(0.125))
+  const command = [process.execPath, join(ROOT, 'dist/src/cli/main.js'), 'lookup', 'wide', '--json', 'absent']
+  const printed = execFileSync('sh', ['-c', '"$@" | (sleep 1; cat)', 'sh', ...command, ...'aaaaaaaa'], {
+    env: { ...process.env, ...env },
+    stdio: 'pipe',
+  })
+  t.equal(JSON.parse(printed).vectors.length, 9)
 })
 
 t.test('an export that cannot be whole writes nothing', async (t) => {

@@ -250,6 +250,9 @@ t.test('--keys with any format, and from any table', async (t) => {
     [matrix, /second column/, keys('cat 900\ndog 41\nfox 7\n')],
     [matrix, /second column/, keys(',0\n0,cat\n1,dog\n2,fox\n')],
     [matrix, WORDS, keys('n,word\n0,cat\n1,dog\n2,fox\n', { keyColumn: 'word' })],
+    [matrix, WORDS, keys('0, cat\n1, dog\n2, fox\n', { keyColumn: '2' })],
+    [matrix, WORDS, keys('cat ,0\ndog ,1\nfox ,2\n', { keyColumn: '1' })],
+    [matrix, /blank lines, such as line 2/, keys('cat\n\nfox\n', { padded: true })],
     [matrix, WORDS, keys('"word"\n"cat"\n"dog"\n"fox"\n')],
     [matrix, WORDS, keys(Buffer.from('\uFEFFcat\r\ndog\r\nfox', 'utf16le'), { encoding: 'utf-16le' })],
     [matrix, under('item 1', 'item 2', 'item 3'), keys('item 1\nitem 2\nitem 3\n')],
@@ -313,6 +316,14 @@ t.test('folders', async (t) => {
     [{ a: first, '_temporary/0': '' }, /has not finished/],
     [{ _SUCCESS: '' }, /no files/],
     [model, WORDS],
+    [{ ...model, 'vocab.txt': 'cat\n \nfox\n' }, /blank lines, such as line 2/],
+    [
+      {
+        'model.safetensors.index.json': '{"weight_map": {"a": "1"}}',
+        1: 'version https://git-lfs.github.com',
+      },
+      /\/1: .*git lfs pull/,
+    ],
     [model, NUMBERED, { tensor: 'embeddings.position_embeddings.weight' }],
     [{ 'config.json': '{}', 'pytorch_model.bin': '' }, /save it as safetensors/],
   ]) {

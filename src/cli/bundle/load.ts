@@ -1,6 +1,6 @@
 // Finding and compiling a thousand modules is most of a start. The bundle has them in one file, beside V8's bytecode
 // for it. It is only a cache: where it is missing or out of date, the modules are loaded.
-import { readFileSync, statSync } from 'node:fs'
+import { existsSync, readFileSync, statSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -21,7 +21,11 @@ export function isCurrent(): boolean {
   try {
     const madeAt = statSync(SOURCES).mtimeMs
     const sources = readFileSync(SOURCES, 'utf8').split('\n')
-    return sources.every((source) => statSync(ROOT + source).mtimeMs <= madeAt)
+    return (
+      existsSync(CODE) &&
+      existsSync(BYTECODE) &&
+      sources.every((source) => statSync(ROOT + source).mtimeMs <= madeAt)
+    )
   } catch {
     return false
   }

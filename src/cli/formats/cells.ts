@@ -1,5 +1,7 @@
 // Cuts a CSV record into cells.
-import { type Lines, QUOTE, SPACE, closingQuote, countBreaks, isBlank } from './lines.js'
+import { quote } from '../../contract/errors.js'
+import type { InputFile } from './input-file.js'
+import { HOW_TO_QUOTE, type Lines, QUOTE, SPACE, closingQuote, countBreaks, isBlank } from './lines.js'
 
 const CLOSERS: Partial<Record<number, string>> = { 0x5b: ']', 0x7b: '}' }
 
@@ -44,6 +46,31 @@ export class Cells {
     return true
   }
 
+  nextWellFormed(file: InputFile): boolean {
+    if (!this.next()) return false
+    if (!this.malformed) return true
+    const spark = this.text().includes('\\"') ? ". Spark writes it so with the option escape='\"'" : ''
+    throw file.error(
+      `${this.place}: ${quote(this.text())} goes on after its closing quote; ${HOW_TO_QUOTE}${spark}`,
+    )
+  }
+
+  /** Null if the record has no such column, or nothing in it. */
+  keyIn(file: InputFile, column: number): Buffer | null {
+    this.rewind()
+    for (let at = 0; at <= column; at++) if (!this.nextWellFormed(file)) return null
+    const key = this.content()
+    if (this.quoted) this.#refuseRowsIn(file, key.toString())
+    if (key.length === 0) return null
+    // Padding goes. Tokenizers' words start with a space or are all spaces, and stay so.
+    const isPadded = isBlank(key.at(-1)) || (column > 0 && key[0] === SPACE && this.#spacesFollowDelimiters())
+    if (this.quoted || !isPadded || key.every(isBlank)) return key
+    return key.subarray(
+      key.findIndex((byte) => !isBlank(byte)),
+      key.findLastIndex((byte) => !isBlank(byte)) + 1,
+    )
+  }
+
   /** The line that the cell is on. */
   get place(): string {
     const { bytes, start, number } = this.lines
@@ -68,6 +95,20 @@ export class Cells {
     const texts: string[] = []
     for (this.rewind(); this.next();) texts.push(this.text())
     return texts
+  }
+
+  #spacesFollowDelimiters(): boolean {
+    const { bytes, start, end } = this.lines
+    return bytes
+      .subarray(start, end)
+      .every((byte, at) => byte !== this.delimiter || bytes[start + at + 1] === SPACE)
+  }
+
+  #refuseRowsIn(file: InputFile, key: string): void {
+    if (!/\d *[\r\n]/.test(key) || !key.includes(String.fromCharCode(this.delimiter))) return
+    throw file.error(
+      `${this.lines.place} opens a quote that takes whole rows into its key; write a lone quote as """"`,
+    )
   }
 
   #delimiterFrom(at: number): number {

@@ -4,7 +4,7 @@ import { isNullMark, isNumber, isWhole } from './decimal.js'
 import type { InputFile } from './input-file.js'
 import { isIdLike, isKeyName } from './keys.js'
 import { isBareList, isBracketedList } from './list-cell.js'
-import { type ReadOptions, keyFileOf, takesOwnKeys } from './rows.js'
+import { type ReadOptions, inNumericOrder, keyFileOf, takesOwnKeys } from './rows.js'
 
 export interface SampledColumn {
   /** Undefined in a file with no header. */
@@ -302,10 +302,7 @@ class Chooser {
       /\d/.test(name) ? familyOf(name) === family : /^[xyz]$/.test(name),
     )
     if (!hasOrder) return values
-    const { compare } = new Intl.Collator('en', { numeric: true }) as {
-      compare: (a: string, b: string) => number
-    }
-    const sorted = values.toSorted((a, b) => compare(a.name!, b.name!))
+    const sorted = values.toSorted((a, b) => inNumericOrder(a.name!, b.name!))
     if (sorted.some((column, at) => column !== values[at]))
       this.options.notify(`the values are taken in the order of their names, from ${labelOf(sorted[0]!)} on`)
     return sorted

@@ -6,7 +6,7 @@ import { NumberRun, isNumber } from './decimal.js'
 import { type Top, findTop, namesOf, widthOf } from './header-row.js'
 import type { InputFile } from './input-file.js'
 import { type RowCursor, type RowFile, blocksOf } from './keyed-rows.js'
-import { HOW_TO_QUOTE, Lines, QUOTED_LINE_BREAK, SPACE, TAB, isBlank } from './lines.js'
+import { Lines, QUOTED_LINE_BREAK, TAB, isBlank } from './lines.js'
 import { parseList, readPlainList } from './list-cell.js'
 import { type ReadOptions, counted } from './rows.js'
 import { sampleCells } from './separator.js'
@@ -68,20 +68,7 @@ class DelimitedRows implements RowCursor {
   }
 
   key(): Buffer | null {
-    const cells = this.#cells
-    const column = this.layout.key!
-    cells.rewind()
-    for (let at = 0; at <= column; at++) if (!this.#nextCell()) return null
-    const key = cells.content()
-    if (cells.quoted) this.#refuseRowsIn(key.toString())
-    if (key.length === 0) return null
-    // Padding goes. Tokenizers' words start with a space or are all spaces, and stay so.
-    const isPadded = isBlank(key.at(-1)) || (column > 0 && key[0] === SPACE && this.#spacesFollowDelimiters())
-    if (cells.quoted || !isPadded || key.every(isBlank)) return key
-    return key.subarray(
-      key.findIndex((byte) => !isBlank(byte)),
-      key.findLastIndex((byte) => !isBlank(byte)) + 1,
-    )
+    return this.#cells.keyIn(this.file, this.layout.key!)
   }
 
   readValues(out: Float32Array, at: number): void {
@@ -99,7 +86,7 @@ class DelimitedRows implements RowCursor {
         if (count > 0) continue
         column++
       }
-      if (!this.#nextCell()) break
+      if (!cells.nextWellFormed(this.file)) break
       const target = this.#targets[column]!
       if (target < 0) continue
       if (isList) this.#readList(column, out, at)
@@ -127,30 +114,6 @@ class DelimitedRows implements RowCursor {
     )
   }
 
-  #nextCell(): boolean {
-    const cells = this.#cells
-    if (!cells.next()) return false
-    if (!cells.malformed) return true
-    const spark = cells.text().includes('\\"') ? ". Spark writes it so with the option escape='\"'" : ''
-    throw this.file.error(
-      `${cells.place}: ${quote(cells.text())} goes on after its closing quote; ${HOW_TO_QUOTE}${spark}`,
-    )
-  }
-
-  #spacesFollowDelimiters(): boolean {
-    const { bytes, start, end } = this.lines
-    return bytes
-      .subarray(start, end)
-      .every((byte, at) => byte !== this.layout.delimiter || bytes[start + at + 1] === SPACE)
-  }
-
-  #refuseRowsIn(key: string): void {
-    if (!/\d *[\r\n]/.test(key) || !key.includes(String.fromCharCode(this.layout.delimiter))) return
-    throw this.file.error(
-      `${this.place} opens a quote that takes whole rows into its key; write a lone quote as """"`,
-    )
-  }
-
   #cellError(column: number, cause: string): Error {
     const name = this.layout.names?.[column]
     return this.file.error(
@@ -173,7 +136,7 @@ class DelimitedRows implements RowCursor {
     if (!text.includes(decimalMark === '.' ? ',' : '.')) return value
     throw this.#cellError(
       column,
-      `${quote(text)} differs from the decimal mark "${decimalMark}" used before; save the numbers without marks between thousands`,
+      `${quote(text)} differs from the decimal mark "${decimalMark}" that the first rows suggest; save all numbers with that one, and without marks between thousands`,
     )
   }
 

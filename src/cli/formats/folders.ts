@@ -3,6 +3,7 @@ import { existsSync, readdirSync, statSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { invalid } from '../../contract/errors.js'
 import { reading } from './input-file.js'
+import { inNumericOrder } from './rows.js'
 
 const WEIGHTS = ['model.safetensors.index.json', 'model.safetensors']
 const VOCABULARIES = ['tokenizer.json', 'vocab.json', 'vocab.txt']
@@ -33,12 +34,9 @@ export function findModel(folder: string): ModelFolder | undefined {
 
 function filesUnder(folder: string, depth: number): string[] {
   if (depth > MOST_DEPTH) throw invalid(`${folder}: folders nest deeper than ${MOST_DEPTH}`)
-  const { compare } = new Intl.Collator('en', { numeric: true }) as {
-    compare: (a: string, b: string) => number
-  }
   return reading(folder, () => readdirSync(folder))
     .filter((name) => !/^[_.]/.test(name))
-    .sort(compare)
+    .sort(inNumericOrder)
     .map((name) => join(folder, name))
     .flatMap((path) =>
       reading(path, () => statSync(path)).isDirectory() ? filesUnder(path, depth + 1) : [path],

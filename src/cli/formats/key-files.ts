@@ -71,14 +71,18 @@ async function readTextKeys(file: InputFile, rows: number, options: ReadOptions)
     )
   }
   if (header) count--
-  const blank =
-    count < rows && firstBlankLine ? `; blank lines, such as line ${firstBlankLine}, hold no key` : undefined
+  // A blank line may be a token, so the keys after it could each get the row before their own.
+  if (count < rows && firstBlankLine)
+    throw file.error(
+      `it has ${counted(count, 'key')}, but the matrix has ${counted(rows, 'row')}; blank lines, such as line ${firstBlankLine}, hold no key. ` +
+        'Remove them, or give each a word if it stands for a row',
+    )
   checkCount(
     file,
     count,
     rows,
     options,
-    !header && isOneOver ? `; if ${quote(first)} is a header, pass --header` : blank,
+    !header && isOneOver ? `; if ${quote(first)} is a header, pass --header` : undefined,
   )
   if (header) options.notify(`${quote(first)} in ${file.path} is taken as a header`)
   const keyType = options.keyType ?? (header ? belowFirst : all).keyType(options)

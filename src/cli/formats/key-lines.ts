@@ -57,11 +57,7 @@ function inColumn(file: InputFile, separator: string, column: number): KeyLines[
   const delimiter = separator.charCodeAt(0)
   return () => {
     const cells = new Cells(new Lines(file, delimiter), delimiter)
-    return cursorOf(cells.lines, () => {
-      cells.rewind()
-      for (let at = 0; at <= column; at++) if (!cells.next()) return null
-      return cells.start < cells.end ? cells.content() : null
-    })
+    return cursorOf(cells.lines, () => cells.keyIn(file, column))
   }
 }
 

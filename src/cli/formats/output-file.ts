@@ -65,6 +65,9 @@ export class OutputFiles {
     const earlier = await stat(path)
       .catch(() => stat(this.mainPath))
       .catch(() => undefined)
+    // The rename would put a file in the place of a device or a pipe.
+    if (path === '-' || (await stat(path).catch(() => undefined))?.isFile() === false)
+      throw invalid(`cannot write ${path}: an export needs a regular file, and no folder, pipe or device`)
     const temporaryPath = `${path}.${randomBytes(4).toString('hex')}.partial`
     const handle = await open(temporaryPath, 'wx+', earlier ? earlier.mode & 0o600 : 0o666).catch(
       (error: Error) => {

@@ -82,3 +82,10 @@ export function batchRows(dim: number): number {
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`
 }
+
+const NUMERIC = new Intl.Collator('en', { numeric: true })
+
+/** For a sort that puts 2 before 10. */
+export function inNumericOrder(a: string, b: string): number {
+  return NUMERIC.compare(a, b)
+}

@@ -11,24 +11,32 @@ import type { App } from './http/app.js'
 
 interface Extras {
   ascend?: Ascend
-  replication?: Replication
   describeEtcd: () => Static<typeof ClusterInfo>['etcd']
+}
+
+/** Rejects unless this rank should be sent requests, and the next may be restarted. */
+export type RequireReady = () => Promise<void>
+
+export function readinessOf(cluster: Cluster, drain: Drain, replication?: Replication): RequireReady {
+  return async () => {
+    await drain.admit()
+    if (cluster.stateOf(cluster.rank) !== 'up') throw unavailable([cluster.rank], 'still starting')
+    replication?.requireInSync()
+  }
 }
 
 export function clusterRoutes(
   app: App,
   cluster: Cluster,
-  drain: Drain,
-  { ascend, replication, describeEtcd }: Extras,
+  requireReady: RequireReady,
+  { ascend, describeEtcd }: Extras,
 ): void {
   const always = { always: true }
 
   app.get('/healthz', { schema: getHealth, config: always }, () => ({ status: 'alive' }))
 
   app.get('/readyz', { schema: getReadiness, config: always }, async () => {
-    await drain.admit()
-    if (cluster.stateOf(cluster.rank) !== 'up') throw unavailable([cluster.rank], 'still starting')
-    replication?.requireInSync()
+    await requireReady()
     return { status: 'ready' }
   })
 

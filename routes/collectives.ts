@@ -18,7 +18,7 @@ import { RAW_TYPE } from './http/bodies.js'
 import type { App } from './http/app.js'
 import { callerOf } from './http/connections.js'
 import { bodyChecker } from './http/validation.js'
-import { answerWithJob, orchestrationOf } from './jobs.js'
+import { answerWithJob, orchestrationOf, requireJobs } from './jobs.js'
 
 const checkArrays = bodyChecker(Arrays)
 const arrayNames = Object.keys(Arrays.properties) as (keyof typeof Arrays.properties)[]
@@ -43,13 +43,20 @@ function descriptionOf(query: Omit<JoinQuery, 'round'>): Description & JoinPlace
 export function collectiveRoutes(app: App, collectives: Collectives, jobs: Jobs): void {
   app.get('/v1/engines', { schema: listEngines }, () => collectives.engines.list())
 
-  app.post('/v1/collectives', { schema: startCollective }, async ({ body, query, headers }, reply) =>
-    answerWithJob(jobs, await collectives.start(body, headers['idempotency-key']), query.wait, reply),
-  )
+  app.post('/v1/collectives', { schema: startCollective }, async ({ body, query, headers, token }, reply) => {
+    if (token.names) await requireJobs(token, jobs, body)
+    return answerWithJob(jobs, await collectives.start(body, headers['idempotency-key']), query.wait, reply)
+  })
 
-  app.post('/v1/transfers', { schema: startTransfer }, async ({ body, query, headers }, reply) =>
-    answerWithJob(jobs, await collectives.transfer(body, headers['idempotency-key']), query.wait, reply),
-  )
+  app.post('/v1/transfers', { schema: startTransfer }, async ({ body, query, headers, token }, reply) => {
+    if (token.names) await requireJobs(token, jobs, body)
+    return answerWithJob(
+      jobs,
+      await collectives.transfer(body, headers['idempotency-key']),
+      query.wait,
+      reply,
+    )
+  })
 
   app.post('/v1/collectives/plan', { schema: planCollective }, ({ body }) => collectives.plan(body))
 
@@ -61,11 +68,13 @@ export function collectiveRoutes(app: App, collectives: Collectives, jobs: Jobs)
       schema: joinCollective,
       config: { rawBody: 'bytes', lendBody: (bytes) => collectives.pool.lend(bytes) },
     },
-    async ({ params, query: { round, ...query }, body, bodyLoan, socket }, reply) => {
+    async ({ params, query: { round, ...query }, body, bodyLoan, socket, token }, reply) => {
+      const request = descriptionOf(query)
+      if (token.names) await requireJobs(token, jobs, request)
       const { job, output, release, nonFinite } = await collectives.joins.join({
         key: params.key,
         round,
-        request: descriptionOf(query),
+        request,
         input: bodyLoan ?? (body as Buffer | undefined) ?? Buffer.alloc(0),
         caller: callerOf(socket),
       })

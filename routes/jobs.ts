@@ -3,6 +3,7 @@ import { cancelJob, getJob, type Job, listJobs, Orchestration } from '../schemas
 import { type JobRecord, type Jobs, withOutputs } from '../src/base/jobs/jobs.js'
 import { HcomdError, invalid, quote } from '../src/contract/errors.js'
 import { parseJson } from '../src/contract/json.js'
+import { limits } from '../src/contract/limits.js'
 import { whenGone } from './http/answers.js'
 import type { App } from './http/app.js'
 import { callerOf } from './http/connections.js'
@@ -43,6 +44,12 @@ export async function requireJob(token: Token, jobs: Jobs, id: string): Promise<
       'FORBIDDEN',
       `the token ${quote(token.name)} does not reach all that the job ${id} works on`,
     )
+}
+
+/** Those that a request comes `after`, as its failure would repeat theirs. The schema refuses what is no list of ids. */
+export async function requireJobs(token: Token, jobs: Jobs, { after }: { after?: unknown }): Promise<void> {
+  for (const id of Array.isArray(after) ? after.slice(0, limits.jobsAfter) : [])
+    if (typeof id === 'string') await requireJob(token, jobs, id)
 }
 
 /** Its outputs are counted until the reply has left. */

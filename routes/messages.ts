@@ -7,6 +7,7 @@ import { whenGone } from './http/answers.js'
 import { RAW_TYPE } from './http/bodies.js'
 import type { App } from './http/app.js'
 import { followReply } from './message-replies.js'
+import { requireReach } from './rights.js'
 
 /** Aborts when the client has left, or has had its reply. */
 function departureOf(reply: FastifyReply): AbortSignal {
@@ -29,7 +30,8 @@ export function messageRoutes(app: App, messages: Messages): void {
     messages.probe(body, departureOf(reply)),
   )
 
-  app.post('/v1/messages/receive', { schema: receiveMessage }, async ({ body, raw: { socket } }, reply) => {
+  app.post('/v1/messages/receive', { schema: receiveMessage }, async ({ body, socket, token }, reply) => {
+    if (body.id !== undefined && token.names) requireReach(token, [messages.groupOf(body.id)])
     const left = departureOf(reply)
     const { status, payload, repeated, receipt } = await messages.receive(body, left)
     // A FIN may wait behind the request, as after a stall. Between these two turns the loop reads its sockets.

@@ -1,4 +1,4 @@
-// What each operation needs of a token, and the one check of that. HTTP, /v1/rpc and KServe all come here.
+// What each operation needs of a token, and the check of that. HTTP, /v1/rpc and KServe all come here.
 import type { FastifyBaseLogger } from 'fastify'
 import { namesOfJob, reaches } from '../src/base/rights/reach.js'
 import { type Access, type Token, accessLevels } from '../src/base/rights/tokens.js'
@@ -32,16 +32,16 @@ const outputs = ({ lookups }: Fields) => regionsOf(listOf(lookups).map(fieldOf('
 const join = (fields: Fields) => [...group(fields), fields.inputRegion, fields.outputRegion]
 const transfer = ({ items }: Fields) =>
   regionsOf(...['local', 'remote'].map((end) => listOf(items).map(fieldOf(end))))
-const collective = ({ group, input, output, tensors }: Fields) =>
+const collective = ({ op, group, input, output, tensors }: Fields) =>
   namesOfJob({
     group: group as string | undefined,
-    regions: regionsOf(input, output, tensors).filter(areTexts),
+    regions: op === 'barrier' ? [] : regionsOf(input, output, tensors).filter(areTexts),
   })
 
 const each = (right: Right, operations: string) =>
   operations.split(/\s+/).map((operation): [string, Right] => [operation, right])
 
-/** A job or a snapshot that is named by its id is checked by the names that it has. Lists leave out what is not reached. */
+/** A job, a message or a snapshot that is named by its id is checked by the names that it has. Lists leave out what is not reached. */
 export const rights = new Map<string, Right>([
   ...each({ access: 'open' }, 'getHealth getReadiness getServerLiveness getServerReadiness'),
   ...each(
@@ -62,12 +62,13 @@ export const rights = new Map<string, Right>([
     { access: 'write' },
     'writeRows deleteRows loadRows writeRegion attachRegion resetRegion resetRegionPart cancelJob',
   ),
-  ['publishWeights', { access: 'write', changes: true }],
+  ['publishWeights', { access: 'write', changes: true, names: ({ region }) => [region] }],
   ['applyFeatureGradients', { access: 'write', names: tables }],
   ['startCollective', { access: 'write', names: collective }],
   ['startTransfer', { access: 'write', names: transfer }],
   ['joinCollective', { access: 'write', names: join }],
-  ...each({ access: 'write', names: group }, 'sendMessage probeMessage receiveMessage'),
+  ...each({ access: 'write', names: group }, 'sendMessage probeMessage'),
+  ['receiveMessage', { access: 'write', names: (fields) => (fields.id === undefined ? group(fields) : []) }],
 
   ...each(
     { access: 'admin', changes: true },

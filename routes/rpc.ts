@@ -20,7 +20,8 @@ import { requireUpgrade } from './http/websockets.js'
 import { type Call, text } from './rpc-call.js'
 import { type Frame, RpcSocket } from './rpc-socket.js'
 import { tableCalls, withOutcome } from './rpc-tables.js'
-import { logChange, requireRight } from './rights.js'
+import { requireJobs } from './jobs.js'
+import { logChange, requireRight, rights } from './rights.js'
 
 interface Services {
   tables: Tables
@@ -111,6 +112,7 @@ export function rpcRoutes(app: App, services: Services, drain: Drain): void {
   async function answer(data: Buffer, binary: boolean, hold: Hold, upgrade: FastifyRequest): Promise<Frame> {
     let id: unknown
     let request: RpcRequest | undefined
+    let isAdmitted = false
     inFlight++
     try {
       const { fields, tensors, heapBytes } = decode(data, binary)
@@ -123,6 +125,8 @@ export function rpcRoutes(app: App, services: Services, drain: Drain): void {
       requireRight(token, operation, request.table, body)
       const admitting = drain.admit()
       if (admitting) await admitting
+      isAdmitted = true
+      if (token.names) await requireJobs(token, services.jobs, body)
       const frame = await calls[request.call](
         { tensors, caller: callerOf(upgrade.raw.socket), ...request },
         services,
@@ -131,6 +135,8 @@ export function rpcRoutes(app: App, services: Services, drain: Drain): void {
       return frame
     } catch (thrown) {
       let error = errorForClient(thrown, upgrade)
+      if (request && !isAdmitted && rights.get(operations[request.call])!.access !== 'read')
+        error = error.beforeAnyChange(request.idempotencyKey)
       if (request) error = await withOutcome(error, request, services.tables)
       const readable = typeof id === 'number' || typeof id === 'string'
       return text({ id: readable ? id : null, error: error.toProblem() })

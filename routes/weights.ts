@@ -19,7 +19,7 @@ import { whenGone } from './http/answers.js'
 import type { App } from './http/app.js'
 import { JSON_TYPE, streamOf } from './http/bodies.js'
 import { callerOf } from './http/connections.js'
-import { answerWithJob, orchestrationOf } from './jobs.js'
+import { answerWithJob, orchestrationOf, requireJobs } from './jobs.js'
 import { visibleTo } from './rights.js'
 
 const RANGE_NOT_SATISFIABLE = 416
@@ -77,13 +77,14 @@ export function weightsRoutes(app: App, weights: Weights, jobs: Jobs): void {
   app.post(
     `${one}/versions`,
     { schema: publishWeights, config: { rawBody: 'stream unless JSON' } },
-    async ({ params, query, headers, mediaType, body, raw }, reply) => {
+    async ({ params, query, headers, mediaType, body, raw, token }, reply) => {
       const isJson = mediaType === JSON_TYPE
       const request = {
         timeoutMs: query.timeoutMs,
         ...orchestrationOf(query),
         ...(isJson && (body as PublishRequest)),
       }
+      if (token.names) await requireJobs(token, jobs, request)
       const upload = isJson ? undefined : streamOf(raw)
       const id = await weights.publisher.publish(params.name, request, upload, headers['idempotency-key'])
       return answerWithJob(jobs, id, query.wait, reply)

@@ -4,7 +4,7 @@ import type { RouteOptions } from 'fastify'
 import type { Logger } from 'pino'
 import { attachmentRoutes } from '../routes/attachments.js'
 import { backupRoutes } from '../routes/backups.js'
-import { clusterRoutes } from '../routes/cluster.js'
+import { clusterRoutes, readinessOf } from '../routes/cluster.js'
 import { collectiveRoutes } from '../routes/collectives.js'
 import { deviceRoutes } from '../routes/device.js'
 import { eventRoutes } from '../routes/events.js'
@@ -174,7 +174,8 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   const describeEtcd = () =>
     etcd &&
     ({ state: etcd.trouble ? 'down' : 'up', reason: etcd.trouble, keeper: catalog.authority.keeper } as const)
-  clusterRoutes(app, cluster, drain, { ascend, replication, describeEtcd })
+  const requireReady = readinessOf(cluster, drain, replication)
+  clusterRoutes(app, cluster, requireReady, { ascend, describeEtcd })
   deviceRoutes(app, ascend)
   tableRoutes(app, tables)
   lookupRoutes(app, tables, shortcut)
@@ -190,7 +191,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   eventRoutes(app, events, jobs)
   messageRoutes(app, messages)
   rpcRoutes(app, { tables, collectives, jobs }, drain)
-  kserveRoutes(app, cluster, tables)
+  kserveRoutes(app, requireReady, tables)
   pageRoutes(app, routes)
 
   return {

@@ -135,10 +135,9 @@ export function guardAccess(app: App, { tokens, admit }: AccessOptions): void {
     const { headers } = request.raw
     const { open, always, operation, page } = request.routeOptions.config
     const isRead = request.method === 'GET' || request.method === 'HEAD'
-    const refuse = (error: unknown) => {
-      // Under a key, an earlier try may have landed.
-      const isOnlyTry = !isRead && headers['idempotency-key'] === undefined
-      done(HcomdError.from(error).with(isOnlyTry ? { outcome: 'none' } : {}))
+    const refuse = (thrown: unknown) => {
+      const error = HcomdError.from(thrown)
+      done(isRead ? error : error.beforeAnyChange(headers['idempotency-key']))
     }
     // A page's WebSocket has no other way to show that it is the console: it must have been given the token.
     const provesItself = tokens && request.ws && !open && headers.authorization === undefined

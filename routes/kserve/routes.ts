@@ -1,9 +1,9 @@
 // Each table as a KServe v2 model: KEYS in, VECTORS out. Nothing here writes, since Triton's client resends.
 import * as schemas from '../../schemas/kserve.js'
-import type { Cluster } from '../../src/base/cluster/cluster.js'
 import { HcomdError, quote, unavailable } from '../../src/contract/errors.js'
 import { version } from '../../src/contract/version.js'
 import type { Tables } from '../../src/services/tables/tables.js'
+import type { RequireReady } from '../cluster.js'
 import { answerFrom, sendAnswer } from '../http/answers.js'
 import { callerOf } from '../http/connections.js'
 import { errorForClient, refuseUnknownRoute, startErrorReply } from '../http/problems.js'
@@ -92,7 +92,7 @@ function modelRoutes(app: App, path: string, tables: Tables, idEnding = ''): voi
   )
 }
 
-function serverRoutes(app: App, cluster: Cluster, tables: Tables): void {
+function serverRoutes(app: App, requireReady: RequireReady, tables: Tables): void {
   app.get('', { schema: schemas.getServer }, () => ({
     name: PLATFORM,
     version,
@@ -103,8 +103,8 @@ function serverRoutes(app: App, cluster: Cluster, tables: Tables): void {
     live: true,
   }))
 
-  app.get('/health/ready', { schema: schemas.getReadiness }, () => {
-    if (cluster.stateOf(cluster.rank) !== 'up') throw unavailable([cluster.rank], 'still starting')
+  app.get('/health/ready', { schema: schemas.getReadiness }, async () => {
+    await requireReady()
     return { ready: true }
   })
 
@@ -120,14 +120,14 @@ function serverRoutes(app: App, cluster: Cluster, tables: Tables): void {
   )
 }
 
-export function kserveRoutes(app: App, cluster: Cluster, tables: Tables): void {
+export function kserveRoutes(app: App, requireReady: RequireReady, tables: Tables): void {
   const routes = (scope: App, _: unknown, done: () => void) => {
     // Clients of this protocol show the field `error` and nothing else.
     scope.setErrorHandler((thrown, request, reply) => {
       const { code, detail } = startErrorReply(errorForClient(thrown, request), request, reply)
       void reply.send({ error: `${code}: ${detail}` })
     })
-    serverRoutes(scope, cluster, tables)
+    serverRoutes(scope, requireReady, tables)
     modelRoutes(scope, '/models/:name', tables)
     modelRoutes(scope, '/models/:name/versions/:version', tables, 'Version')
     scope.setNotFoundHandler(refuseUnknownRoute)

@@ -34,7 +34,7 @@ export interface ErrorFacts {
   hcclResult?: number
   /** Set where this failure differs from the catalogue's word for its code. */
   retryable?: boolean
-  /** Only in a client, of a reply that the catalogue does not describe. */
+  /** Where the reply's differs from the catalogue's for its code. */
   status?: number
   title?: string
 }
@@ -82,6 +82,16 @@ export class HcomdError extends Error {
   /** Whether the same request may succeed later. */
   get retryable(): boolean {
     return this.facts.retryable ?? (isErrorCode(this.code) && errorCatalogue[this.code].retryable)
+  }
+
+  /** Of a call to a peer: it may have done the work all the same. */
+  get isUnanswered(): boolean {
+    return this.code === 'RANK_UNAVAILABLE' || this.code === 'TIMEOUT'
+  }
+
+  /** As the refusal of a change that has not begun. Under a key an earlier try may have landed, so it says nothing. */
+  beforeAnyChange(idempotencyKey?: unknown): HcomdError {
+    return idempotencyKey === undefined ? this.with({ outcome: 'none' }) : this
   }
 
   with(facts: ErrorFacts): HcomdError {

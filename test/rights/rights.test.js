@@ -181,6 +181,28 @@ t.test('lists, jobs, snapshots, events and metrics leave out what a token does n
   refused(t, await other.get(`/v1/snapshots/${whole.id}/ranks/0/pages/0`, as('read-a')), 403, 'FORBIDDEN')
 })
 
+t.test('what a request names by the way counts too', async (t) => {
+  const post = (path, body, headers) => rank.post(`/v1/${path}`, body, { ...as('admin-a'), ...headers })
+  refused(t, await post('weights/a-model/versions', { region: 'b-memory' }), 403, 'FORBIDDEN', /b-memory/)
+  refused(t, await post('collectives', { op: 'barrier', input: { region: 'a-memory' } }), 403, 'FORBIDDEN')
+
+  const barrier = (team) => ({ op: 'barrier', group: `${team}-group` })
+  for (const [team, status] of [
+    ['a', 200],
+    ['b', 403],
+  ]) {
+    const job = await rank.must('POST', '/v1/collectives?wait=true', barrier(team))
+    t.equal((await post('collectives?wait=true', { ...barrier('a'), after: [job.id] })).status, status)
+    await other.must('POST', `/v1/messages?to=0&group=${team}-group`, Buffer.from(team))
+    const { id } = await rank.must('POST', '/v1/messages/probe', { group: `${team}-group` })
+    t.equal((await post('messages/receive', { id })).status, status)
+  }
+
+  const write = (headers) => post('tables/b-items/write', { keys: [0], vectors: [[1]] }, headers)
+  t.match((await write()).body, { code: 'FORBIDDEN', outcome: 'none' })
+  t.match((await write({ 'idempotency-key': 'again' })).body, { code: 'FORBIDDEN', outcome: 'unknown' })
+})
+
 t.test("a name's rights cover its import, and each change is logged with the token's name", async (t) => {
   const importAs = (name) =>
     runHcomd(['import', name, join(ROOT, 'examples/words.txt'), '--url', rank.url], {

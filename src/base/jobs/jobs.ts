@@ -155,9 +155,7 @@ export class Jobs extends EventEmitter<{ ended: [job: Job] }> {
       job.start()
       return job.id
     } catch (error) {
-      throw error instanceof HcomdError && error.toProblem().retryable
-        ? error.with({ outcome: 'none' })
-        : error
+      throw error instanceof HcomdError && error.retryable ? error.beforeAnyChange() : error
     }
   }
 

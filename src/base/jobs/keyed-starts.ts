@@ -126,9 +126,7 @@ export class KeyedStarts {
 /** A rank that did not answer may be the only one to remember an earlier try. */
 function inDoubt(thrown: unknown): HcomdError {
   const error = HcomdError.from(thrown)
-  return error.code === 'RANK_UNAVAILABLE' || error.code === 'TIMEOUT'
-    ? error.with({ outcome: 'unknown' })
-    : error
+  return error.isUnanswered ? error.with({ outcome: 'unknown' }) : error
 }
 
 function contested({ key }: Idempotency): HcomdError {

@@ -117,7 +117,7 @@ export class Mailbox {
     })
   }
 
-  claim(id: string): Message {
+  get(id: string): Message {
     const message = this.#unsent.get(id) ?? this.#sent.get(id)
     if (!message) {
       throw new HcomdError(
@@ -125,6 +125,11 @@ export class Mailbox {
         `this rank holds no message ${quote(id)}; if it was received, it is no longer kept (receivedMessageMs)`,
       )
     }
+    return message
+  }
+
+  claim(id: string): Message {
+    const message = this.get(id)
     if (message.claims++ > 0) return message
     const place = this.#unclaimed.indexOf(message)
     invariant(place >= 0, 'a message is neither claimed nor waiting')

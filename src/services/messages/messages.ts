@@ -59,9 +59,13 @@ export class Messages {
   ) {
     this.#mailbox = new Mailbox(cluster.budget)
     this.#keys = new KeysInMemory(cluster.budget)
-    this.#deliver = cluster.dataMethod('messages.deliver', (envelope: Envelope, payload, source) => ({
-      result: this.#accept(envelope, source, payload),
-    }))
+    this.#deliver = cluster.dataMethod('messages.deliver', (envelope: Envelope, payload, source) => {
+      try {
+        return { result: this.#accept(envelope, source, payload) }
+      } catch (error) {
+        throw error instanceof HcomdError ? error.with({ outcome: 'none' }) : error
+      }
+    })
     cluster.on('state', (rank, state) => {
       if (state === 'down') this.#mailbox.dismissWaiters(({ source }) => source === rank, unavailable([rank]))
     })
@@ -82,8 +86,9 @@ export class Messages {
       this.events.announce({ type: 'message', event: 'sendComplete', ...route, id, bytes: payload.length })
     } catch (thrown) {
       const error = HcomdError.from(thrown)
-      const unanswered = error.code === 'RANK_UNAVAILABLE' || error.code === 'TIMEOUT'
-      throw error.with({ outcome: unanswered ? 'unknown' : 'none' })
+      // Only the receiver knows what became of the earlier tries under a key.
+      const isSure = error.facts.outcome === 'none' || (key === undefined && !error.isUnanswered)
+      throw error.with({ outcome: isSure ? 'none' : 'unknown' })
     }
   }
 
@@ -97,6 +102,10 @@ export class Messages {
     const message = id === undefined ? await this.#match(query, true, left) : this.#mailbox.claim(id)
     const { payload, claims } = message
     return { status: statusOf(message), payload, repeated: claims > 1, receipt: this.#receiptFor(message.id) }
+  }
+
+  groupOf(id: string): string {
+    return this.#mailbox.get(id).group
   }
 
   /** Ends the long polls, which would hold up a stopping rank. */

@@ -27,7 +27,7 @@ export interface RegionSpec {
   bytes: number
   ranks: number[]
   location: 'host' | 'device'
-  /** Never false, so that a repeat equals what earlier releases have stored. */
+  /** Never false, so that a definition with false equals one without. */
   attachable?: true
   /** Workers hand the parts over. Their keys stay out of the catalog. */
   imported?: true

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto'
 import { Readable } from 'node:stream'
 import { Chunks } from '../../contract/chunks.js'
 import { HcomdError, invalid } from '../../contract/errors.js'
-import { type RankPlace, type Regions, requireRange } from './regions.js'
+import { type RankPlace, type Region, type Regions, requireRange } from './regions.js'
 
 const PIECE_BYTES = 2 << 20
 /** In the socket, in the stream, in hand and on its way. */
@@ -78,8 +78,13 @@ export async function writeStream(
   body: AsyncIterable<Buffer>,
   declaredBytes: number | undefined,
 ): Promise<void> {
-  const region = regions.getWithRank(name, rank)
-  requireRange(region, offset, declaredBytes ?? 0)
+  let region: Region
+  try {
+    region = regions.getWithRank(name, rank)
+    requireRange(region, offset, declaredBytes ?? 0)
+  } catch (error) {
+    throw HcomdError.from(error).beforeAnyChange()
+  }
   let writing = Promise.resolve()
   const chunks = new Chunks()
   let received = 0
@@ -116,8 +121,7 @@ export async function writeStream(
     const error = cutOff
       ? invalid(`the connection closed after ${received} bytes of the body`)
       : HcomdError.from(thrown)
-    const uncertain = error.code === 'RANK_UNAVAILABLE' || error.code === 'TIMEOUT'
-    throw error.with({ outcome: uncertain ? 'unknown' : landed > 0 ? 'partial' : 'none' })
+    throw error.with({ outcome: error.isUnanswered ? 'unknown' : landed > 0 ? 'partial' : 'none' })
   } finally {
     hold.release()
   }

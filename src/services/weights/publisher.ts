@@ -62,8 +62,7 @@ export class Publisher {
       return id
     } catch (thrown) {
       await this.#cleanUp(attempt)
-      const error = HcomdError.from(thrown)
-      throw idempotencyKey === undefined ? error.with({ outcome: 'none' }) : error
+      throw HcomdError.from(thrown).beforeAnyChange(idempotencyKey)
     }
   }
 
@@ -99,6 +98,7 @@ export class Publisher {
         kind: 'weights',
         op: 'publish',
         weights: entry.name,
+        regions: request.region === undefined ? undefined : [request.region],
         version,
         skippedRanks,
         after,

@@ -15,6 +15,8 @@ constexpr uint64_t kLargeBlockBytes = 256 << 10;
 constexpr uint64_t kAddressSpaceFactor = 4;
 // Left for the rest of the process. More would leave a small container no room for any table.
 constexpr uint64_t kMachineReserveBytes = 64 << 20;
+// Small blocks look at the machine's free memory each time they have added up to this much more.
+constexpr uint64_t kUncheckedBytes = 8 << 20;
 
 uint64_t footprint(uint64_t bytes) { return roundUp(std::max<uint64_t>(bytes, 1), kBlockAlignment); }
 
@@ -30,7 +32,7 @@ Block::~Block() {
   if (segment_) {
     heap_->forget(*segment_);
   } else {
-    heap_->free(address_, footprint(size_));
+    heap_->free(address_, footprint(size_), true);
   }
 }
 
@@ -52,9 +54,20 @@ Heap::Heap(uint64_t limitBytes, std::function<uint64_t()> machineFreeBytes)
       freeRanges_{{kDirectoryBytes, arenaBytes_ * kMaxArenas - kDirectoryBytes}} {}
 
 std::shared_ptr<Block> Heap::allocate(uint64_t bytes) {
-  auto block = std::make_shared<Block>(shared_from_this(), reserve(bytes), bytes);
-  if (bytes >= kLargeBlockBytes) commit(block->address(), block->address() + bytes);
-  return block;
+  const Address address = reserve(bytes);
+  try {
+    if (bytes >= kLargeBlockBytes) {
+      commit(address, address + bytes);
+    } else if (const uint64_t used = usedBytes(); used > checkedBytes_ + kUncheckedBytes) {
+      requireFreeMemory(kUncheckedBytes);
+      checkedBytes_ = used;
+    }
+  } catch (const Error&) {
+    // Zeroing it would take the very pages that the machine lacks.
+    free(address, footprint(bytes), false);
+    throw;
+  }
+  return std::make_shared<Block>(shared_from_this(), address, bytes);
 }
 
 std::shared_ptr<Block> Heap::createSegment(uint64_t bytes) {
@@ -144,22 +157,22 @@ void Heap::commit(Address begin, Address end) {
   }
 }
 
-void Heap::zero(Address begin, Address end, bool discard) {
-  const Address wholeBegin = discard ? std::min(roundUp(begin, kHugePageBytes), end) : end;
-  const Address wholeEnd = std::max(roundDown(end, kHugePageBytes), wholeBegin);
-  std::memset(bytes().data() + begin, 0, wholeBegin - begin);
+void Heap::free(Address address, uint64_t bytes, bool written) {
+  const bool isLarge = bytes >= kLargeBlockBytes;
+  const Address last = address + bytes;
+  const Address wholeBegin = pageKeepers_ == 0 ? std::min(roundUp(address, kHugePageBytes), last) : last;
+  const Address wholeEnd = std::max(roundDown(last, kHugePageBytes), wholeBegin);
+  if (written) {
+    std::memset(this->bytes().data() + address, 0, wholeBegin - address);
+    std::memset(this->bytes().data() + wholeEnd, 0, last - wholeEnd);
+  }
   file_.discard(wholeBegin, wholeEnd - wholeBegin);
-  std::memset(bytes().data() + wholeEnd, 0, end - wholeEnd);
-}
-
-void Heap::free(Address address, uint64_t bytes) {
-  const bool discard = bytes >= kLargeBlockBytes && pageKeepers_ == 0;
-  zero(address, address + bytes, discard);
 
   const std::lock_guard lock(mutex_);
   usedBytes_ -= bytes;
+  checkedBytes_ = std::min<uint64_t>(checkedBytes_, usedBytes_);
   Address begin = address;
-  Address end = address + bytes;
+  Address end = last;
   auto next = freeRanges_.lower_bound(address);
   if (next != freeRanges_.end() && next->first == end) {
     end += next->second;
@@ -170,11 +183,13 @@ void Heap::free(Address address, uint64_t bytes) {
   }
   freeRanges_[begin] = end - begin;
 
-  // The pages at the block's two ends, if it was their last user.
-  for (const Address edge : {address, address + bytes - 1}) {
+  if (pageKeepers_ > 0 || roundUp(begin, kHugePageBytes) >= last) return;
+  // The pages at the block's ends and after it, if they are now unused. A small block leaves the first of the
+  // free range for the next request's.
+  const Address first = roundUp(begin, kHugePageBytes) + (isLarge ? 0 : kHugePageBytes);
+  for (const Address edge : {address, last - 1, last - 1 + kHugePageBytes}) {
     const Address page = roundDown(edge, kHugePageBytes);
-    if (discard && pageKeepers_ == 0 && page >= begin && page + kHugePageBytes <= end)
-      file_.discard(page, kHugePageBytes);
+    if (page >= first && page + kHugePageBytes <= end) file_.discard(page, kHugePageBytes);
   }
 }
 

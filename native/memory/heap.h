@@ -104,8 +104,7 @@ class Heap : public std::enable_shared_from_this<Heap> {
   void commit(Address begin, Address end);
   std::shared_ptr<Block> adopt(std::unique_ptr<SharedFile> segment, uint64_t bytes);
   void forget(const SharedFile& segment);
-  void zero(Address begin, Address end, bool discard);
-  void free(Address address, uint64_t bytes);
+  void free(Address address, uint64_t bytes, bool written);
 
   const uint64_t limitBytes_;
   const uint64_t arenaBytes_;
@@ -117,6 +116,8 @@ class Heap : public std::enable_shared_from_this<Heap> {
   // By where they are mapped.
   std::map<const std::byte*, const SharedFile*> segments_;
   uint64_t usedBytes_ = 0;
+  // How much was in use when a small block last found that the machine had room.
+  std::atomic<uint64_t> checkedBytes_ = 0;
   Address highWater_ = kDirectoryBytes;
   std::atomic<bool> overdraft_ = false;
   std::atomic<size_t> pageKeepers_ = 0;

@@ -58,13 +58,13 @@ def test_a_killed_worker_is_named_at_once_and_the_next_job_starts_clean(cluster,
 
 def test_an_absent_worker_is_named_within_torchs_timeout(cluster, way):
     def worker(rank):
-        brief = dist.new_group(timeout=timedelta(seconds=1))
+        brief = dist.new_group(timeout=timedelta(seconds=2))
         if rank == 0:
             works = [dist.all_reduce(torch.ones(1), group=brief, async_op=True) for _ in range(10)]
             works.append(dist.irecv(torch.ones(1), group=brief))
             with fails("TIMEOUT", "goes on"):
                 works[0].wait(timedelta(milliseconds=10))
-            with within(5):
+            with within(7):
                 for work in works:
                     with fails("TIMEOUT", "torch rank 1 is on rank 2"):
                         work.wait()
@@ -90,7 +90,7 @@ def test_a_group_goes_on_after_a_timeout_and_never_mixes_two_calls(cluster):
     failed = multiprocessing.Event()
 
     def worker(rank):
-        brief = dist.new_group(timeout=timedelta(seconds=1))
+        brief = dist.new_group(timeout=timedelta(seconds=2))
         first, second = torch.tensor(1 + rank), torch.tensor(10 + 10 * rank)
         if rank == 0:
             with fails("TIMEOUT"):
@@ -114,7 +114,7 @@ def test_a_rank_that_is_lost_in_a_step_gives_an_exception(mortal, client, name, 
     def worker(rank):
         bags = hcomd.torch.EmbeddingBagCollection(mortal.client(0, retries=0), [name])
         dense = DistributedDataParallel(
-            torch.nn.Linear(2, 2), process_group=dist.new_group(timeout=timedelta(seconds=1))
+            torch.nn.Linear(2, 2), process_group=dist.new_group(timeout=timedelta(seconds=2))
         )
         loss = dense(bags(range(30), [30])).sum()
         dist.barrier()

@@ -161,6 +161,13 @@ await t.test(
   },
 )
 
+await t.test('a short job on idle ranks starts by a vote, with no time in the queue', async (t) => {
+  await fill([0, 0])
+  t.ok(
+    await until('a vote to pass', async () => (await ranks[0].must('POST', WAIT, sum('g01'))).queueMs === 0),
+  )
+})
+
 await t.test('a vote that a frozen member misses holds up nobody, and its job runs once', async (t) => {
   await fill([1, 2])
   freeze(t, 1)
@@ -333,6 +340,25 @@ await t.test('a broadcast from a root that is down, or has lost its region, chan
   await ranks[1].must('PUT', partPath('r', 1), encode('int32', [1, 2]))
   await ranks[0].must('POST', WAIT, broadcast)
   t.strictSame(await contentOf(0), [1, 2])
+})
+
+await t.test('the key of a job that lost its vote, and then its coordinator, is free again', async (t) => {
+  const start = (path) =>
+    ranks[1].post(path, { op: 'barrier', group: 'g012' }, { 'idempotency-key': 'voted' })
+  // These give up once the job before them has taken the slot that it can get.
+  const untilTaken = (rank, group) =>
+    until('a slot', async () => (await ranks[rank].post(WAIT, sum(group, { timeoutMs: 200 }))).status > 200)
+  freeze(t, 3)
+  await ranks[2].must('POST', START, { op: 'barrier', group: 'g23', timeoutMs: 200_000 })
+  await untilTaken(0, 'g02')
+  await start(START)
+  await untilTaken(0, 'g0')
+  await ranks[1].kill()
+  ranks[3].signal('SIGCONT')
+  await ranks[1].start()
+  await cluster.allUp()
+  await ranks[0].must('POST', '/v1/regions/r/reset')
+  t.match((await start(WAIT)).body, { state: 'succeeded' })
 })
 
 await t.test('when the rank that accepted a job dies, its members and watchers are let go', async (t) => {

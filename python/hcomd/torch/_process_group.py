@@ -191,7 +191,9 @@ class ProcessGroup(dist.ProcessGroup):
         )
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> Work:
-        return self._all_of([self.allreduce([tensor], opts) for tensor in tensors], tensors)
+        # All are queued, so that one timeout fails them together.
+        op = getattr(opts, "reduceOp", opts)
+        return self._all_of([self.allreduce([tensor], op) for tensor in tensors], tensors)
 
     def all_gather_single_coalesced(self, outputs: Tensors, inputs: Tensors, opts: Any = None) -> Work:
         return self._all_of([self.all_gather_single(*pair) for pair in zip(outputs, inputs, strict=True)], outputs)

@@ -60,6 +60,14 @@ export class Claims implements KeyRecords {
     claim.stored = true
   }
 
+  /** For a task that was started and did not begin, as its vote failed. */
+  unstore(key: string): void {
+    const claim = this.#claims.get(key)
+    if (!claim) return
+    this.#stored.forget(claim)
+    claim.stored = false
+  }
+
   recordOf(idempotency: Idempotency): KeyRecord | undefined {
     const claim = this.#claims.get(idempotency.key)
     if (!claim) return this.#stored.recordOf(idempotency)

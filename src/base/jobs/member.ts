@@ -107,6 +107,7 @@ class Task {
       return await run.start()
     } catch (error) {
       tell()
+      if (this.order.key !== undefined && run.isVoting?.()) this.host.claims.unstore(this.order.key)
       throw this.#abortedBy ?? error
     } finally {
       clearInterval(ticker)

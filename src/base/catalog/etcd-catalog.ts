@@ -12,7 +12,7 @@ import type { Snapshot } from './snapshot.js'
 const KEY = 'catalog'
 
 export class EtcdCatalog {
-  /** What was last read or written. */
+  /** What was last read. */
   #known: { revision: number; version: number } | undefined
   /** How far this folder has seen etcd come, to notice one that was restored from a snapshot. */
   readonly #note: Note<{ seed: string | undefined; revision: number }>

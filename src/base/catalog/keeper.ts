@@ -62,8 +62,8 @@ export class Keeper {
     copy.on('change', () => this.#watchLeases())
     // Either end may have been lost between preparing an entry and committing it.
     cluster.on('state', (rank, state) => {
-      if (state === 'up' && this.isHere)
-        this.#queue.run(() => this.#abandon(rank, copy.snapshot.version)).catch(() => {})
+      const abandon = async () => void (this.isHere && (await this.#abandon(rank, copy.snapshot.version)))
+      if (state === 'up' && this.isHere) this.#queue.run(abandon).catch(() => {})
     })
   }
 
@@ -183,8 +183,7 @@ export class Keeper {
       await onAll(ranks, (rank) => this.#prepare(rank, { entry, version }))
       await hooks.beforeCommit?.(entry, ranks)
       // Ranks that have seen a later version have erased their parts.
-      if (this.copy.snapshot.version !== version)
-        throw unavailable([this.cluster.rank], 'behind a change to the catalog that it did not make')
+      this.#requireVersion(version)
       await this.#commit(entry)
     } catch (error) {
       if (error instanceof HcomdError && error.facts.outcome === 'unknown') throw error
@@ -228,10 +227,12 @@ export class Keeper {
 
   async #patch(entry: Entry, fields: unknown): Promise<Entry> {
     const spec = asStored(this.copy.kinds.get(entry.kind)!.hooks.patch!(entry.spec, fields))
-    if (isDeepStrictEqual(spec, entry.spec)) return entry
+    if (isDeepStrictEqual(spec, entry.spec)) return this.#fenceRepeat().then(() => entry)
     const patched = { ...entry, spec }
+    const { version } = this.copy.snapshot
     const up = this.#ranksOf(entry).filter((rank) => this.cluster.stateOf(rank) === 'up')
-    await onAll(up, (rank) => this.#prepare(rank, { entry: patched, version: this.copy.snapshot.version }))
+    await onAll(up, (rank) => this.#prepare(rank, { entry: patched, version }))
+    this.#requireVersion(version)
     await this.#commitFenced([patched], [])
     return patched
   }
@@ -239,11 +240,25 @@ export class Keeper {
   async #swap(swap: Swap & { kind: string }): Promise<string[]> {
     const { swaps = [] } = this.copy.snapshot
     const earlier = swap.idempotency && findListed(swaps, swap.idempotency)
-    if (earlier) return earlier.ids
+    if (earlier) return this.#fenceRepeat().then(() => earlier.ids)
     const entries = swapped(swap, (name) => this.#get(swap.kind, name))
     const ids = entries.map(({ id }) => id)
     await this.#commitFenced(entries, [], [], { swaps: withSwap(swaps, ids, swap.idempotency) })
     return ids
+  }
+
+  /** This rank may have lost the keeper's place and taken it again, while it waited for others. */
+  #requireVersion(version: number): void {
+    if (this.copy.snapshot.version !== version)
+      throw unavailable([this.cluster.rank], 'behind a change to the catalog that it did not make')
+  }
+
+  /** The first try may have reached etcd and no rank. */
+  async #fenceRepeat(): Promise<void> {
+    if (!this.authority.mayLag) return
+    await this.#commitFenced([], []).catch((error: unknown) => {
+      throw HcomdError.from(error).with({ outcome: 'unknown' })
+    })
   }
 
   #ranksOf({ kind, spec }: Entry): readonly number[] {

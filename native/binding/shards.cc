@@ -109,8 +109,13 @@ Napi::Value compact(const Arguments& arguments) {
 
 Write toWrite(const TableShape& shape, Napi::Object write) {
   const auto kind = parseName<WriteKind>(kWriteKindNames, toString(write.Get("kind")));
-  return {kind, toKeys(shape, write.Get("keys")), toBytes(write.Get("rows")), toBytes(write.Get("room")),
-          kind == WriteKind::kGradient ? write.Get("stepSize").As<Napi::Number>().FloatValue() : 0};
+  Write converted{kind, toKeys(shape, write.Get("keys")), toBytes(write.Get("rows")),
+                  toBytes(write.Get("room"))};
+  if (kind == WriteKind::kGradient) {
+    converted.stepSize = write.Get("stepSize").As<Napi::Number>().FloatValue();
+    converted.onlyPresent = write.Get("onlyPresent").ToBoolean();
+  }
+  return converted;
 }
 
 // Gives for each shard and write `[affected, count, rowsBytes, keyBytes]`.

@@ -15,7 +15,8 @@ struct HostJob {
   std::vector<Operation> operations;
   Team team;
   Algorithm algorithm = Algorithm::kDirect;
-  // The longest block, in whole cache lines; zero chooses by the size of the team. Members must agree.
+  // A member's share of a slice, in whole cache lines; zero chooses by the size of the team. Members must
+  // agree.
   uint64_t chunkBytes = 0;
 
   // What `run` will use. Touches no memory, and takes no longer for a larger message.

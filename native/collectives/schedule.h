@@ -33,7 +33,8 @@ struct Source {
 
 // What one rank does for one slice of an operation. An algorithm writes it and a Runner carries it out,
 // several slices at once. Rules for algorithms:
-// - All members have the same number of steps, and a block is sent and read in the same step.
+// - All members have the same number of steps, and a block is sent and read in the same step. Only a
+//   chain, whose waits cannot be circular, may do otherwise.
 // - Within a step, a member's blocks are read in the order it sends them.
 // - Memory that was sent is overwritten only by data that depends on the receiver having read it.
 // - No slice takes more scratch than an earlier one.

@@ -11,7 +11,7 @@ namespace hcomd {
 // adasum(a, b) = (1 - a.b / 2|a|^2) a + (1 - a.b / 2|b|^2) b, pairwise up a tree: each level pairs
 // neighbours and carries an odd one up. A level's weights need dot products over the whole vector, so the
 // levels are fixed one at a time. Inner nodes are never stored: each pass recomputes them from the leaves,
-// in float64, which keeps memory constant and rounds once.
+// in float64, which keeps memory constant and rounds only the result.
 class AdasumTree {
  public:
   // The same stretch of each member's vector, in group order.

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/cpu.h"
+#include "kernels/encoding.h"
 #include "kernels/half.h"
 #include "kernels/unaligned.h"
 
@@ -13,24 +13,9 @@ namespace hcomd {
 namespace {
 
 template <typename Half>
-void widen(const std::byte* input, float* output, size_t begin, size_t end) {
-  for (size_t i = begin; i < end; i++) output[i] = static_cast<float>(Half{loadAt<uint16_t>(input, i)});
-}
-
-template <typename Half>
 void narrow(const float* input, std::byte* output, size_t count) {
   for (size_t i = 0; i < count; i++) storeAt(output, i, Half::from(input[i]).bits);
 }
-
-#ifdef HCOMD_AVX2
-// Returns how many it did; the rest do not fill a register.
-HCOMD_AVX2 size_t widenFloat16Avx2(const std::byte* input, float* output, size_t count) {
-  const size_t registers = count / 8;
-  for (size_t i = 0; i < registers; i++)
-    _mm256_storeu_ps(output + i * 8, _mm256_cvtph_ps(loadAt<__m128i>(input, i)));
-  return registers * 8;
-}
-#endif
 
 // An inexact result gets an odd last bit, so that rounding it again to 16 bits equals rounding once.
 float roundToOdd(double value) {
@@ -63,17 +48,7 @@ void appendJson(std::string& json, float value) {
 }  // namespace
 
 void widenToFloat32(Dtype from, const std::byte* input, float* output, size_t count) {
-  if (from == Dtype::kFloat32) {
-    std::memcpy(output, input, count * sizeof(float));
-  } else if (from == Dtype::kBfloat16) {
-    widen<Bfloat16>(input, output, 0, count);
-  } else {
-    size_t done = 0;
-#ifdef HCOMD_AVX2
-    if (hasAvx2()) done = widenFloat16Avx2(input, output, count);
-#endif
-    widen<Float16>(input, output, done, count);
-  }
+  decodeRow(encodingOf(from), count, input, output);
 }
 
 void narrowFromFloat32(Dtype to, const float* input, std::byte* output, size_t count) {

@@ -76,8 +76,7 @@ bool encodeRow(Encoding encoding, size_t dim, const float* values, std::byte* ro
   });
   if (fitting < dim) return false;
   if (encoding < Encoding::kInt8) {
-    constexpr std::array kDtypes = {Dtype::kFloat32, Dtype::kFloat16, Dtype::kBfloat16};
-    narrowFromFloat32(kDtypes[static_cast<size_t>(encoding)], values, row, dim);
+    narrowFromFloat32(dtypeOf(encoding), values, row, dim);
     return true;
   }
   const auto [least, most] = std::ranges::minmax(std::span(values, dim));

@@ -19,6 +19,15 @@ constexpr size_t encodedBytes(Encoding encoding, size_t dim) {
   return dim * (encoding == Encoding::kFloat32 ? sizeof(float) : sizeof(uint16_t));
 }
 
+// These two are for the three kinds of float.
+constexpr Dtype dtypeOf(Encoding encoding) {
+  return std::array{Dtype::kFloat32, Dtype::kFloat16, Dtype::kBfloat16}.at(static_cast<size_t>(encoding));
+}
+constexpr Encoding encodingOf(Dtype dtype) {
+  if (dtype == Dtype::kFloat16) return Encoding::kFloat16;
+  return dtype == Dtype::kBfloat16 ? Encoding::kBfloat16 : Encoding::kFloat32;
+}
+
 // All of these take memory at any alignment.
 
 void decodeRow(Encoding encoding, size_t dim, const std::byte* row, float* values);

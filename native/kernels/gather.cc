@@ -74,7 +74,10 @@ void pool(Lanes lanes, const ScatteredRows& rows, const GoOn& goOn, const Poolin
         const float start = pooling.mode == PoolingMode::kMax ? -0.0F : 0.0F;
         with([=](auto& sofar, const auto& values) { sofar = start + weight * values; });
       } else if (pooling.mode == PoolingMode::kMax) {
-        with([](auto& sofar, const auto& values) { sofar = values > sofar ? values : sofar; });
+        // A NaN wins wherever it stands, so that it does not matter how the shards cut the bag.
+        with([](auto& sofar, const auto& values) {
+          sofar = (values > sofar) | (values != values) ? values : sofar;
+        });
       } else {
         with([=](auto& sofar, const auto& values) { sofar += weight * values; });
       }

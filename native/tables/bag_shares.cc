@@ -1,5 +1,6 @@
 #include "tables/bag_shares.h"
 
+#include <cmath>
 #include <utility>
 
 namespace hcomd {
@@ -21,7 +22,10 @@ void mergeRow(const std::byte* partial, size_t dim, PoolingMode mode, float* __r
   if (mode != PoolingMode::kMax) {
     for (size_t j = 0; j < dim; j++) pooled[j] += loadAt<float>(partial, j);
   } else {
-    for (size_t j = 0; j < dim; j++) pooled[j] = std::max(pooled[j], loadAt<float>(partial, j));
+    for (size_t j = 0; j < dim; j++) {
+      const auto value = loadAt<float>(partial, j);
+      pooled[j] = std::isnan(value) ? value : std::max(pooled[j], value);
+    }
   }
 }
 

@@ -12,9 +12,9 @@ namespace hcomd {
 // What an absent key gives. One that is an error gives zeros here, and its position.
 enum class Missing : uint8_t { kZeros, kInit, kSkip };
 
-// A key's byte in an answer. One whose shard cannot be served gives zeros, whatever `Missing` says.
+// A key's byte in an answer, which is 1 if it was found. One whose shard cannot be served gives zeros,
+// whatever `Missing` says.
 inline constexpr std::byte kAbsent{0};
-inline constexpr std::byte kFound{1};
 inline constexpr std::byte kUnavailable{2};
 
 struct Lookup {

@@ -145,7 +145,7 @@ void Shard::reserve(const Room& room) {
   const size_t rows = rowCount_ + room.rows;
   if (rows > kMaxRows) throw Error(code::kTooLarge, text("a shard holds at most ", kMaxRows, " rows"));
 
-  // A refused write must not keep the memory that it did get.
+  // A refused write gives back the chunks that it did get.
   const size_t chunksBefore = chunks_.size();
   try {
     while (chunkedRows_ < rows) addChunk();

@@ -1,8 +1,11 @@
 #include "tables/write_group.h"
 
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <random>
 
+#include "kernels/convert.h"
 #include "kernels/row_prefetcher.h"
 #include "tables/initial_rows.h"
 #include "tables/key_numbers.h"
@@ -165,6 +168,19 @@ class Group {
                  "; send smaller values, set that row, or use a wider dtype")};
   }
 
+  // A value that was set to NaN or an infinity refuses nothing: a small write is not rehearsed, and would be
+  // left half done.
+  void encodeMoved(const Write& write, const Found& found, size_t i, const float* values,
+                   std::byte* row) const {
+    const auto [encoding, dim] = std::pair(shape_.row.encoding, shape_.row.dim);
+    if (encodeRow(encoding, dim, values, row)) return;
+    std::vector<float> moved(dim);
+    if (found.values[i] != nullptr) decodeRow(encoding, dim, found.values[i], moved.data());
+    for (size_t j = 0; j < dim; j++) moved[j] = std::isfinite(moved[j]) ? values[j] : 0;
+    if (!encodeRow(encoding, dim, moved.data(), row)) throw notFinite(write, i, "a value");
+    narrowFromFloat32(dtypeOf(encoding), values, row, dim);
+  }
+
   // Duplicates are summed in float32, so a 16-bit row is rounded once per write.
   BatchPlace add(const Write& write) {
     const Keys& keys = write.keys;
@@ -188,10 +204,8 @@ class Group {
       }
       for (size_t j = 0; j < dim; j++) sum[j] += loadAt<float>(write.rows.data(), i * dim + j);
     }
-    for (size_t number = 0; number < firsts.size(); number++) {
-      if (!encodeRow(shape_.row.encoding, dim, &sums[number * dim], result.records.valueAt(number)))
-        throw notFinite(write, firsts[number], "a value");
-    }
+    for (size_t number = 0; number < firsts.size(); number++)
+      encodeMoved(write, found, firsts[number], &sums[number * dim], result.records.valueAt(number));
     return result.place();
   }
 
@@ -199,25 +213,26 @@ class Group {
     thread_local std::mt19937 random(std::random_device{}());
     const RowLayout& row = shape_.row;
     const Found found = find(write.keys);
-    Result result(shard_, write, write.keys.count());
+    const size_t leftOut = write.onlyPresent ? std::ranges::count(found.values, nullptr) : 0;
+    Result result(shard_, write, write.keys.count() - leftOut);
     std::vector<float> floats(2 * size_t{row.dim} + row.stateBytes / sizeof(float));
     float* values = floats.data();
     float* gradient = values + row.dim;
     float* state = gradient + row.dim;
     const RowPrefetcher valuePrefetcher(found.values, row.valueBytes());
     const RowPrefetcher statePrefetcher(found.states, row.stateBytes);
-    for (size_t i = 0; i < write.keys.count(); i++) {
+    for (size_t i = 0, record = 0; i < write.keys.count(); i++) {
       valuePrefetcher.aheadOf(i);
       statePrefetcher.aheadOf(i);
+      if (write.onlyPresent && found.values[i] == nullptr) continue;
       result.keys.add(write.keys.bytesAt(i));
       readRow(found, write.keys, i, values, state);
       std::memcpy(gradient, &write.rows[i * row.dim * sizeof(float)], row.dim * sizeof(float));
       if (!shape_.optimizer.update(row.dim, gradient, write.stepSize, values, state))
         throw notFinite(write, i, "the optimizer's state");
       if (row.encoding != Encoding::kFloat32) roundStochastically(row.encoding, row.dim, values, random());
-      if (!encodeRow(row.encoding, row.dim, values, result.records.valueAt(i)))
-        throw notFinite(write, i, "a value");
-      std::memcpy(result.records.stateAt(i), state, row.stateBytes);
+      encodeMoved(write, found, i, values, result.records.valueAt(record));
+      std::memcpy(result.records.stateAt(record++), state, row.stateBytes);
     }
     return result.place();
   }

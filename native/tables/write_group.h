@@ -19,6 +19,8 @@ struct Write {
   std::span<std::byte> room;
   // See `Optimizer::update`.
   float stepSize = 0;
+  // Of a `gradient`: a key that has no row gets none.
+  bool onlyPresent = false;
 };
 
 struct PreparedWrite {
@@ -29,7 +31,7 @@ struct PreparedWrite {
 };
 
 // Readies writes that will be journalled together and then applied in order, and changes no row. It reserves
-// their memory, and refuses an `add` or `gradient` whose result is not finite.
+// their memory, and refuses an `add` or `gradient` that would make a finite value infinite.
 std::vector<PreparedWrite> prepareWrites(Shard& shard, std::span<const Write> writes);
 
 }  // namespace hcomd

@@ -116,6 +116,8 @@ export async function contract(t, cluster) {
       found: [true, false],
     })
     t.strictSame((await pooled({ pooling: 'sum', keys: [3], offsets: [0, 1] })).vectors, [[-1, 'NaN']])
+    const around = { pooling: 'max', keys: [3, 0, 0, 3, 2, 1, 3], offsets: [0, 2, 5, 7] }
+    t.strictSame((await pooled(around)).vectors.flat(), [1, 'NaN', 5, 'NaN', 3, 'NaN'])
     const binary = await postTensors(first, `${path}/lookup?pooling=sum`, {
       weights: tensor('F32', [1, 1, 0.5]),
       keys: tensor('I64', [0, 1, 2]),

@@ -84,6 +84,61 @@ t.test('an add that is not finite, or whose result is not, changes no shard', as
   }
 })
 
+t.test('a value that was set to NaN stays so, and refuses no write', async (t) => {
+  for (const dtype of ['float32', 'float16']) {
+    const definition = { dim: 2, keyType: 'index', rows: 2, dtype, optimizer: { type: 'sgd', lr: 1 } }
+    const table = await makeTable(first, definition, [1], [['NaN', 1]])
+    const vectors = [
+      [1, 1],
+      [1, 1],
+    ]
+    for (const mode of ['add', 'add', 'gradient'])
+      await first.must('POST', `${table}/write`, { keys: [0, 1], vectors, mode })
+    t.strictSame((await rowsOf(table, [0, 1])).flat(), [1, 1, 'NaN', 2], dtype)
+  }
+})
+
+t.test('a gradient that skips absent keys brings no deleted row back', async (t) => {
+  const table = await makeTable(first, { dim: 1, keyType: 'uint64', optimizer: { type: 'sgd', lr: 1 } })
+  const keys = range(8)
+  const vectors = keys.map(() => [1])
+  const gradient = { tables: [table.split('/').at(-1)], values: keys, lengths: [8], gradients: [[1]] }
+  for (let round = 0; round < 20; round++) {
+    await first.must('POST', `${table}/write`, { keys, vectors })
+    await Promise.all([
+      first.must('POST', `${table}/delete`, { keys: keys.slice(4) }),
+      first.must('POST', '/v1/features/gradient', { ...gradient, missing: 'skip' }),
+    ])
+    t.strictSame(await first.must('POST', `${table}/lookup`, { keys, missing: 'zeros' }), {
+      vectors: keys.map(() => [0]),
+      found: keys.map((key) => key < 4),
+    })
+  }
+})
+
+t.test('a retry after a swap is in doubt while a shard of its table does not answer', async (t) => {
+  const definition = { dim: 1, keyType: 'index', rows: 2 }
+  const tables = [await makeTable(first, definition), await makeTable(first, definition)]
+  const { id } = await first.must('GET', tables[0])
+  await first.must(
+    'POST',
+    '/v1/swaps',
+    { pairs: [tables.map((path) => path.split('/').at(-1))] },
+    keyed('swap'),
+  )
+  const retry = async () =>
+    (
+      await first.post(
+        `${tables[0]}/write`,
+        { keys: [1], vectors: [[1]] },
+        { ...keyed('a'), 'hcomd-table-id': id },
+      )
+    ).body
+  t.match(await retry(), { code: 'CONFLICT', outcome: 'none' })
+  freeze(t, second)
+  t.match(await retry(), { code: 'RANK_UNAVAILABLE', outcome: 'unknown' })
+})
+
 t.test('a keyed write does not wait for a frozen rank that owns none of its keys', async (t) => {
   const table = await makeTable(first, { dim: 1, keyType: 'index', rows: 2 })
   freeze(t, second)

@@ -10,6 +10,8 @@ export interface Write extends Batch {
   kind: 'set' | 'insert' | 'add' | 'gradient' | 'load' | 'delete'
   /** Of a gradient: the learning rate, with Adam's bias correction in it. */
   stepSize?: number
+  /** Of a gradient: a key that has no row gets none. */
+  onlyPresent?: boolean
 }
 
 /** A write that no longer depends on what the rows were, so that replaying it is harmless. Its rows are records. */

@@ -40,7 +40,7 @@ interface Terms {
 }
 
 interface Order extends Terms {
-  shares: (Pick<Write, 'kind' | 'stepSize'> & { id: string; shard: number; place: BatchPlace })[]
+  shares: (Omit<Write, 'keys' | 'rows'> & { id: string; shard: number; place: BatchPlace })[]
 }
 
 /** After these the owner may or may not have applied its share, unless it says so. */
@@ -65,10 +65,10 @@ export class Deliveries {
     this.#inquiries = new KeyInquiries(cluster, tables, owners)
     this.#send = cluster.dataMethod('table.write', (order: Order, payload) =>
       this.holding(payload.byteLength, async (hold) => {
-        const shares = order.shares.map(({ id, shard, kind, stepSize, place }) => ({
+        const shares = order.shares.map(({ id, shard, place, ...manner }) => ({
           table: localTable(tables, id),
           shard,
-          write: { kind, stepSize, ...batchAt(place, payload) },
+          write: { ...manner, ...batchAt(place, payload) },
         }))
         hold.add(ownerBytesOf(shares))
         return { result: await landHere(shares, order) }
@@ -140,12 +140,12 @@ export class Deliveries {
     const buffer = takeBuffer(shares.reduce((sum, { write }) => sum + bytesIn(write), 0))
     let end = 0
     const packed = shares.map(({ table, shard, write }) => {
-      const { kind, stepSize, keys, rows } = write
+      const { keys, rows, ...manner } = write
       const place: BatchPlace = [end, keys.count, rows.byteLength, keys.bytes.byteLength]
       buffer.set(rows, end)
       buffer.set(keys.bytes, end + rows.byteLength)
       end += bytesIn(write)
-      return { id: table.id, shard, kind, stepSize, place }
+      return { id: table.id, shard, place, ...manner }
     })
     const { result } = await this.#send(rank, { shares: packed, ...terms }, buffer.subarray(0, end))
     // After a failure the link may still be reading it.

@@ -61,6 +61,7 @@ export class FeatureGradients {
     const result = await this.lookups.run(lookupOf(inOneBag, { caller: new Caller() }, { missing }))
     const counted = reads.map((read, at) => ({
       ...read,
+      onlyPresent: true,
       counted: result.reads[at]!.found && new Uint8Array(result.reads[at]!.found),
     }))
     result.release()

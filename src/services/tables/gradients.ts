@@ -28,6 +28,8 @@ export const HARMLESS_MOVE: Record<VectorDtype, number> = {
 export interface GradientRead extends TableRead {
   /** See `LookupGradient`. */
   counted?: Uint8Array
+  /** Also for a row that is deleted while the gradient is on its way. */
+  onlyPresent?: boolean
 }
 
 export function requireFloats({ table, name }: Pick<TableRead, 'table' | 'name'>, write: string): void {
@@ -159,7 +161,7 @@ export class Gradients {
           return batches.map((batch, shard) => ({
             table,
             shard,
-            write: { kind: 'gradient', stepSize, ...batch },
+            write: { kind: 'gradient', stepSize, onlyPresent: reads[0]!.onlyPresent, ...batch },
           }))
         })
         await this.deliveries.deliver({ shares, idempotency, risky, hold })

@@ -59,8 +59,7 @@ export class KeyInquiries {
           this.#ask(rank, { shards: own.map(({ table, shard }) => [table.id, shard]), ...idempotency }),
         )
         .catch((error: unknown) => {
-          if (error instanceof HcomdError && ['RANK_UNAVAILABLE', 'TIMEOUT'].includes(error.code))
-            return undefined
+          if (error instanceof HcomdError && error.isUnanswered) return undefined
           throw error
         })
     const patienceMs = writtenRanks.length > 0 ? BYSTANDER_MS : REFUSAL_MS

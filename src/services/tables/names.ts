@@ -11,10 +11,10 @@ export interface Names {
 }
 
 export class NameResolver {
-  /** `knowsKey` says whether a write under a key has landed on any of some tables, or still may. */
+  /** See `Deliveries.knowledgeOf`. */
   constructor(
     private readonly tables: TableCollection,
-    private readonly knowsKey: (tables: LocalTable[], key: string) => Promise<boolean>,
+    private readonly knowledgeOf: (tables: LocalTable[], key: string) => Promise<(boolean | undefined)[]>,
   ) {}
 
   /** If a table is replaced before `use` is done, `use` starts over on the new ones. */
@@ -56,6 +56,11 @@ export class NameResolver {
   async #tablesOfEarlierTry({ ids, idempotencyKey }: Names): Promise<LocalTable[] | undefined> {
     const tables = ids!.map((id) => this.tables.partOf(id))
     if (idempotencyKey === undefined || !tables.every((table) => table !== undefined)) return undefined
-    return (await this.knowsKey(tables, idempotencyKey)) ? tables : undefined
+    const knowledge = await this.knowledgeOf(tables, idempotencyKey)
+    if (knowledge.includes(true)) return tables
+    if (!knowledge.includes(undefined)) return undefined
+    const detail =
+      'the names have other tables by now, and a shard that may have had this write did not answer; retry'
+    throw new HcomdError('RANK_UNAVAILABLE', detail, { outcome: 'unknown' })
   }
 }

@@ -145,7 +145,7 @@ export class OwnerReads {
         unavailableRanks!.add(rank)
     }
     const giveUp = (rank: number, own: Share[], error: HcomdError) => {
-      if (!unavailableRanks || !['RANK_UNAVAILABLE', 'TIMEOUT'].includes(error.code)) throw error
+      if (!unavailableRanks || !error.isUnanswered) throw error
       placeAnswers(own)
       own.forEach(markUnavailable)
       unavailableRanks.add(rank)

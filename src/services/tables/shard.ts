@@ -1,4 +1,4 @@
-// This rank's rows of one table. Writes that arrive while one group is being logged form the next group.
+// One copy of one shard of a table. Writes that arrive while one group is being logged form the next group.
 //
 // A turn may need several shards. It joins all their queues at once and starts when it heads them all, so every
 // queue has the same order and none can wait for another in a circle.

@@ -7,7 +7,9 @@ import type { Shard } from './shard.js'
 
 export interface SweeperHost {
   /** Throws unless this rank knows that its definition of the table is the current one. */
-  requireCurrent(table: LocalTable): Promise<void>
+  requireCurrent(table: LocalTable): void
+  /** Not in a shard's turn: the catalog may be waiting for that, to drop the table. */
+  whenCurrent(): Promise<void> | undefined
   /** Has the table's shards trimmed, if it has too many rows. */
   enforceMaxRows(table: LocalTable): Promise<void>
   onFailure(table: LocalTable, error: unknown): void
@@ -158,7 +160,7 @@ export class Sweeper {
     const deleteBatch = async (): Promise<number> => {
       const mostRows = Math.min(BATCH_ROWS, shard.memory.size.rowCount - leastRows)
       const found = mostRows > 0 ? await shard.memory.findOldKeys(position!, latestMs, mostRows) : undefined
-      await this.host.requireCurrent(table)
+      this.host.requireCurrent(table)
       const isStale = table.spec.ttlMs !== ttlMs || table.spec.maxRows !== maxRows
       earliestKept = isStale ? -Infinity : Math.min(earliestKept, found?.earliestKept ?? Infinity)
       position = isStale ? undefined : found?.next
@@ -169,6 +171,7 @@ export class Sweeper {
     }
     this.#recentKeys = 0
     while (position !== undefined) {
+      await this.host.whenCurrent()
       await shard.betweenWrites(async () => {
         // Writers wait until as many rows have gone as they brought, so they cannot outrun this.
         let owed = this.#recentKeys

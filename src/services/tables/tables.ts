@@ -100,9 +100,7 @@ export class Tables {
     this.lookups = new Lookups(cluster, collection, owners)
     this.nearest = new Nearest(cluster, collection, this.lookups, owners)
     this.deliveries = new Deliveries(cluster, collection, owners)
-    this.names = new NameResolver(collection, async (tables, key) =>
-      (await this.deliveries.knowledgeOf(tables, key)).includes(true),
-    )
+    this.names = new NameResolver(collection, (tables, key) => this.deliveries.knowledgeOf(tables, key))
     const gradients = new Gradients(this.deliveries)
     this.#writes = new Writes(this.deliveries, gradients)
     this.#featureGradients = new FeatureGradients(gradients, this.lookups)
@@ -244,6 +242,9 @@ export class Tables {
   async withOutcome(error: HcomdError, call: Names): Promise<HcomdError> {
     const key = call.idempotencyKey
     if ((error.facts.outcome ?? 'none') !== 'none') return error
+    // The token may have lost its right since an earlier try, and may not learn what the shards know.
+    if (key !== undefined && (error.code === 'UNAUTHORIZED' || error.code === 'FORBIDDEN'))
+      return error.with({ outcome: 'unknown' })
     const mayBeNew = error.retryable || error.code === 'NOT_FOUND' || error.code === 'KEY_NOT_FOUND'
     if (key === undefined || !mayBeNew) return error.with({ outcome: 'none' })
     const isUnknownTo = async (tables: LocalTable[]) =>

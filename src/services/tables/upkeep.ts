@@ -1,7 +1,7 @@
 // Gives each of this rank's shards its sweeper, and shares a table's maxRows out among its shards.
 import type { BaseLogger } from 'pino'
 import type { Cluster } from '../../base/cluster/cluster.js'
-import { HcomdError } from '../../contract/errors.js'
+import { HcomdError, unavailable } from '../../contract/errors.js'
 import type { Descriptions } from './descriptions.js'
 import { type LocalTable, type TableCollection, localTable } from './local-table.js'
 import type { Shard } from './shard.js'
@@ -47,9 +47,13 @@ export class Upkeep implements SweeperHost {
     }
   }
 
-  async requireCurrent({ id }: LocalTable): Promise<void> {
+  whenCurrent(): Promise<void> | undefined {
+    return this.tables.whenCurrent()
+  }
+
+  requireCurrent({ id }: LocalTable): void {
     this.cluster.requireServing()
-    await this.tables.whenCurrent()
+    if (this.whenCurrent()?.catch(() => {})) throw unavailable([this.cluster.rank], 'not sure of its catalog')
     localTable(this.tables, id)
   }
 
@@ -59,7 +63,8 @@ export class Upkeep implements SweeperHost {
     if (maxRows === undefined) return
     const share = Math.floor(maxRows / shardCount)
     if ([...shards.values()].every(({ memory }) => memory.size.rowCount < share / 2 - CHANCE_ROWS)) return
-    await this.requireCurrent(table)
+    await this.whenCurrent()
+    this.requireCurrent(table)
     const [states] = await this.descriptions.shardsOf([table])
     // One that is out of reach is taken to have its share.
     const counts = states!.map(({ state, rowCount }) => rowCount ?? (state === 'lost' ? 0 : share))

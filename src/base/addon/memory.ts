@@ -20,6 +20,11 @@ export function freeChunk(chunk: Buffer): void {
   if (isItsOwn) addon<Functions>().detachBuffer(chunk.buffer)
 }
 
+/** The same for the payload of a peer's message, once nothing reads any of that message. */
+export function freePayload(payload: Uint8Array): void {
+  if (payload.length > Buffer.poolSize) addon<Functions>().detachBuffer(payload.buffer)
+}
+
 /** Zero-filled registered memory, counted against the memory limit. */
 export class Block {
   #view: Buffer | undefined

@@ -8,6 +8,7 @@ import {
   mergeBags,
   splitReads,
 } from '../../base/addon/lookups.js'
+import { freePayload } from '../../base/addon/memory.js'
 import type { Cluster } from '../../base/cluster/cluster.js'
 import { HcomdError, quote } from '../../contract/errors.js'
 import { FoundRows } from './found-rows.js'
@@ -96,6 +97,7 @@ export class Lookups {
     await (reads[0]!.pooling
       ? this.#poolAtOwners(lookup, result, unfinished)
       : this.#fetchRows(lookup, result, unfinished))
+    for (const { shares } of unfinished) for (const { payload } of shares) if (payload) freePayload(payload)
     unfinished.forEach(({ step }, i) => (steps[positions[i]!] = step))
     result.hold.resize(heldBytes)
   }

@@ -25,6 +25,8 @@ export interface Share extends Read, ShardOf {
   table: LocalTable
   /** See `newAnswer`. */
   answer?: Uint8Array
+  /** The peer's reply that `answer` lies in. */
+  payload?: Uint8Array
 }
 
 /** The payload has each share's offsets, weights and keys. */
@@ -175,6 +177,7 @@ export class OwnerReads {
     }
     const { result, payload } = await this.#ask(rank, question, Buffer.concat(parts.flat()), manner.caller)
     placeAnswers(shares, payload)
+    shares[0]!.payload = payload
     return result.anyLost
   }
 }

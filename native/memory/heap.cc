@@ -56,10 +56,9 @@ Heap::Heap(uint64_t limitBytes, std::function<uint64_t()> machineFreeBytes)
 std::shared_ptr<Block> Heap::allocate(uint64_t bytes) {
   const Address address = reserve(bytes);
   try {
-    if (bytes >= kLargeBlockBytes) {
-      commit(address, address + bytes);
-    } else if (const uint64_t used = usedBytes(); used > checkedBytes_ + kUncheckedBytes) {
-      requireFreeMemory(kUncheckedBytes);
+    if (bytes >= kLargeBlockBytes) commit(address, address + bytes);
+    if (const uint64_t used = usedBytes(); used > checkedBytes_ + kUncheckedBytes) {
+      if (bytes < kLargeBlockBytes) requireFreeMemory(bytes);
       checkedBytes_ = used;
     }
   } catch (const Error&) {

@@ -116,7 +116,7 @@ class Heap : public std::enable_shared_from_this<Heap> {
   // By where they are mapped.
   std::map<const std::byte*, const SharedFile*> segments_;
   uint64_t usedBytes_ = 0;
-  // How much was in use when a small block last found that the machine had room.
+  // How much was in use when the machine was last found to have room.
   std::atomic<uint64_t> checkedBytes_ = 0;
   Address highWater_ = kDirectoryBytes;
   std::atomic<bool> overdraft_ = false;

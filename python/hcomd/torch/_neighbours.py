@@ -139,7 +139,7 @@ def meet_neighbours(circle: Circle, all_agree: Callable[[bool], bool]) -> Neighb
             if all_agree(board is not None) and board:
                 return Neighbours(circle, board)
         finally:
-            # It lasts while it is attached, however the workers end. If this is refused, a later worker's sweep drops it.
+            # It lasts while it is attached. If this drop is refused, the sweep of a later worker does it.
             if own == 0:
                 with contextlib.suppress(HcomdError):
                     region.drop()

@@ -8,12 +8,11 @@ import {
   mergeBags,
   splitReads,
 } from '../../base/addon/lookups.js'
-import { freePayload } from '../../base/addon/memory.js'
 import type { Cluster } from '../../base/cluster/cluster.js'
 import { HcomdError, quote } from '../../contract/errors.js'
 import { FoundRows } from './found-rows.js'
 import type { TableCollection } from './local-table.js'
-import { OwnerReads, type Share, answerBytesOf } from './owner-reads.js'
+import { OwnerReads, type Share, answerBytesOf, discardAnswers } from './owner-reads.js'
 import type { Owners } from './owners.js'
 import type { PreparedLookup, TableRead } from './prepared-lookup.js'
 
@@ -97,7 +96,7 @@ export class Lookups {
     await (reads[0]!.pooling
       ? this.#poolAtOwners(lookup, result, unfinished)
       : this.#fetchRows(lookup, result, unfinished))
-    for (const { shares } of unfinished) for (const { payload } of shares) if (payload) freePayload(payload)
+    for (const { shares } of unfinished) discardAnswers(shares)
     unfinished.forEach(({ step }, i) => (steps[positions[i]!] = step))
     result.hold.resize(heldBytes)
   }
@@ -139,7 +138,7 @@ export class Lookups {
         if (missing[at] !== undefined)
           each.step = Math.min(missing[at], (each.step as number | undefined) ?? Infinity)
       })
-      for (const share of asked) share.answer = undefined
+      discardAnswers(asked)
     }
   }
 }

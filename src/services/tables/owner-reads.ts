@@ -2,6 +2,7 @@
 // answers with their rows or, for a pooled one, with a partial result for each bag.
 import { type Keys, UNAVAILABLE_KEY, valueBytesOf } from '../../base/addon/layout.js'
 import { type Manner, type Missing, type Read, lookUp } from '../../base/addon/lookups.js'
+import { freePayload } from '../../base/addon/memory.js'
 import { answerLookups } from '../../base/addon/shards.js'
 import type { Pooling } from '../../base/addon/tables.js'
 import type { Cluster } from '../../base/cluster/cluster.js'
@@ -58,6 +59,14 @@ function placeAnswers(shares: Share[], given?: Uint8Array): Uint8Array {
     at += Math.ceil(sizes[i]! / 8) * 8
   })
   return buffer
+}
+
+/** Of shares that were answered together, once nothing reads any of them. */
+export function discardAnswers(shares: Share[]): void {
+  for (const share of shares) {
+    if (share.payload) freePayload(share.payload)
+    share.answer = share.payload = undefined
+  }
 }
 
 function markUnavailable({ answer, keys }: Share): void {

@@ -76,6 +76,7 @@ void pool(Lanes lanes, const ScatteredRows& rows, const GoOn& goOn, const Poolin
       } else if (pooling.mode == PoolingMode::kMax) {
         // A NaN wins wherever it stands, so that it does not matter how the shards cut the bag.
         with([](auto& sofar, const auto& values) {
+          // NOLINTNEXTLINE(misc-redundant-expression): std::isnan takes no register of floats.
           sofar = (values > sofar) | (values != values) ? values : sofar;
         });
       } else {

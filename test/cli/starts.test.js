@@ -1,6 +1,8 @@
 // Starting in the surroundings of production: Kubernetes' variables, other users, containers and renewed files.
 import { spawnSync } from 'node:child_process'
+import { once } from 'node:events'
 import { chmodSync, copyFileSync, mkdirSync } from 'node:fs'
+import { createServer } from 'node:net'
 import { join } from 'node:path'
 import t from 'tap'
 import { Agent, request } from 'undici'
@@ -54,9 +56,13 @@ t.test(
   needsUcx,
   async (t) => {
     const first = await freePorts()
+    const taken = createServer().listen(first + 5, '127.0.0.1')
+    t.teardown(() => taken.close())
+    await once(taken, 'listening')
+    // Apart, as ranks that try one port at the same instant do get a line from UCX.
     const { ranks } = await startCluster(t, {
       serverIds: ['a', 'b', 'c'],
-      env: { UCX_TCP_PORT_RANGE: `${first}-${first + 19}` },
+      env: (rank) => ({ UCX_TCP_PORT_RANGE: `${first + 6 * rank}-${first + 6 * rank + 5}` }),
     })
     for (const { log } of ranks) t.notMatch(log, /UCX +ERROR/)
     t.match(ranks[0].log, /the ucx link uses tcp on lo/)

@@ -95,7 +95,6 @@ const MAX_MESSAGE_BYTES = limits.replyBytes + 2 * limits.keysPerRequest
 
 export async function buildRank(settings: RankSettings, log: Logger): Promise<Rank> {
   const { rank, urls, serverId, hostAddress, silenceMs } = settings
-  const device = openDevice(settings, log)
   const runtime = new Runtime({
     rank,
     worldSize: urls.length,
@@ -103,6 +102,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
     limitBytes: settings.memoryLimitBytes,
     maxMessageBytes: MAX_MESSAGE_BYTES,
   })
+  const device = openDevice(settings, log)
   const secret = settings.peerSecret
   const cluster = new Cluster({
     rank,

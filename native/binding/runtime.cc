@@ -6,6 +6,7 @@
 #include "binding/exports.h"
 #include "binding/values.h"
 #include "links/shm/shm_link.h"
+#include "links/ucx/environment.h"
 #include "memory/free_memory.h"
 
 namespace hcomd::binding {
@@ -30,6 +31,7 @@ Napi::Value createRuntime(const Arguments& arguments) {
   host.rank = toUnsigned(options.Get("rank"));
   host.worldSize = toUnsigned(options.Get("worldSize"));
   host.hostAddress = toString(options.Get("hostAddress"));
+  ucx::prepareEnvironment(host.hostAddress);
   host.heap = std::make_shared<Heap>(toUnsigned(options.Get("limitBytes")), machineFreeBytes);
   host.maxMessageBytes = toUnsigned(options.Get("maxMessageBytes"));
   host.onMessage = [jsThread, onMessage](Rank peer, Epoch epoch, IncomingMessage received) {
@@ -50,11 +52,6 @@ Napi::Value createRuntime(const Arguments& arguments) {
 }
 
 std::unique_ptr<Link> loadUcxLink(const std::string& path, const LinkHost& host) {
-  // Otherwise UCX takes over signals and patches libc's memory calls as it loads, and V8 needs both.
-  setenv("UCX_ERROR_SIGNALS", "", 1);
-  setenv("UCX_DEBUG_SIGNO", "0", 1);
-  setenv("UCX_MEM_EVENTS", "no", 1);
-  setenv("UCX_LOG_FILE", "stderr", 0);
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   const auto create =
       reinterpret_cast<CreateLink>(module != nullptr ? dlsym(module, kCreateLinkSymbol) : nullptr);

@@ -107,7 +107,8 @@ class Cluster:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), *filter(None, [tls]))
 
         def is_ready(rank):
-            assert all(process.poll() is None for process in self.processes), "a rank has exited"
+            codes = [process.poll() for process in self.processes]
+            assert set(codes) == {None}, f"a rank has exited: {codes}"
             try:
                 opener.open(f"{self.urls[rank]}/readyz").close()
             except OSError:

@@ -15,6 +15,14 @@ namespace {
 
 thread_local std::string recentMessage;
 
+// CANN's threads read the environment, and glibc frees its list of variables as it adds one.
+void expectNoNewVariables() {
+  size_t count = 0;
+  while (environ[count] != nullptr) count++;
+  static const size_t atFirstCall = count;
+  expect(count <= atFirstCall, "a variable was added to the environment after aclInit");
+}
+
 // Returns the call's result if the fault replaces it, or -1.
 int injectFault(const Call& call) {
   if (call.fault() == "block") trace("\"blocked\":true");
@@ -37,6 +45,7 @@ Returned guarded(const char* symbol, Returned (*function)(Parameters...), Argume
     thread_local std::map<const char*, uint64_t> callsBySymbol;
     Call::current().symbol = symbol;
     Call::current().ordinal = ++callsBySymbol[symbol];
+    expectNoNewVariables();
     if (const int injected = injectFault(Call::current()); injected >= 0)
       return static_cast<Returned>(injected);
     try {

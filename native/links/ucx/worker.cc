@@ -5,7 +5,6 @@
 
 #include <cstdlib>
 
-#include "links/ucx/frame.h"
 #include "links/ucx/network.h"
 
 namespace hcomd::ucx {
@@ -18,22 +17,8 @@ constexpr std::chrono::milliseconds kDriverPause{1};
 
 thread_local bool insideStep = false;
 
-// UCX versions disagree on how ucp_config_modify names a transport's settings, but not on the variables.
-void configureTcp(bool ipv6) {
-  // One segment holds a whole frame, so that UCX neither splits nor reassembles it.
-  const std::string segmentBytes = std::to_string(kFrameDataBytes + 4 * kFramePrefixBytes);
-  setenv("UCX_TCP_TX_SEG_SIZE", segmentBytes.c_str(), 1);
-  setenv("UCX_TCP_RX_SEG_SIZE", segmentBytes.c_str(), 1);
-  // A blocking connect to a peer that is cut off would stall all the others.
-  setenv("UCX_TCP_CONN_NB", "y", 1);
-  setenv("UCX_TCP_AF_PRIO", ipv6 ? "inet6" : "inet", 1);
-  // A restarted rank may need the same port again, when UCX_TCP_PORT_RANGE is narrow.
-  setenv("UCX_TCP_CM_REUSEADDR", "y", 0);
-}
-
 ucp_context_h createContext(const std::string& hostAddress, std::string& transport) {
   const NetworkDevices devices = devicesAt(hostAddress);
-  configureTcp(SocketAddress(hostAddress, 0).isIpv6());
 
   ucp_config_t* read = nullptr;
   require(ucp_config_read(nullptr, nullptr, &read), "read its UCX_* variables");

@@ -59,6 +59,7 @@ export class Runtime {
   readonly #native = addon<Functions>()
   readonly #endpoints = new Map<LinkKind, LinkEndpoint>()
 
+  /** Before CANN is loaded, as it adds to the environment: see native/links/ucx/environment.h. */
   constructor(options: RuntimeOptions) {
     this.limitBytes = options.limitBytes
     this.handle = this.#native.createRuntime({

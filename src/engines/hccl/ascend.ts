@@ -53,11 +53,21 @@ function deviceIdOf({ device, rankTable, rank, urls }: AscendSettings): number {
   )
 }
 
-/** So that a worker's own HCCL on the same NPU finds the usual ports free. HCCL reads these at its first call. */
-function leaveDefaultPorts(): void {
-  process.env.HCCL_NPU_SOCKET_PORT_RANGE ??= 'auto'
-  // The range would override it.
-  if (!process.env.HCCL_IF_BASE_PORT) process.env.HCCL_HOST_SOCKET_PORT_RANGE ??= 'auto'
+/**
+ * So that a worker's own HCCL on the same NPU finds the usual ports free. Gives the variables that it has set.
+ * It cannot wait until the chip is known: glibc frees the list of variables as it adds one, which would crash a
+ * thread of CANN's that is reading it. Removing one frees nothing.
+ */
+function leaveDefaultPorts(): string[] {
+  const { env } = process
+  // The host's range would override a base port.
+  const ranges = [
+    'HCCL_NPU_SOCKET_PORT_RANGE',
+    ...(env.HCCL_IF_BASE_PORT ? [] : ['HCCL_HOST_SOCKET_PORT_RANGE']),
+  ]
+  const unset = ranges.filter((name) => env[name] === undefined)
+  for (const name of unset) env[name] = 'auto'
+  return unset
 }
 
 function cannotStart(reason: string): StartError {
@@ -68,6 +78,7 @@ function cannotStart(reason: string): StartError {
 export function openDevice(settings: AscendSettings, log: BaseLogger): Device | undefined {
   const { engine, rankTable, hcclStuckMs: stuckMs } = settings
   if (engine === 'host') return undefined
+  const portRanges = leaveDefaultPorts()
   const lack = lackOfDevice()
   if (lack && engine === 'hccl') throw cannotStart(lack)
   if (lack) return void log.info(`engine auto chose host: ${lack.split('\n')[0]}; hcomd doctor says more`)
@@ -92,7 +103,8 @@ export function openDevice(settings: AscendSettings, log: BaseLogger): Device | 
     throw cannotStart((error as Error).message)
   }
   const { id, physicalId, chip, cann } = device
-  if (isNewer(familyOf(chip))) leaveDefaultPorts()
+  // Older chips have no ranges, and HCCL reads them at its first call.
+  if (!isNewer(familyOf(chip))) for (const name of portRanges) delete process.env[name]
   const verb = engine === 'auto' ? 'engine auto chose hccl, as there is' : 'engine hccl runs on'
   log.info(
     `${verb} device ${id} (physical id ${physicalId}), an ${chip}, with CANN ${cann.version} in ${cann.root}`,

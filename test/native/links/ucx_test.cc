@@ -4,13 +4,17 @@
 
 #include "links/link_contract.h"
 #include "links/ucx/block_streams.h"
+#include "links/ucx/environment.h"
 #include "links/ucx/message_streams.h"
 
 extern "C" hcomd::Link* hcomdCreateLink(const hcomd::LinkHost& host);
 
 namespace hcomd::test {
 
-std::unique_ptr<Link> makeLink(const LinkHost& host) { return std::unique_ptr<Link>(hcomdCreateLink(host)); }
+std::unique_ptr<Link> makeLink(const LinkHost& host) {
+  ucx::prepareEnvironment(host.hostAddress);
+  return std::unique_ptr<Link>(hcomdCreateLink(host));
+}
 
 namespace {
 

@@ -190,9 +190,8 @@ export class Coordinator extends LiveJob<TaskRequest> {
       },
       (error: unknown) => {
         // A member that has started says so before it answers with an error.
-        const { code } = HcomdError.from(error)
-        if (!participant.heardAt && code !== 'RANK_UNAVAILABLE' && code !== 'TIMEOUT')
-          participant.mayRun = false
+        const { code, isUnanswered } = HcomdError.from(error)
+        if (!participant.heardAt && !isUnanswered) participant.mayRun = false
         // A member that finds its peer gone from the job says CANCELLED. That peer's own error is the cause.
         if (code === 'CANCELLED') this.#echo ??= error as HcomdError
         else this.fail(error)

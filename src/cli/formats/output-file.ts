@@ -62,12 +62,11 @@ export class OutputFiles {
 
   /** It is never more open than the file that it will replace. */
   async create(path: string): Promise<OutputFile> {
-    const earlier = await stat(path)
-      .catch(() => stat(this.mainPath))
-      .catch(() => undefined)
+    const replaced = await stat(path).catch(() => undefined)
     // The rename would put a file in the place of a device or a pipe.
-    if (path === '-' || (await stat(path).catch(() => undefined))?.isFile() === false)
+    if (path === '-' || replaced?.isFile() === false)
       throw invalid(`cannot write ${path}: an export needs a regular file, and no folder, pipe or device`)
+    const earlier = replaced ?? (await stat(this.mainPath).catch(() => undefined))
     const temporaryPath = `${path}.${randomBytes(4).toString('hex')}.partial`
     const handle = await open(temporaryPath, 'wx+', earlier ? earlier.mode & 0o600 : 0o666).catch(
       (error: Error) => {

@@ -83,9 +83,10 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`
 }
 
-const NUMERIC = new Intl.Collator('en', { numeric: true })
+/** Made at its first use, as that loads ICU's tables. */
+let numeric: Intl.Collator | undefined
 
 /** For a sort that puts 2 before 10. */
 export function inNumericOrder(a: string, b: string): number {
-  return NUMERIC.compare(a, b)
+  return (numeric ??= new Intl.Collator('en', { numeric: true })).compare(a, b)
 }

@@ -166,7 +166,7 @@ export async function buildRank(settings: RankSettings, log: Logger): Promise<Ra
   const metrics = new Metrics({ cluster, tables, jobs, folder, etcd, replication })
   const lookupTimes = metrics.requests.series({ method: 'POST', route: LOOKUP_ROUTE, status: 200 })
   const shortcut = new Shortcut(app, {
-    admit,
+    drain,
     isRevoked: (token) => tokens?.isRevoked(token) === true,
     onServed: (elapsedMs) => lookupTimes.observe(elapsedMs),
   })

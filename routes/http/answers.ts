@@ -9,7 +9,7 @@ export interface Answer {
   release: (reusable: boolean) => void
 }
 
-export function releaseWhenSent(response: ServerResponse, { release }: Answer): void {
+function releaseWhenSent(response: ServerResponse, { release }: Answer): void {
   if (response.destroyed) release(false)
   // At once where it can be, so that the next reply gets a buffer that is still in cache.
   else if (response.writableFinished) release(true)

@@ -1,5 +1,4 @@
 // The type of the Fastify instance, and what a route may say of itself.
-import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox'
 import type {
   FastifyBaseLogger,
@@ -25,8 +24,6 @@ export type App = FastifyInstance<
 declare module 'fastify' {
   interface FastifyInstance {
     budget: Budget
-    /** Where each request goes when its turn has come. */
-    entrance: { handle: (request: IncomingMessage, response: ServerResponse) => void }
   }
 
   interface FastifyRequest {

@@ -62,9 +62,8 @@ class Pipeline {
 export function pacePipelines(app: App): void {
   const pipelines = new WeakMap<Socket, Pipeline>()
   const refusals = new WeakMap<IncomingMessage, Error>()
-  const dispatch = (response: ServerResponse) => app.entrance.handle(response.req, response)
+  const dispatch = (response: ServerResponse) => app.routing(response.req, response)
 
-  app.decorate('entrance', { handle: app.routing.bind(app) })
   app.server
     .removeAllListeners('request')
     .on('request', (request: IncomingMessage, response: ServerResponse) => {

@@ -1,6 +1,6 @@
 // Stands between a connection and Node's HTTP parser, and knows when that is between two requests. It costs a
 // long upload up to a third of its speed, so only connections that make lookups get one.
-import type { ServerResponse } from 'node:http'
+import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
 
 /** The most that libuv reads at once. More of the request nearly always follows. */
@@ -9,8 +9,9 @@ const FULL_READ_BYTES = 64 << 10
 type DataListener = (chunk: Buffer) => void
 
 export class ParserFeed {
-  /** To the last request whose head the parser has read. */
-  latest: ServerResponse | undefined
+  /** Whose head the parser has read, until it has read the rest. Nothing is kept longer, as it holds bodies. */
+  #request: IncomingMessage | undefined
+  #unanswered = 0
   #isBetweenRequests = false
   #lastByte: Buffer | undefined
   readonly #toParser: DataListener
@@ -26,7 +27,13 @@ export class ParserFeed {
 
   /** The next byte starts a request, and all before it have been answered. */
   get isIdle(): boolean {
-    return this.#isBetweenRequests && this.latest!.writableFinished
+    return this.#isBetweenRequests && this.#unanswered === 0
+  }
+
+  noteRequest(request: IncomingMessage, response: ServerResponse): void {
+    this.#request = request
+    this.#unanswered++
+    response.on('close', () => this.#unanswered--)
   }
 
   /**
@@ -34,11 +41,16 @@ export class ParserFeed {
    * the next has been read. It comes back through the stream, which the bytes before it may have paused.
    */
   pass(chunk: Buffer): void {
-    const whole = chunk.length === 1 || chunk.length >= FULL_READ_BYTES
-    const completed = this.#completed()
+    // Its parser may be another connection's by now.
+    if (this.socket.destroyed) return
+    // There Node pauses for as long as the replies take, and the request would seem to have stopped arriving.
+    const isBehindReplies = this.socket.writableLength > 0 || this.#unanswered > (this.#request ? 1 : 0)
+    const whole = chunk.length === 1 || chunk.length >= FULL_READ_BYTES || isBehindReplies
     if (!whole) this.#lastByte = chunk.subarray(-1)
     this.#toParser(whole ? chunk : chunk.subarray(0, -1))
-    this.#isBetweenRequests = chunk.length === 1 && ![undefined, completed].includes(this.#completed())
+    const isComplete = this.#request?.complete === true
+    if (isComplete) this.#request = undefined
+    this.#isBetweenRequests = isComplete && chunk.length === 1
     this.#putBack()
   }
 
@@ -51,10 +63,6 @@ export class ParserFeed {
   #putBack(): void {
     const byte = this.#lastByte
     this.#lastByte = undefined
-    if (byte && !this.socket.destroyed) this.socket.unshift(byte)
-  }
-
-  #completed(): ServerResponse | undefined {
-    return this.latest?.req.complete ? this.latest : undefined
+    if (byte) this.socket.unshift(byte)
   }
 }

@@ -70,14 +70,19 @@ export class Shortcut {
     // At these levels each request has a line in the log, which Fastify's hooks write.
     this.#isOpen = !['debug', 'trace'].includes(app.log.level)
     options.drain.waitWhile(() => this.#inFlight > 0)
-    app.server.prependListener('request', ({ socket }: IncomingMessage, response: ServerResponse) => {
-      const feed = this.#connections.get(socket)?.feed
-      if (feed) feed.latest = response
-    })
-    app.server.prependListener('upgrade', ({ socket }: IncomingMessage) => {
-      this.#upgraded.add(socket)
-      this.#connections.get(socket)?.feed.stop()
-    })
+    app.server
+      .prependListener('request', (request: IncomingMessage, response: ServerResponse) =>
+        this.#connections.get(request.socket)?.feed.noteRequest(request, response),
+      )
+      .prependListener('upgrade', ({ socket, complete }: IncomingMessage) => {
+        this.#upgraded.add(socket)
+        const feed = this.#connections.get(socket)?.feed
+        // A handshake has no body. Newer versions of Node would wait for the rest of one.
+        if (feed && !complete) socket.destroy()
+        feed?.stop()
+      })
+      // The timer of an idle connection runs on while a repeat is answered. With a listener, Node leaves this to it.
+      .on('timeout', (socket: Socket) => this.#connections.get(socket)?.isServing || socket.destroy())
   }
 
   /** For a POST that has just succeeded. `answer` may be run twice for one request. */
@@ -146,9 +151,10 @@ export class Shortcut {
     socket.write(answer.bytes)
     socket.uncork()
     if (socket.writableLength === 0) return this.#finish(answer, !socket.destroyed)
+    const idleMs = socket.timeout!
     socket.setTimeout(limits.bodyIdleMs).write(NOTHING, (error) => {
       this.#finish(answer, !error && !socket.destroyed)
-      if (feed.isIdle) socket.setTimeout(limits.keepAliveMs)
+      if (feed.isIdle) socket.setTimeout(idleMs)
     })
   }
 

@@ -205,16 +205,41 @@ await t.test(
   },
 )
 
-await t.test('repeats wait for a slow owner in order', needsUcx, async (t) => {
-  const apart = await startCluster(t, { token, serverIds: ['a', 'b'] })
+await t.test('with a slow owner', needsUcx, async (t) => {
+  const apart = await startCluster(t, {
+    token,
+    serverIds: ['a', 'b'],
+    args: ['--silence-ms', 30_000],
+    limits: { keepAliveMs: 1000 },
+  })
   const [near, far] = apart.ranks
   await apart.allUp()
   const path = await makeTable(near, { dim: 1, keyType: 'index', rows: 2 }, [0, 1], [[10], [11]])
-  const socket = await openWarm(t, near.url, path)
-  far.signal('SIGSTOP')
-  for (const keys of [[1], [0], [0, 1]]) await sleep(20, socket.write(lookupOf(keys, path)))
-  far.signal('SIGCONT')
-  t.strictSame((await socket.replies(3)).map(outcomeOf), [[11], [10], [10, 11]])
+  /** Each in a read of its own, behind a repeat that waits for the owner. */
+  async function sendBehind(requests, waitMs) {
+    const socket = await openWarm(t, near.url, path)
+    far.signal('SIGSTOP')
+    for (const request of [lookupOf([1], path), ...requests]) await sleep(20, socket.write(request))
+    await sleep(waitMs)
+    far.signal('SIGCONT')
+    return socket
+  }
+  const patient = await sendBehind([lookupOf([0], path), lookupOf([0, 1], path)], 2500)
+  t.strictSame(
+    (await patient.replies(3)).map(outcomeOf),
+    [[11], [10], [10, 11]],
+    'repeats wait in order, and the connection is not idle',
+  )
+
+  await once(
+    await sendBehind([requestOf('CONNECT a:1', { Upgrade: 'websocket' }), lookupOf([0], path)], 0),
+    'close',
+  )
+  t.has(
+    await near.get('/readyz'),
+    { status: 200 },
+    'what follows a request that ends the connection is dropped',
+  )
 })
 
 const needsOpenssl = unless(spawnSync('openssl', ['version']).error && 'it needs the openssl command')

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <fstream>
 #include <map>
@@ -19,8 +20,8 @@ thread_local std::string recentMessage;
 void expectNoNewVariables() {
   size_t count = 0;
   while (environ[count] != nullptr) count++;
-  static const size_t atFirstCall = count;
-  expect(count <= atFirstCall, "a variable was added to the environment after aclInit");
+  static std::atomic<size_t> fewest = count;
+  if (expect(count <= fewest, "a variable was added to the environment after aclInit")) fewest = count;
 }
 
 // Returns the call's result if the fault replaces it, or -1.

@@ -91,6 +91,8 @@ async function besideWatchers(bench: Bench, name: string): Promise<void> {
       await Promise.race([once(watchers.stdout!, 'data'), ended])
       watched.push(quantile(await during(sleep(ROUND_MS)), 0.99))
       if ((await ended)[0] !== 0) throw new Error('the watchers did not get their events')
+      // The rank is still closing their sockets.
+      await sleep(1000)
     }
     bench.report(`${name}, ${perSecond} requests/s`, 'ms', watched, WATCHED_BAR_MS)
     bench.report('the same without watchers or events', 'ms', alone)

@@ -15,28 +15,35 @@ interface Sent {
   counts: boolean
 }
 
-function readReplies(socket: Socket, sent: Sent[], latenciesMs: number[]): void {
-  let unread: Buffer = Buffer.alloc(0)
-  socket.on('data', (chunk: Buffer) => {
-    unread = unread.length === 0 ? chunk : Buffer.concat([unread, chunk])
+/** It reads into one buffer. New ones for each reply would have this process collect garbage, and count that as latency. */
+function openLine({ hostname, port }: URL, latenciesMs: number[]): { socket: Socket; sent: Sent[] } {
+  const sent: Sent[] = []
+  const buffer = Buffer.alloc(1 << 20)
+  let filled = 0
+  const callback = (length: number): boolean => {
+    let unread = buffer.subarray(0, filled + length)
     for (let headEnd; (headEnd = unread.indexOf('\r\n\r\n')) >= 0;) {
       if (unread.toString('latin1', 9, 12) !== '200') throw new Error(unread.toString('latin1', 0, 500))
       const end = headEnd + 4 + PACED_KEYS * ROW_BYTES
-      if (unread.length < end) return
+      if (unread.length < end) break
       const { atMs, lastRow, counts } = sent.shift()!
       if (unread.readFloatLE(end - ROW_BYTES) !== lastRow)
         throw new Error('a paced lookup got the wrong rows')
       if (counts) latenciesMs.push(performance.now() - atMs)
       unread = unread.subarray(end)
     }
-  })
+    filled = unread.copy(buffer)
+    return true
+  }
+  const onread = { buffer: () => buffer.subarray(filled), callback }
+  return { socket: connect({ host: hostname, port: Number(port), noDelay: true, onread }), sent }
 }
 
 /** The latencies of those sent while `counts()`, until `work` ends. */
 export function pacedLookups(url: string, table: BenchTable, perSecond: number) {
-  const { hostname, port, host } = new URL(url)
+  const address = new URL(url)
   const head =
-    `POST /v1/tables/${table.name}/lookup HTTP/1.1\r\nHost: ${host}\r\n` +
+    `POST /v1/tables/${table.name}/lookup HTTP/1.1\r\nHost: ${address.host}\r\n` +
     `Content-Type: application/octet-stream\r\nContent-Length: ${PACED_KEYS * 8}\r\n\r\n`
   const requests = Array.from({ length: PREPARED_REQUESTS }, () => {
     const rows = randomRows(PACED_KEYS, table.rows)
@@ -45,11 +52,7 @@ export function pacedLookups(url: string, table: BenchTable, perSecond: number) 
 
   return async (work: Promise<unknown>, counts = () => true): Promise<number[]> => {
     const latenciesMs: number[] = []
-    const lines = Array.from({ length: CONNECTIONS }, () => ({
-      socket: connect({ host: hostname, port: Number(port), noDelay: true }),
-      sent: [] as Sent[],
-    }))
-    for (const { socket, sent } of lines) readReplies(socket, sent, latenciesMs)
+    const lines = Array.from({ length: CONNECTIONS }, () => openLine(address, latenciesMs))
     await Promise.all(lines.map(({ socket }) => once(socket, 'connect')))
     let working = true
     const ended = work.finally(() => (working = false))

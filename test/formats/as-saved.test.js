@@ -130,6 +130,18 @@ t.test('JSON keys under a code fence or a comment', async (t) => {
   }
 })
 
+t.test("a spreadsheet's empty rows in a table of keys", async (t) => {
+  for (const [content, expected] of [
+    ['word,count\ncat,900\ndog,41\nfox,7\n,\n,\n', WORDS],
+    ['word;count\r\ncat;900\r\n;\r\ndog;41\r\nfox;7\r\n', WORDS],
+    ['word,count\ncat,900\n,\nfox,7\n', /2 keys, but the matrix has 3 rows; blank lines, such as line 3/],
+    ['word,count\ncat,900\n,41\nfox,7\n', /line 3 has no key/],
+  ]) {
+    const loading = loadPath(sample('matrix.npy'), { keys: save(content), keyColumn: 'word' })
+    await check(t, loading, expected, JSON.stringify(content))
+  }
+})
+
 t.test('a vector in one cell', (t) =>
   checkAll(t, [
     [text('', ({ id, v }) => `${id};${v}`), IDS],

@@ -40,7 +40,7 @@ function findSeparator(lines: string[], { keyType, vocab }: ReadOptions): string
   })
 }
 
-function cursorOf(lines: Lines, key: () => Buffer | null): AsyncIterable<KeyCursor> {
+function cursorOf(lines: Lines, key: KeyCursor['key'], next = () => lines.next()): AsyncIterable<KeyCursor> {
   return blocksOf(lines.blocks(), {
     get place() {
       return lines.place
@@ -48,7 +48,7 @@ function cursorOf(lines: Lines, key: () => Buffer | null): AsyncIterable<KeyCurs
     get number() {
       return lines.number
     },
-    next: () => lines.next(),
+    next,
     key,
   })
 }
@@ -56,8 +56,16 @@ function cursorOf(lines: Lines, key: () => Buffer | null): AsyncIterable<KeyCurs
 function inColumn(file: InputFile, separator: string, column: number): KeyLines['blocks'] {
   const delimiter = separator.charCodeAt(0)
   return () => {
-    const cells = new Cells(new Lines(file, delimiter), delimiter)
-    return cursorOf(cells.lines, () => cells.keyIn(file, column))
+    const lines = new Lines(file, delimiter)
+    const cells = new Cells(lines, delimiter)
+    // A spreadsheet saves a blank line as its delimiters.
+    function nextFilled(): boolean {
+      while (lines.next())
+        if (lines.bytes.subarray(lines.start, lines.trimmedEnd).some((byte) => byte !== delimiter))
+          return true
+      return false
+    }
+    return cursorOf(lines, () => cells.keyIn(file, column), nextFilled)
   }
 }
 

@@ -56,21 +56,18 @@ uint64_t leftOf(uint64_t limit, uint64_t used, uint64_t reclaimable) {
 }
 
 // Shared memory, which holds the tables, is on neither list of file pages.
-uint64_t leftInVersion2(const std::string& folder) {
-  const auto limit = numberIn(folder + "/memory.max");
-  if (!limit) return kUnlimited;
+uint64_t reclaimableIn(const std::string& folder, bool version2) {
   auto stat = fieldsIn(folder + "/memory.stat");
-  return leftOf(*limit, numberIn(folder + "/memory.current").value_or(0),
-                stat["active_file"] + stat["inactive_file"] + stat["slab_reclaimable"]);
+  return version2 ? stat["active_file"] + stat["inactive_file"] + stat["slab_reclaimable"]
+                  : stat["total_active_file"] + stat["total_inactive_file"];
 }
 
-// The hierarchical limit also covers the groups above a container's, which it cannot see.
-uint64_t leftInVersion1(const std::string& folder) {
-  auto stat = fieldsIn(folder + "/memory.stat");
+std::optional<uint64_t> limitIn(const std::string& folder, bool version2) {
+  if (version2) return numberIn(folder + "/memory.max");
+  // It also covers the groups above a container's, which it cannot see.
+  const auto stat = fieldsIn(folder + "/memory.stat");
   const auto limit = stat.find("hierarchical_memory_limit");
-  if (limit == stat.end() || limit->second > kLargestLimit) return kUnlimited;
-  return leftOf(limit->second, numberIn(folder + "/memory.usage_in_bytes").value_or(0),
-                stat["total_active_file"] + stat["total_inactive_file"]);
+  return limit == stat.end() || limit->second > kLargestLimit ? std::nullopt : std::optional(limit->second);
 }
 
 }  // namespace
@@ -88,8 +85,10 @@ FreeMemory::FreeMemory(std::string root) : root_(std::move(root)) {
     const std::string mounted = unescaped(words[3]);
     const auto own = ownGroup(root_, version2);
     if (!own || !(*own + "/").starts_with(mounted + "/")) continue;
-    for (std::string below = own->substr(mounted.size());; below.resize(below.rfind('/'))) {
-      groups_.push_back({root_ + unescaped(words[4]) + below, version2});
+    const std::string top = root_ + unescaped(words[4]);
+    const std::string ownBelow = own->substr(mounted.size());
+    for (std::string below = ownBelow;; below.resize(below.rfind('/'))) {
+      groups_.push_back({top + below, top + ownBelow, version2});
       if (below.empty()) break;
     }
   }
@@ -99,8 +98,15 @@ uint64_t FreeMemory::bytes() const {
   const auto machine = fieldsIn(root_ + "/proc/meminfo");
   const auto availableKiB = machine.find("MemAvailable:");
   uint64_t least = availableKiB == machine.end() ? kUnlimited : availableKiB->second << 10;
-  for (const auto& [folder, version2] : groups_)
-    least = std::min(least, version2 ? leftInVersion2(folder) : leftInVersion1(folder));
+  for (const auto& [folder, ownFolder, version2] : groups_) {
+    const auto limit = limitIn(folder, version2);
+    if (!limit) continue;
+    const auto used = numberIn(folder + (version2 ? "/memory.current" : "/memory.usage_in_bytes"));
+    // A parent's statistics can lag behind its usage and its child's, and new cache would count as taken.
+    const uint64_t reclaimable =
+        std::max(reclaimableIn(ownFolder, version2), reclaimableIn(folder, version2));
+    least = std::min(least, leftOf(*limit, used.value_or(0), reclaimable));
+  }
   return least;
 }
 

@@ -18,6 +18,7 @@ class FreeMemory {
  private:
   struct Group {
     std::string folder;
+    std::string ownFolder;  // of this process's group, which is this one or below it
     bool version2;
   };
 

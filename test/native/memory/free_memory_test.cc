@@ -42,6 +42,15 @@ TEST(version2TakesTheTightestGroupAndCountsCacheAsFree) {
   CHECK(machine.freeBytes() == 0, machine.freeBytes());
 }
 
+TEST(cacheThatAParentDoesNotShowYetCountsAsFree) {
+  const Machine machine("0::/pod/app\n", "2 1 0:2 / /cg rw shared:4 - cgroup2 cgroup2 rw\n");
+  machine.put("cg/pod/memory.max", "5000\n");
+  machine.put("cg/pod/memory.current", "4900\n");
+  machine.put("cg/pod/memory.stat", "inactive_file 100\n");
+  machine.put("cg/pod/app/memory.stat", "inactive_file 3000\n");
+  CHECK(machine.freeBytes() == 3100, machine.freeBytes());
+}
+
 TEST(version1FindsAContainersGroupAtItsMountPoint) {
   const Machine machine("5:cpu:/other\n4:cpuset,memory:/docker/a b\n0::/\n",
                         "2 1 0:2 /docker/a\\040b /cg/memory ro - cgroup cgroup rw,cpuset,memory\n");

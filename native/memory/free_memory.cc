@@ -21,9 +21,11 @@ std::optional<uint64_t> numberIn(const std::string& path) {
   return std::ifstream(path) >> number ? std::optional(number) : std::nullopt;
 }
 
+using Fields = std::map<std::string, uint64_t>;
+
 // Lines that begin with a name and a number.
-std::map<std::string, uint64_t> fieldsIn(const std::string& path) {
-  std::map<std::string, uint64_t> fields;
+Fields fieldsIn(const std::string& path) {
+  Fields fields;
   std::ifstream file(path);
   std::string name;
   for (uint64_t value = 0; file >> name >> value; file.ignore(64, '\n')) fields[name] = value;
@@ -55,17 +57,27 @@ uint64_t leftOf(uint64_t limit, uint64_t used, uint64_t reclaimable) {
   return limit - std::min(limit, used - std::min(used, reclaimable));
 }
 
+// The groups' memory.stat, each read once: the kernel sums it up at every read.
+class Statistics {
+ public:
+  Fields& of(const std::string& folder) {
+    const auto [entry, isNew] = byFolder_.try_emplace(folder);
+    if (isNew) entry->second = fieldsIn(folder + "/memory.stat");
+    return entry->second;
+  }
+
+ private:
+  std::map<std::string, Fields> byFolder_;
+};
+
 // Shared memory, which holds the tables, is on neither list of file pages.
-uint64_t reclaimableIn(const std::string& folder, bool version2) {
-  auto stat = fieldsIn(folder + "/memory.stat");
+uint64_t reclaimableIn(Fields& stat, bool version2) {
   return version2 ? stat["active_file"] + stat["inactive_file"] + stat["slab_reclaimable"]
                   : stat["total_active_file"] + stat["total_inactive_file"];
 }
 
-std::optional<uint64_t> limitIn(const std::string& folder, bool version2) {
-  if (version2) return numberIn(folder + "/memory.max");
-  // It also covers the groups above a container's, which it cannot see.
-  const auto stat = fieldsIn(folder + "/memory.stat");
+// It also covers the groups above a container's, which it cannot see.
+std::optional<uint64_t> version1LimitIn(const Fields& stat) {
   const auto limit = stat.find("hierarchical_memory_limit");
   return limit == stat.end() || limit->second > kLargestLimit ? std::nullopt : std::optional(limit->second);
 }
@@ -98,13 +110,14 @@ uint64_t FreeMemory::bytes() const {
   const auto machine = fieldsIn(root_ + "/proc/meminfo");
   const auto availableKiB = machine.find("MemAvailable:");
   uint64_t least = availableKiB == machine.end() ? kUnlimited : availableKiB->second << 10;
+  Statistics stats;
   for (const auto& [folder, ownFolder, version2] : groups_) {
-    const auto limit = limitIn(folder, version2);
+    const auto limit = version2 ? numberIn(folder + "/memory.max") : version1LimitIn(stats.of(folder));
     if (!limit) continue;
     const auto used = numberIn(folder + (version2 ? "/memory.current" : "/memory.usage_in_bytes"));
     // A parent's statistics can lag behind its usage and its child's, and new cache would count as taken.
     const uint64_t reclaimable =
-        std::max(reclaimableIn(ownFolder, version2), reclaimableIn(folder, version2));
+        std::max(reclaimableIn(stats.of(ownFolder), version2), reclaimableIn(stats.of(folder), version2));
     least = std::min(least, leftOf(*limit, used.value_or(0), reclaimable));
   }
   return least;

@@ -49,6 +49,10 @@ class Calls:
         dist.all_reduce(tensor := self.new(), op, self.group)
         return tensor
 
+    def all_reduce_coalesced(self, op=ReduceOp.SUM):
+        dist.all_reduce_coalesced(tensors := self.each(), op, self.group)
+        return tensors
+
     def reduce(self, op=ReduceOp.SUM):
         dist.reduce(tensor := self.new(), 1, op, self.group)
         return tensor if self.rank == 1 else None
@@ -137,6 +141,8 @@ def test_each_collective_and_dtype_equals_gloos(urls, way):
             torch.testing.assert_close(mean, None if total is None else total / SIZE)
         for call in (Calls.all_reduce, Calls.all_gather, Calls.broadcast, Calls.all_to_all_tensor):
             compare(gloo, call, torch.complex64, 5)
+        for op in (ReduceOp.SUM, ReduceOp.MAX):
+            compare(gloo, Calls.all_reduce_coalesced, torch.float32, 5, op)
         assert Calls(None, torch.bool, 64).all_reduce().view(torch.uint8).max() == 1
         halved = Calls(None, torch.float32, 5).all_reduce(dist._make_nccl_premul_sum(0.5))
         assert_equal(halved, Calls(gloo, torch.float32, 5).all_reduce() / 2)

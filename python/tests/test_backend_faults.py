@@ -75,6 +75,17 @@ def test_an_absent_worker_is_named_within_torchs_timeout(cluster, way):
     assert in_group(cluster.urls[1:], worker) == [3, 3]
 
 
+def test_coalesced_tensors_wait_out_one_timeout_together(cluster):
+    def worker(rank):
+        brief = dist.new_group(timeout=timedelta(seconds=2))
+        if rank == 0:
+            with fails("TIMEOUT"), within(7):
+                dist.all_reduce_coalesced([torch.ones(1) for _ in range(10)], group=brief)
+        return total()
+
+    assert in_group(cluster.urls[1:], worker) == [3, 3]
+
+
 def test_a_timeout_may_be_longer_than_a_joins(cluster, monkeypatch):
     monkeypatch.setattr(_circle, "LONGEST_JOIN_SECONDS", 1.5)
     monkeypatch.setattr(_process_group, "meet_neighbours", lambda _, all_agree: all_agree(False) or None)

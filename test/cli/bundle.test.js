@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import { appendFileSync, cpSync, readFileSync, statSync, symlinkSync, utimesSync } from 'node:fs'
+import { appendFileSync, cpSync, readFileSync, rmSync, statSync, symlinkSync, utimesSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { BYTECODE, evaluate, isCurrent } from '../../dist/src/cli/bundle/load.js'
@@ -33,4 +33,6 @@ t.test('a command runs from the bundle, unless a module is newer', async (t) => 
   t.strictSame(said(), ['one', 'two'], 'after a change')
   utimesSync(program, 0, 0)
   t.strictSame(said(), ['one'], 'from the bundle')
+  rmSync(join(copy, 'build/bundle/bytecode'))
+  t.strictSame(said(), ['one', 'two'], 'with a part of it missing')
 })

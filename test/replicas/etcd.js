@@ -1,8 +1,10 @@
 // etcd itself: moving to it, losing its data, and reaching it with TLS and a login.
 import { execFileSync } from 'node:child_process'
+import { randomUUID } from 'node:crypto'
 import { cpSync, readFileSync, rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
+import { startRelay } from '../client/proxy.js'
 import { certify } from '../support/certificates.js'
 import { startCluster, until } from '../support/cluster.js'
 import { startEtcd } from '../support/etcd.js'
@@ -112,6 +114,35 @@ t.test('a cluster moves to etcd, and outlives the loss of its data', async (t) =
     await cluster.start()
     t.strictSame(await table.read(third), [5])
   })
+})
+
+t.test('a change whose answer from etcd was lost is on every rank once its retry is answered', async (t) => {
+  const etcd = await startEtcd(t)
+  let isLosing = false
+  const relay = await startRelay(t, etcd.members[0].url, async (path, pass) => {
+    const reply = await pass()
+    if (!isLosing || !path.endsWith('/txn')) return reply
+    isLosing = false
+    return { status: 503, headers: {}, body: '' }
+  })
+  const { ranks } = await startCluster(t, { ranks: 3, args: ['--etcd', relay] })
+  const [keeper, , other] = ranks
+  const [live, fresh] = [await counters(keeper, 'live'), await counters(keeper, 'fresh')]
+  for (const table of [live, fresh, fresh]) await table.add(keeper)
+  await untilWhole(keeper)
+  async function twice(...request) {
+    isLosing = true
+    t.match((await keeper.request(...request)).body, { code: 'RANK_UNAVAILABLE', outcome: 'unknown' })
+    await keeper.must(...request)
+  }
+  for (const count of [2, 1, 2]) {
+    await twice('POST', '/v1/swaps', { pairs: [['live', 'fresh']] }, { 'idempotency-key': randomUUID() })
+    t.strictSame(await live.read(other), [count])
+  }
+  for (const maxRows of [100, 200, 300]) {
+    await twice('PATCH', live.path, { maxRows })
+    t.has(await other.must('GET', live.path), { maxRows })
+  }
 })
 
 t.test('TLS, a client certificate and a login', async (t) => {

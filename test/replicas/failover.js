@@ -98,7 +98,7 @@ t.test('three ranks on two servers, with two copies', async (t) => {
   })
 
   await t.test(
-    'a rolling restart fails no request, keyed or not, and /readyz waits for the copies',
+    'a rolling restart fails no request, keyed or not, and both probes wait for the copies',
     async (t) => {
       for (const victim of cluster.ranks) {
         const via = cluster.ranks[(victim.rank + 1) % 3]
@@ -110,7 +110,8 @@ t.test('three ranks on two servers, with two copies', async (t) => {
         })()
         const restart = async () => {
           t.equal((await victim.kill('SIGTERM')).code, 0)
-          await victim.start()
+          victim.spawn()
+          await victim.ready(victim === second ? '/v2/health/ready' : '/readyz')
           const { shards } = await victim.must('GET', table.path)
           t.strictSame(
             shards.flatMap(({ copies }) => copies.filter(({ inSync }) => !inSync)),

@@ -8,6 +8,7 @@ import t from 'tap'
 import { Client } from 'undici'
 import { Sender } from 'ws'
 import { needsUcx, unless } from '../cluster/needs-ucx.js'
+import { WEIGHABLE, resourcesOf } from '../faults/resources.js'
 import { certify } from '../support/certificates.js'
 import { startCluster, until } from '../support/cluster.js'
 import { tempDir } from '../support/processes.js'
@@ -204,6 +205,22 @@ await t.test(
     t.has(await stopped, { code: 0 })
   },
 )
+
+await t.test('an idle connection holds nothing of its last request', async (t) => {
+  const {
+    ranks: [lone],
+  } = await startCluster(t, { token, ranks: 1, env: WEIGHABLE })
+  const path = await makeTable(lone, { dim: 1, keyType: 'index', rows: 1 }, [0], [[10]])
+  const body = Buffer.from(JSON.stringify({ keys: Array(500_000).fill(0) }))
+  const weights = []
+  for (let count = 0; count < 6; count++) {
+    const socket = await openWarm(t, lone.url, path)
+    t.has(await socket.ask(requestOf(`POST ${path}/lookup`, JSON_HEADERS, body)), { status: 200 })
+    const { heapMiB, buffersMiB } = await resourcesOf(lone)
+    weights.push(heapMiB + buffersMiB)
+  }
+  t.ok(weights.at(-1) - weights[0] < 8, `${weights.map(Math.round)} MiB`)
+})
 
 await t.test('with a slow owner', needsUcx, async (t) => {
   const apart = await startCluster(t, {

@@ -47,13 +47,13 @@ class TestRank {
     return this.process
   }
 
-  async ready() {
+  async ready(probe = '/readyz') {
     await until(
       `rank ${this.rank} to be ready`,
       async () => {
         if (this.process.exitCode !== null || this.cluster.hasEnded)
           throw new Error(`rank ${this.rank} exited:\n${this.log}`)
-        return (await this.get('/readyz').catch(() => ({}))).status === 200
+        return (await this.get(probe).catch(() => ({}))).status === 200
       },
       90_000,
     )

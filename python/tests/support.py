@@ -41,8 +41,10 @@ def fails(code, match=None):
 @contextlib.contextmanager
 def within(seconds):
     started = time.monotonic()
-    yield
-    assert time.monotonic() - started < seconds
+    try:
+        yield
+    finally:
+        assert time.monotonic() - started < seconds
 
 
 def free_port():

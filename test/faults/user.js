@@ -40,7 +40,9 @@ export class User {
     const request = { via: via.rank, method, path }
     const hang = AbortSignal.timeout(HANG_MS)
     const options = { signal: signal ? AbortSignal.any([hang, signal]) : hang }
-    const reply = await via.request(method, path, body, headers, options).catch(() => undefined)
+    const reply = await via.request(method, path, body, headers, options).catch((error) => {
+      if (error instanceof SyntaxError) this.found('reply that is not JSON', request)
+    })
     if (reply?.status < 300) return { result: reply.body, headers: reply.headers }
     if (hang.aborted) this.found('hang', request)
     return this.refusal(request, reply?.body, allowed)

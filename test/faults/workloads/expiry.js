@@ -7,13 +7,15 @@ const [AGING, BOUNDED] = ['/v1/tables/aging', '/v1/tables/bounded']
 const TTL_MS = 1500
 const MAX_ROWS = 80
 /** `maxRows` is approximate. */
-const MOST_ROWS = 1.25 * MAX_ROWS
+const [FEWEST_ROWS, MOST_ROWS] = [0.75 * MAX_ROWS, 1.25 * MAX_ROWS]
 
 const write = (user, path, keys) => user.land(`${path}/write`, { keys, vectors: keys.map((key) => [key]) })
 
 async function presentOf(user, path, keys) {
   const { result } = await user.insist('POST', `${path}/lookup`, { keys, missing: 'zeros' })
-  return keys.filter((key, at) => result?.found[at] && result.vectors[at][0] === key)
+  if (keys.some((key, at) => result?.found[at] && result.vectors[at][0] !== key))
+    user.found('wrong aging row', { keys, result })
+  return keys.filter((_, at) => result?.found[at])
 }
 
 /** Gives false if rows are still there after a hang's worth of answers. */
@@ -57,6 +59,7 @@ export async function expiry(ranks) {
       kept = await presentOf(user, BOUNDED, [...evicted, ...candidates])
       return kept.length <= MOST_ROWS
     })
+    if (kept.length < FEWEST_ROWS) user.found('too many rows evicted', { kept })
     if (kept.some((key) => evicted.includes(key))) user.found('evicted row came back', { kept, evicted })
     if (!newest.every((key) => kept.includes(key))) user.found('newest row evicted', { kept, newest })
     evicted = candidates.filter((key) => !kept.includes(key))

@@ -67,7 +67,7 @@ export async function snapshots(ranks) {
     const values = [...new Set(rows.map(([, value]) => value))]
     if (rows.length !== STEP.values.length || new Map(rows).size !== rows.length)
       user.found('snapshot with rows missing or twice', { rows })
-    if (values.some((value) => value < least || value > most))
+    if (!values.every((value) => value >= least && value <= most))
       user.found('snapshot of another time', { values, least, most })
     else if (values.length > 1 && wasSmooth) user.found('snapshot with part of a step', { rows })
     return true

@@ -31,6 +31,8 @@ export async function tallies(ranks) {
   async function lookUp(user, wanted) {
     const floors = wanted.map((key) => least[key])
     const result = await ask(user, 'lookup', { keys: wanted, missing: 'zeros' })
+    if (result && result.vectors.flat().filter(Number.isInteger).length !== wanted.length)
+      user.found('tallies that are no counts', { wanted, result })
     result?.vectors.forEach(([count], at) => {
       const evidence = { key: wanted[at], count, least: floors[at], most: begun }
       if (count < floors[at]) user.found('stale read or lost add', evidence)

@@ -25,8 +25,9 @@ export async function weights(ranks) {
     steps.set(version, step)
   }
 
-  async function download(user, via = user.anyRank(), query = '') {
-    const floor = floors[via.rank]
+  async function download(user, via = user.anyRank(), minVersion = 0) {
+    const floor = Math.max(floors[via.rank], minVersion)
+    const query = minVersion ? `?minVersion=${minVersion}&timeoutMs=${CATCH_UP_MS}` : ''
     const { result, headers } = await user[query ? 'insist' : 'ask'](
       'GET',
       `${VERSIONS}/latest${query}`,
@@ -72,7 +73,7 @@ export async function weights(ranks) {
     for (const { rank } of ranks)
       if (!skippedRanks.includes(rank)) floors[rank] = Math.max(floors[rank], version)
     const via = ranks[skippedRanks[0]] ?? user.anyRank()
-    return download(user, via, `?minVersion=${version}&timeoutMs=${CATCH_UP_MS}`)
+    return download(user, via, version)
   }
 
   return [

@@ -120,8 +120,8 @@ class Cluster:
         until(lambda: all(map(is_ready, range(len(self.urls)))), 90)
 
 
-def in_processes(count, task, seconds=120):
-    """Gives `task(index)` of each. Forking spares each the import of torch. One that was killed gives its exit code."""
+def in_processes(count, task, seconds=120, may_die=False):
+    """Gives `task(index)` of each, or with `may_die` its exit code. Forking spares each the import of torch."""
 
     def serve(index, pipe):
         try:
@@ -144,7 +144,7 @@ def in_processes(count, task, seconds=120):
                 result, failure = pipe.recv()
             except EOFError:
                 child.join()
-                result, failure = child.exitcode, None
+                result, failure = child.exitcode, None if may_die else f"it ended with {child.exitcode}"
             assert failure is None, f"in process {index}:\n{failure}"
             results.append(result)
     finally:

@@ -49,7 +49,7 @@ def test_a_killed_worker_is_named_at_once_and_the_next_job_starts_clean(cluster,
         return heard.item(), total()
 
     # The store is left as the first job had it, too.
-    assert in_group(urls, first_job, store=tmp_path / "store") == [-signal.SIGKILL] * 2
+    assert in_group(urls, first_job, store=tmp_path / "store", may_die=True) == [-signal.SIGKILL] * 2
     assert len([each for each in client.regions() if each["name"].startswith("torch-")]) == 2
     client.region("with-torch-rank0-gone-0-board").create(64, ranks=[0])
     assert in_group(urls, second_job, store=tmp_path / "store") == [(7, 3), (7, 3)]

@@ -100,7 +100,7 @@ def test_the_next_worker_drops_what_a_killed_one_had_shared(ranks):
         dist.all_reduce(on_npu(torch.ones(1)))
         os._exit(3)
 
-    assert in_group(ranks.urls[:1], die) == [3]
+    assert in_group(ranks.urls[:1], die, may_die=True) == [3]
     assert [region["name"] for region in ranks.client().regions() if region.get("imported")] != []
     in_group(ranks.urls[:1], lambda _: None)
     assert ranks.client().regions() == []

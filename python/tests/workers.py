@@ -10,7 +10,7 @@ import hcomd.torch  # noqa: F401
 from support import in_processes
 
 
-def in_group(urls, task, backend="hcomd", seconds=60, store=None):
+def in_group(urls, task, backend="hcomd", seconds=60, store=None, may_die=False):
     """Gives `task(torch's rank)` of a worker for each URL."""
 
     def worker(rank):
@@ -24,4 +24,4 @@ def in_group(urls, task, backend="hcomd", seconds=60, store=None):
                 dist.destroy_process_group()
 
     with tempfile.TemporaryDirectory() as folder:
-        return in_processes(len(urls), worker)
+        return in_processes(len(urls), worker, may_die=may_die)

@@ -354,6 +354,8 @@ await t.test('the key of a job that lost its vote, and then its coordinator, is 
   await start(START)
   await untilTaken(0, 'g0')
   await ranks[1].kill()
+  // Or it could begin the job when its slot comes free.
+  await ranks[2].sees(1, 'down')
   ranks[3].signal('SIGCONT')
   await ranks[1].start()
   await cluster.allUp()

@@ -14,6 +14,7 @@ const TIMEOUT_S = 300
 const GRACE_S = 20
 /** These start first, so that none is left to run alone at the end. */
 const LONG = /^test\/(backup|conformance|hccl|storage|tables|weights)\//
+const STRICT_PATTERNS = import.meta.resolve('./support/strict-patterns.js')
 
 function allFiles() {
   const files = readdirSync(join(ROOT, 'test'), { recursive: true })
@@ -39,7 +40,7 @@ async function run(file) {
   // Not a pipe, which a stray process would hold open.
   const log = join(tempDir(), 'log')
   const fd = openSync(log, 'w')
-  const child = spawn(process.execPath, [file], {
+  const child = spawn(process.execPath, ['--import', STRICT_PATTERNS, file], {
     cwd: ROOT,
     env: cleanEnv({ TAP_TIMEOUT: TIMEOUT_S }),
     stdio: ['ignore', fd, fd],

@@ -139,7 +139,7 @@ t.test('a restore overwrites only when asked, and --suffix leaves tables to swap
   t.strictSame(others, before)
   const timeOf = ({ writtenAt }) => Number(Buffer.from(writtenAt, 'hex').readBigInt64LE())
   const times = Object.values((await storedRows(two.ranks[0], ['adam.old']))['adam.old']).map(timeOf)
-  t.ok(Math.min(...times) > Date.parse(manifestOf(folder).takenAt))
+  t.ok(times.length > 0 && Math.min(...times) > Date.parse(manifestOf(folder).takenAt))
   t.match(await two.hcomd('swap', 'adam', 'adam.old', 'int8', 'int8.old'), { code: 0 })
   t.has(await two.ids(), { adam, int8 })
 })

@@ -43,7 +43,12 @@ for (const [name, prefix, token, locationOf] of [
     await page.shows(t, '#lookup-result', /2\s+3, 4/)
     const { id } = await rank.must('POST', '/v1/collectives?wait=true', { op: 'barrier' })
     if (!token) await page.shows(t, '#jobs', new RegExp(id))
-    else t.notMatch(await page.locator('#jobs').innerText(), id)
+    else {
+      await rank.must('PUT', '/v1/groups/items', { ranks: [0, 1] })
+      const later = await rank.must('POST', '/v1/collectives?wait=true', { op: 'barrier', group: 'items' })
+      await page.shows(t, '#jobs', new RegExp(later.id))
+      t.notMatch(await page.locator('#jobs').innerText(), id)
+    }
 
     await page.getByRole('link', { name: 'API reference' }).click()
     if (token) {

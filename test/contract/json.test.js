@@ -51,7 +51,9 @@ t.test('a repeated field leads nowhere else, and costs no more than another', as
     parseJson(`{"a":${inner},"a":[]}`)
   t.strictSame(exactItems([1, 2]), [1, 2])
   const zeros = Array(2 ** 20).fill(0)
+  const deadline = performance.now() + 20_000
   t.equal(parseJson(`{${'"k":[1234567890123456],'.repeat(50_000)}"k":[${zeros}]}`).k.length, zeros.length)
+  t.ok(performance.now() < deadline, 'a copy of the array for each repeat would take minutes')
 })
 
 t.test('each limit is taken, and one past it is refused', async (t) => {

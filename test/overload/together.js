@@ -30,7 +30,7 @@ function residentBytes({ pid }, field) {
 
 const cluster = await startCluster(
   { teardown() {} },
-  { args: ['--memory-limit', '1GiB', '--silence-ms', 60_000] },
+  { args: ['--memory-limit', '1GiB', '--silence-ms', 15_000] },
 )
 const [target, owner] = cluster.ranks
 await target.must('PUT', '/v1/tables/rows', { dim: 1024, keyType: 'index', rows: 1000 })
@@ -61,7 +61,9 @@ for (const [kind, answers] of await Promise.all(running)) {
   const entries = Object.entries(answers)
   const refused = entries.filter(([status]) => ['413', '429'].includes(status))
   refusals += refused.reduce((sum, [, { count }]) => sum + count, 0)
-  const expected = entries.every(([status]) => /^(20.|413|429|left)$/.test(status))
+  const expected =
+    entries.every(([status]) => /^(20.|413|429|left)$/.test(status)) &&
+    (kind !== 'small lookups' || 200 in answers)
   const listed = entries.map(
     ([status, { count, longestMs }]) => `${count} x ${status} (at most ${longestMs} ms)`,
   )

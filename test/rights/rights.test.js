@@ -273,7 +273,7 @@ t.test('SIGHUP reads the tokens again', async (t) => {
 
   await reread('[{"name": "x", "token": a-secret-without-quotes}]', /stay as they were/)
   t.match(rank.log, /not JSON.*line 1/)
-  t.notMatch(rank.log, /secret-without/)
+  t.notMatch(rank.log, /a-secret/)
   t.equal((await rank.get('/v1/tables', as('read-a'))).status, 200)
 
   const closed = Promise.all([once(revoked, 'close'), once(attached.resume(), 'close')])

@@ -1,6 +1,8 @@
 // Flips one bit of a data folder at a time, and opens it as a rank does. `node test/storage/flips.js` tries every byte.
+import assert from 'node:assert/strict'
 import { cpSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join, relative } from 'node:path'
+import { mock } from 'node:test'
 import { fileURLToPath } from 'node:url'
 import { isDeepStrictEqual } from 'node:util'
 import pino from 'pino'
@@ -21,8 +23,13 @@ const runtime = new Runtime({
   maxMessageBytes: 0,
 })
 
-/** The catalog, and each table's rows and idempotency keys. */
-export async function contentsOf(path) {
+/** The catalog, and each table's rows, state and idempotency keys. By today's clock a fixture's keys have expired. */
+export function contentsOf(path) {
+  const clock = mock.method(Date, 'now', () => 0)
+  return read(path).finally(() => clock.mock.restore())
+}
+
+async function read(path) {
   const budget = new Budget()
   const folder = await DataFolder.open(path, {
     ...owner,
@@ -35,7 +42,7 @@ export async function contentsOf(path) {
   for (const entry of folder.loadCatalog().entries.filter(({ kind }) => kind === 'table')) {
     const table = await hooks.restore(entry)
     const shard = table.shards.get(0)
-    contents.push(await shard.memory.scan(0, 1e6, 1e9), shard.knows('the add'))
+    contents.push(await shard.memory.scanRecords(0, 1e9), shard.knows('the add'))
     await hooks.release(table)
   }
   return contents
@@ -53,6 +60,7 @@ export async function flipBits(step) {
     return contentsOf(path).finally(() => rmSync(path, { recursive: true }))
   }
   const expected = await openCopy(() => {})
+  assert.ok(expected.includes(true), 'the fixture has no idempotency key')
   const totals = {}
   for (const file of filesIn(FIXTURE)) {
     const name = relative(FIXTURE, file)

@@ -3,6 +3,8 @@ import { join } from 'node:path'
 import { Agent } from 'undici'
 import { optimizeWasmLate } from '../../dist/src/cli/tune-v8.js'
 import { freePorts, startHcomd, tempDir, until } from './processes.js'
+// For the files that are run without test/run.js.
+import './strict-patterns.js'
 
 export { until }
 

@@ -11,6 +11,9 @@ import { Samples, assertSameRows, nameOfNew, range, referenceTable } from './sam
 import { TRAINED, trainOnce } from './training.js'
 import { waysInto } from './ways.js'
 
+/** How long after its time a row may still be there. */
+const LATE_MS = 1500
+
 const cluster = await startCluster(t)
 const [first, last] = cluster.ranks
 const describe = (path) => first.must('GET', path)
@@ -51,6 +54,7 @@ t.test('optimizer state, initial rows, times and swaps outlive a kill', async (t
 
   await cluster.kill()
   const killedAt = Date.now()
+  await sleep(LATE_MS)
   await cluster.start()
   await cluster.allUp()
   await train(30)
@@ -63,7 +67,7 @@ t.test('optimizer state, initial rows, times and swaps outlive a kill', async (t
   const ttlMs = Date.now() - killedAt
   await first.must('PATCH', aged, { ttlMs })
   await untilRows(aged, (rows) => rows === 0)
-  t.ok(Date.now() - killedAt < ttlMs + 1500, 'rows keep their age')
+  t.ok(Date.now() - killedAt < ttlMs + LATE_MS, 'rows keep their age')
   for (const { name } of [...tables, small]) await first.must('DELETE', `/v1/tables/${name}`)
 })
 
@@ -156,6 +160,7 @@ t.test('a shard that is away gives zeros on request, and one that is lost can be
       t.has(await way('features/lookup', undefined, { ...batch, unavailable: 'zeros' }), {
         vectors: [[0.5, 0.5]],
         ...marks,
+        found: [true, false, true, false],
       })
       t.strictSame((await way('lookup', tables[0], { keys: [0], ...options })).unavailableRanks, [])
       await t.rejects(way('features/lookup', undefined, batch), { code })

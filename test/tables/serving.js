@@ -45,8 +45,10 @@ export async function neighbours(t, cluster, ways) {
 
   await t.test('rows that are deleted or not finite are never near', async (t) => {
     const name = await nameOfNew(cluster.ranks[0], { dim: 1, keyType: 'uint64', durable: false })
-    for (const way of ways.all.slice(0, 4))
-      t.has(await way('nearest', name, { vectors: [[1], [2]] }), { keys: [[], []], scores: [[], []] })
+    for (const way of ways.all.slice(0, 4)) {
+      const { keys, scores } = await way('nearest', name, { vectors: [[1], [2]] })
+      t.strictSame({ keys, scores }, { keys: [[], []], scores: [[], []] })
+    }
     await ways.any('write', name, { keys: range(5), vectors: [['NaN'], ['Infinity'], [9], [3e38], [-1]] })
     await ways.any('delete', name, { keys: [2] })
     t.strictSame((await ways.any('nearest', name, { vectors: [[1]] })).keys, [['3', '4']])

@@ -12,14 +12,14 @@ import { MiB, allHold, digestOf, download, fileOf, publish, versionsPath } from 
 const NAME = 'churn'
 const PAUSE_MS = 20
 
-/** Gives how many versions were published and read. */
+/** Gives how many versions were published, read and mapped. */
 export async function killAtRandom(t, cluster, { kills, seed }) {
   const { ranks } = cluster
   const random = randomSource(seed)
   await ranks[0].must('PUT', `/v1/weights/${NAME}`, {})
   const sent = new Set()
   const digests = new Map()
-  const counts = { published: 0, read: 0 }
+  const counts = { published: 0, read: 0, mapped: 0 }
   let newest = 0
   let steps = 0
   let running = true
@@ -64,14 +64,18 @@ export async function killAtRandom(t, cluster, { kills, seed }) {
     if (!memory || memory.error) return
     note(memory.version, await memory.call('digest'))
     await memory.call('close')
-    counts.read++
+    counts.mapped++
   }
 
   const loops = [publishOnce, publishOnce, downloadOnce, mapOnce].map(async (once) => {
     for (const own = random.fork(); running; await sleep(PAUSE_MS)) await once(own)
   })
+  function untilEachWorks() {
+    const before = Object.entries(counts)
+    return until('each kind of work', () => !running || before.every(([kind, count]) => counts[kind] > count))
+  }
   const killing = (async () => {
-    await until('a version to be published and read', () => counts.published > 0 && counts.read > 0)
+    await untilEachWorks()
     for (let kill = 0; kill < kills && running; kill++) {
       await sleep(100 + random(300))
       const victims = ranks.filter(() => random.percent(40))
@@ -79,6 +83,7 @@ export async function killAtRandom(t, cluster, { kills, seed }) {
       await Promise.all(victims.map((rank) => rank.kill()))
       await Promise.all(victims.map((rank) => rank.start()))
     }
+    await untilEachWorks()
   })()
   await Promise.race([killing, ...loops]).finally(() => (running = false))
   await Promise.all([killing, ...loops])

@@ -114,8 +114,7 @@ await t.test('on three servers', needsUcx, async (t) => {
   await t.test('no reader sees a torn version while publishers and ranks are killed', async (t) => {
     const seed = Date.now() % 2 ** 31
     t.comment(`seed ${seed}`)
-    const { published, read } = await killAtRandom(t, cluster, { kills: 3, seed })
-    t.ok(published > 0 && read > 0)
+    await t.resolves(killAtRandom(t, cluster, { kills: 3, seed }))
     for (const name of ['safe', 'fleeting', 'churn']) await ranks[0].must('DELETE', `/v1/weights/${name}`)
     await until('all memory to be free', async () =>
       (await Promise.all(ranks.map(usedBytes))).every((used) => used === 0),

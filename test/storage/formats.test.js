@@ -1,5 +1,5 @@
 // Each folder in test/fixtures was written by the first release of its format. Never rewrite one.
-import { cpSync, renameSync, rmSync } from 'node:fs'
+import { cpSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { startCluster } from '../support/cluster.js'
@@ -62,6 +62,24 @@ t.test('format 1 opens whole, with its idempotency keys', async (t) => {
     { code: 1, stderr: /gone back in time/ },
     "one rank's backup is not current",
   )
+})
+
+t.test('a file of format 1 with a damaged header is named, and no older state is migrated', async (t) => {
+  const [rank] = (await startCluster(t, { start: false })).ranks
+  cpSync(join(ROOT, 'test/fixtures/format-1/rank-0'), rank.dataDir, { recursive: true })
+  const file = join(rank.dataDir, 'catalog/data.mdb')
+  const whole = readFileSync(file)
+  for (const [field, at, value] of [
+    ['the size of a page', 48, 0xbd001000],
+    ['the last page', 148, 2 ** 16],
+    ['the newer commit', 152, 0],
+    ['the older commit', 4096 + 152, 15],
+  ]) {
+    const bytes = Buffer.from(whole)
+    bytes.writeUInt32LE(value, at)
+    writeFileSync(file, bytes)
+    t.match(await rank.spawn().ended, { code: 1, stderr: `${file} is damaged: its header` }, field)
+  }
 })
 
 t.test('format 2 opens whole, with its idempotency keys', async (t) =>

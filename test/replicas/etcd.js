@@ -21,6 +21,10 @@ t.test('a stale swap loses, and a listing has every key', async (t) => {
   const store = (at) => etcd.swap(`many/${at}`, 0, String(at)).catch(() => undefined)
   await Promise.all(range(2100, (at) => until('a key to be stored', () => store(at), 60_000)))
   t.equal((await etcd.list('many/')).size, 2100)
+  const last = await etcd.swap('many/last', 0, 'last')
+  t.strictSame([...(await etcd.list('many/', last.revision - 1)).keys()], ['many/last'])
+  t.equal((await etcd.list('many/', last.revision)).size, 0)
+  t.equal((await etcd.list('many/', changed.revision)).size, 2101, 'changes come in pages too')
   await etcd.deleteAll('many/')
   t.strictSame([(await etcd.list('many/')).size, await etcd.get('key')], [0, changed])
 })
@@ -40,7 +44,7 @@ t.test('a cluster moves to etcd, and outlives the loss of its data', async (t) =
     t.match(await runHcomd(['up', '--replicas', 2]), { stderr: /--replicas needs --etcd/ })
     t.match(await first.must('GET', table.path), {
       replicas: 1,
-      shards: [{ copies: [{ rank: 0, inSync: true }] }],
+      shards: range(3, (rank) => ({ copies: [{ rank, inSync: true }] })),
     })
   })
 
@@ -143,6 +147,52 @@ t.test('a change whose answer from etcd was lost is on every rank once its retry
     await twice('PATCH', live.path, { maxRows })
     t.has(await other.must('GET', live.path), { maxRows })
   }
+})
+
+t.test('a copy that was dropped comes back, however its rank missed that', async (t) => {
+  const etcd = await startEtcd(t)
+  let isTroubled = false
+  // Swaps land without an answer, and reads are slow.
+  const relay = await startRelay(t, etcd.members[0].url, async (path, pass) => {
+    const reply = await pass()
+    if (!isTroubled) return reply
+    return path.endsWith('/txn') ? { status: 503, headers: {}, body: '' } : sleep(500, reply)
+  })
+  const flags = ['--replicas', 2, '--silence-ms', 60_000]
+  const args = (rank) => [...(rank === 1 ? ['--etcd', relay] : etcd.flags), ...flags]
+  const [keeper, , backup] = (await startCluster(t, { ranks: 3, args })).ranks
+  const table = await counters(keeper, 'counters')
+  await table.add(keeper)
+  await untilWhole(keeper)
+  const client = etcd.client()
+  const key = `shards/${(await keeper.must('GET', table.path)).id}/1`
+  const recordIn = ({ value }) => JSON.parse(value)
+  const untilCopies = (count) =>
+    until(`${count} copies`, async () => recordIn(await client.get(key)).inSync.length === count, 20_000)
+
+  await t.test('when no rank was told', async (t) => {
+    // For the reads that follow a start.
+    await sleep(1000)
+    const stored = await client.get(key)
+    const record = recordIn(stored)
+    const inSync = record.inSync.filter(({ rank }) => rank === record.primary)
+    await client.swap(key, stored.revision, JSON.stringify({ ...record, inSync }))
+    await t.resolves(untilCopies(2))
+  })
+
+  await t.test('when its primary read of its own swap before the answer came', async (t) => {
+    isTroubled = true
+    backup.signal('SIGSTOP')
+    await untilCopies(1)
+    backup.signal('SIGCONT')
+    await sleep(1000)
+    // A rank that lacks a new table's records reads them all.
+    const making = keeper.put('/v1/tables/new', { dim: 1, keyType: 'uint64' })
+    await sleep(2000)
+    isTroubled = false
+    await making
+    await t.resolves(untilCopies(2))
+  })
 })
 
 t.test('TLS, a client certificate and a login', async (t) => {

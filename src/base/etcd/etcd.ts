@@ -70,8 +70,8 @@ export class Etcd {
     return storedIn(await this.#call('kv/range', { key: this.#keyOf(key), keys_only: keysOnly }))
   }
 
-  /** `folder` ends in a slash. Gives what is in it, by key. */
-  async list(folder: string): Promise<Map<string, Stored>> {
+  /** `folder` ends in a slash. Gives what in it has changed after the revision `since`, by key. */
+  async list(folder: string, since = 0): Promise<Map<string, Stored>> {
     const all = new Map<string, Stored>()
     const prefixBytes = Buffer.byteLength(this.settings.prefix)
     for (let from: string | undefined = folder; from !== undefined;) {
@@ -79,6 +79,8 @@ export class Etcd {
         ...this.#rangeOf(folder),
         key: this.#keyOf(from),
         limit: PAGE_KEYS,
+        // With a filter, etcd reads the whole range for each page.
+        min_mod_revision: since > 0 ? String(since + 1) : undefined,
       })
       for (const each of page.kvs ?? []) {
         from = Buffer.from(each.key, 'base64').toString('utf8', prefixBytes)

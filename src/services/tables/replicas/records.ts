@@ -22,9 +22,9 @@ export class Records {
     return revisedOf(await this.etcd.get(folderOf(id) + shard))
   }
 
-  /** Of one table, or of all. Gives a way to find each. */
-  async readAll(id?: string): Promise<(id: string, shard: number) => Revised | undefined> {
-    const all = await this.etcd.list(folderOf(id))
+  /** Of one table, or of all, that have changed after the revision `since`. Gives a way to find each. */
+  async readAll(id?: string, since?: number): Promise<(id: string, shard: number) => Revised | undefined> {
+    const all = await this.etcd.list(folderOf(id), since)
     return (table, shard) => revisedOf(all.get(folderOf(table) + shard))
   }
 

@@ -44,6 +44,8 @@ interface Events {
 }
 
 const REVIEW_MS = 250
+/** A notice of a record can be lost, and a backup that misses its own removal would never ask to join. */
+const CHANGES_MS = 3000
 /** For the calls that peers sent before they heard of a handover. */
 const LINGER_MS = 50
 const WARN_EVERY_MS = 60_000
@@ -68,6 +70,8 @@ export class Replication extends EventEmitter<Events> implements DriverHost, Cat
   readonly #reviews = new Serial()
   #view = ''
   #mustReread = true
+  /** This rank has every record up to that revision of etcd. */
+  #lastRead = { revision: 0, atMs: 0 }
   #wasInSync = false
   #warnedAt = -Infinity
   readonly #post: (rank: number, post: Address & { message: Message<Buffer> }, payload?: Uint8Array) => void
@@ -76,7 +80,7 @@ export class Replication extends EventEmitter<Events> implements DriverHost, Cat
 
   constructor(
     readonly cluster: Cluster,
-    etcd: Etcd,
+    private readonly etcd: Etcd,
     readonly log: BaseLogger,
   ) {
     super()
@@ -246,8 +250,7 @@ export class Replication extends EventEmitter<Events> implements DriverHost, Cat
       this.#tell(rank, { id: table.id, shard: number, revised: latest! })
   }
 
-  onRecord(driver: ShardDriver, former: Revised | undefined, swapped: boolean): void {
-    if (swapped) this.announce(driver)
+  onRecord(driver: ShardDriver, former: Revised | undefined): void {
     if (former && placeOf(former) !== placeOf(driver.latest!)) this.emit('moved', driver)
     this.emit('change')
   }
@@ -283,9 +286,10 @@ export class Replication extends EventEmitter<Events> implements DriverHost, Cat
     if (hasChanged) this.emit('change')
   }
 
-  async #read(table?: LocalTable): Promise<void> {
+  /** Only what has changed after the revision `since`. */
+  async #read(table?: LocalTable, since = 0): Promise<void> {
     const drivers = table?.drivers ?? this.drivers
-    const find = await this.records.readAll(table?.id)
+    const find = await this.records.readAll(table?.id, since)
     for (const driver of drivers) {
       const revised = find(driver.table.id, driver.number)
       if (revised) driver.start(revised)
@@ -298,13 +302,13 @@ export class Replication extends EventEmitter<Events> implements DriverHost, Cat
     const isSpare = ({ copy, wanted, replica }: ShardDriver) =>
       copy && !wanted.includes(rank) && replica?.isIdle && !replica.isInSync
     const spare = this.drivers.filter(isSpare)
-    if (
-      this.#mustReread ||
-      spare.length > 0 ||
-      this.drivers.some(({ replica, isLost }) => !replica && !isLost)
-    ) {
+    const readsAll =
+      this.#mustReread || spare.length > 0 || this.drivers.some(({ replica, isLost }) => !replica && !isLost)
+    const { revision, atMs } = this.#lastRead
+    if (readsAll || (this.etcd.revision > revision && performance.now() > atMs + CHANGES_MS)) {
       this.#mustReread = false
-      await this.#read()
+      this.#lastRead = { revision: this.etcd.revision, atMs: performance.now() }
+      await this.#read(undefined, readsAll ? 0 : revision)
     }
     for (const driver of spare) {
       if (!isSpare(driver) || driver.closed) continue

@@ -30,8 +30,9 @@ export interface DriverHost {
   send(driver: ShardDriver, to: number, message: Message<Buffer>): void
   /** Never rejects. */
   learn(driver: ShardDriver, from: number, term: number): Promise<{ log?: Log<Buffer>; ok: boolean }>
-  /** `swapped` if this rank has asked etcd for a change. */
-  onRecord(driver: ShardDriver, former: Revised | undefined, swapped: boolean): void
+  onRecord(driver: ShardDriver, former: Revised | undefined): void
+  /** Tells the other ranks of its record. */
+  announce(driver: ShardDriver): void
   onPrimary(driver: ShardDriver): void
   onFailure(driver: ShardDriver, error: unknown): void
 }
@@ -51,6 +52,8 @@ export class ShardDriver implements Surroundings, Replicator {
   #proposal: ((error?: HcomdError) => void) | undefined
   #onDisk: Promise<void> = Promise.resolve()
   #servedUnder: string | undefined
+  /** The next record may be this rank's swap, also if a read brings it. */
+  #owesNotice = false
   readonly #pendingBytes: Hold
 
   /** `isNew` if this process has made the table's copies. */
@@ -173,7 +176,7 @@ export class ShardDriver implements Surroundings, Replicator {
   }
 
   take(revised: Revised): void {
-    if (this.#note(revised, false)) this.step({ type: 'record', revised })
+    if (this.#note(revised)) this.step({ type: 'record', revised })
   }
 
   step(event: Event<Buffer>): void {
@@ -194,14 +197,16 @@ export class ShardDriver implements Surroundings, Replicator {
     this.#answer(false)
   }
 
-  #note(revised: Revised, swapped: boolean): boolean {
+  #note(revised: Revised): boolean {
     const former = this.latest
     if (this.closed || revised.revision <= (former?.revision ?? 0)) return false
     const { table, number } = this
     this.latest = revised
     this.isLost = false
     table.reader.setPrimary(number, (table.primaries[number] = revised.record.primary))
-    this.host.onRecord(this, former, swapped)
+    if (this.#owesNotice) this.host.announce(this)
+    this.#owesNotice = false
+    this.host.onRecord(this, former)
     return true
   }
 
@@ -223,13 +228,14 @@ export class ShardDriver implements Surroundings, Replicator {
       case 'read':
       case 'swap': {
         const isSwap = effect.type === 'swap'
+        this.#owesNotice ||= isSwap
         const asking = isSwap
           ? host.records.swap(table.id, number, effect.revised)
           : host.records.read(table.id, number)
         return void asking
           .catch(() => undefined)
           .then((revised) => {
-            if (revised) this.#note(revised, isSwap)
+            if (revised) this.#note(revised)
             end({ type: 'answered', revised })
           })
       }

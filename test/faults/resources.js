@@ -7,9 +7,12 @@ import { HANG_MS } from './user.js'
 
 const PRELOADS = ['./weigh-heap.js', '../support/lower-limits.js'].map((file) => import.meta.resolve(file))
 
-/** The environment of a rank that is to be weighed. Its histories are short, so that they are full early on. */
+/**
+ * The environment of a rank that is to be weighed. Its histories are short, so that they are full early on. V8's young
+ * generation is small, or it would come and go with the load: 30 MiB, in 120 mappings.
+ */
 export const WEIGHABLE = {
-  NODE_OPTIONS: `--expose-gc ${PRELOADS.map((url) => `--import=${url}`).join(' ')}`,
+  NODE_OPTIONS: `--expose-gc --max-semi-space-size=2 ${PRELOADS.map((url) => `--import=${url}`).join(' ')}`,
   LOWER_LIMITS: JSON.stringify({ jobHistory: 100, failedJobHistory: 100, eventHistory: 256 }),
 }
 

@@ -168,8 +168,13 @@ export class Strikes {
     for (const rank of this.ranks) await untilSeen(rank, this.ranks, 'up')
     if (!this.etcd) return
     for (const rank of this.ranks) await poll(`rank ${rank.rank} to be ready`, () => read(rank, '/readyz'))
-    const areWhole = async () => (await read(this.veteran, '/v1/tables'))?.items.every(isWhole)
-    await poll('every copy to be in sync', areWhole)
+    let short
+    await poll('every copy to be in sync', async () => {
+      short = (await read(this.veteran, '/v1/tables'))?.items.filter((table) => !isWhole(table))
+      return short?.length === 0
+    }).catch((error) => {
+      throw new Error(`${error.message}: ${JSON.stringify(short)}`)
+    })
     // A version that skipped ranks may be on one disk alone, which the next fault may wipe.
     const areLevel = async () =>
       (await read(this.veteran, '/v1/weights'))?.items.every(({ version, ranks }) =>
